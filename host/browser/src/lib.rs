@@ -1,0 +1,1 @@
+//! The `browser` tool: drives Chromium over the DevTools protocol.

@@ -1,0 +1,4 @@
+//! Hands out codecell's JavaScript as strings. The files themselves are linted and type-checked.
+
+pub mod cell;
+pub mod page;

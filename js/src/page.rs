@@ -1,0 +1,1 @@
+//! Functions that the browser tool runs in a page.
