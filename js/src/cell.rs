@@ -1,1 +1,7 @@
 //! The globals of a cell.
+
+/// The API file `results.d.ts`.
+pub const RESULTS_DECLARATIONS: &str = include_str!("../cell/results.d.ts");
+
+/// The part of the API file `mcp/index.d.ts` that is the same for all servers.
+pub const MCP_DECLARATIONS: &str = include_str!("../cell/mcp.d.ts");

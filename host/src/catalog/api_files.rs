@@ -1,0 +1,115 @@
+//! The virtual TypeScript declaration files behind `API.list` and `API.read`.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{
+    Catalog, Entry, Server,
+    typescript::{self, block, comment},
+};
+use crate::tool::{CallError, Outcome, to_json};
+
+const MCP_INDEX: &str = "mcp/index.d.ts";
+
+pub(super) struct ApiFile {
+    description: String,
+    content: String,
+}
+
+impl Catalog {
+    /// `API.list`: the files below `directory`, or all of them.
+    pub fn list_files(&self, directory: Option<&str>) -> Outcome {
+        let directory = relative(directory.unwrap_or_default())?.trim_end_matches('/');
+        let inside = |path: &str| {
+            directory.is_empty()
+                || path.strip_prefix(directory).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let files: Vec<Value> = (self.files().iter().filter(|(path, _)| inside(path)))
+            .map(|(path, file)| json!({ "path": path, "description": file.description, "bytes": file.content.len() }))
+            .collect();
+        Ok(to_json(&json!({ "files": files })))
+    }
+
+    /// `API.read`.
+    pub fn read_file(&self, path: &str) -> Outcome {
+        let (path, ApiFile { description, content }) =
+            self.files().get_key_value(relative(path)?).ok_or_else(|| {
+                CallError::invalid_input(format!("There is no API file {path:?}. API.list() gives the paths."))
+            })?;
+        Ok(to_json(&json!({ "path": path, "description": description, "content": content, "bytes": content.len() })))
+    }
+
+    fn files(&self) -> &BTreeMap<String, ApiFile> {
+        self.files.get_or_init(|| {
+            let mut files = BTreeMap::new();
+            let mut add = |path: String, description: String, content: String| {
+                files.insert(path, ApiFile { description, content });
+            };
+            add("results.d.ts".into(), "Saved results".into(), codecell_js::cell::RESULTS_DECLARATIONS.into());
+            for entry in self.globals() {
+                let name = &entry.callable_name;
+                add(format!("tools/{name}.d.ts"), format!("The tool {name}"), function(entry, "declare "));
+            }
+            for server in &self.servers {
+                let content = format!("{}{}", reference(MCP_INDEX), namespace(server, &server.members));
+                add(server.api_path(), format!("The methods of MCP.{}", server.identifier), content);
+            }
+            if !self.servers.is_empty() {
+                add(MCP_INDEX.into(), "The MCP servers and their result types".into(), self.mcp_index());
+            }
+            files
+        })
+    }
+
+    pub(super) fn mcp_index(&self) -> String {
+        let references: String = self.servers.iter().map(|server| reference(&server.api_path())).collect();
+        format!("{references}\n{}", codecell_js::cell::MCP_DECLARATIONS)
+    }
+}
+
+impl Server {
+    pub(super) fn api_path(&self) -> String {
+        let path = format!("mcp/{}.d.ts", self.identifier);
+        if path == MCP_INDEX { "mcp/index.server.d.ts".into() } else { path }
+    }
+}
+
+fn relative(path: &str) -> Result<&str, CallError> {
+    if path.split('/').any(|segment| matches!(segment, "." | "..")) {
+        let message = format!("The API path {path:?} has a \".\" or \"..\" segment. Use a path from API.list().");
+        return Err(CallError::invalid_input(message));
+    }
+    Ok(path.trim_start_matches('/'))
+}
+
+fn reference(path: &str) -> String {
+    format!("/// <reference path=\"{}\" />\n", path.trim_start_matches("mcp/"))
+}
+
+/// Declares `members` of `server`.
+pub(super) fn namespace(server: &Server, members: &[std::sync::Arc<Entry>]) -> String {
+    let mut declarations = vec![format!(
+        "const $serverName: {};\nfunction $api(name?: string, options?: {{ schema?: boolean }}): Promise<McpServerApi>;\n",
+        typescript::literal(&server.name.as_str().into())
+    )];
+    declarations.extend(members.iter().map(|entry| match entry.method().split_once('.') {
+        Some((group, _)) => format!("namespace {group} {}\n", block(&function(entry, ""))),
+        None => function(entry, ""),
+    }));
+    format!("declare namespace MCP.{} {}\n", server.identifier, block(&declarations.join("\n")))
+}
+
+fn function(entry: &Entry, modifier: &str) -> String {
+    let definition = &entry.definition;
+    let name = entry.method().rsplit('.').next().unwrap_or_default();
+    let mark = if typescript::required_keys(&definition.input_schema).next().is_some() { "" } else { "?" };
+    let input = typescript::documented(&definition.input_schema);
+    let result = match (entry.operation(), definition.output_schema.as_ref().map(typescript::documented)) {
+        (Some(operation), _) => operation.result_type().to_owned(),
+        (None, output) if entry.is_global() => output.unwrap_or("unknown".into()),
+        (None, Some(output)) => format!("McpToolResult<{output}>"),
+        (None, None) => "McpToolResult".into(),
+    };
+    format!("{}{modifier}function {name}(input{mark}: {input}): Promise<{result}>;\n", comment(&definition.description))
+}

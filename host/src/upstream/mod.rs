@@ -1,0 +1,84 @@
+//! The MCP servers whose tools a cell calls. Connections outlive cells, and one server never holds up another.
+
+mod connection;
+mod framing;
+mod log;
+mod process;
+mod server;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod transport;
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout_at},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{catalog::Source, config::ServerConfig};
+use server::Server;
+
+/// How long after launch cells wait for servers on their first start.
+const START_WAIT: Duration = Duration::from_secs(10);
+
+/// Dropping it ends the servers, without waiting for them.
+pub(crate) struct Upstreams {
+    servers: Vec<Arc<Server>>,
+    changes: watch::Sender<u64>,
+    start_deadline: Instant,
+    stop: CancellationToken,
+}
+
+impl Upstreams {
+    /// Starts the servers side by side on the current tokio runtime, and returns at once.
+    pub fn start(configs: &[ServerConfig]) -> Self {
+        let changes = watch::Sender::new(0);
+        let stop = CancellationToken::new();
+        let servers: Vec<_> =
+            configs.iter().map(|config| Arc::new(Server::new(config.clone(), changes.clone()))).collect();
+        for server in &servers {
+            let (server, stop) = (server.clone(), stop.clone());
+            tokio::spawn(async move { server.run(stop).await });
+        }
+        Self { servers, changes, start_deadline: Instant::now() + START_WAIT, stop }
+    }
+
+    /// Waits until every server is up or has failed, or until ten seconds after launch.
+    pub async fn ready(&self) {
+        if Instant::now() < self.start_deadline {
+            let _ = timeout_at(self.start_deadline, join_all(self.servers.iter().map(|server| server.settled()))).await;
+        }
+    }
+
+    /// The servers that have come up, in the order of the configuration. One that has since died stays, so that its
+    /// callable names never pass to another server's tools, and a call to it says what happened.
+    pub fn sources(&self) -> Vec<Source> {
+        self.servers.iter().filter_map(|server| server.source()).collect()
+    }
+
+    /// Counts the changes of any server's state.
+    pub fn changes(&self) -> watch::Receiver<u64> {
+        self.changes.subscribe()
+    }
+
+    /// For each server that is not up: its name, its state, the next step and its last output.
+    pub fn warnings(&self) -> Vec<String> {
+        self.servers.iter().filter_map(|server| server.warning()).collect()
+    }
+
+    /// Ends every server, in about half a second at worst.
+    pub async fn shutdown(&self) {
+        self.stop.cancel();
+        join_all(self.servers.iter().map(|server| server.ended())).await;
+    }
+}
+
+impl Drop for Upstreams {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}

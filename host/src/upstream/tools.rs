@@ -1,0 +1,174 @@
+//! A server's tools, resources and prompts as catalog tools, and what their results become.
+
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+use futures::future::BoxFuture;
+use rmcp::model::ServerCapabilities;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json, value::RawValue};
+
+use super::connection::{Connection, Failure};
+use crate::{
+    catalog::{Offer, Operation, Source, ToolDefinition},
+    config::{Exposure, ServerConfig},
+    tool::{CallError, Json, Outcome, Tool, to_json},
+};
+
+/// Asks the server what it offers.
+pub(super) async fn discover(
+    config: &ServerConfig,
+    capabilities: &ServerCapabilities,
+    connection: Arc<Connection>,
+) -> Result<Source, Failure> {
+    let listed = match connection.list("tools").await {
+        Err(Failure::Other(_)) if capabilities.tools.is_none() => Vec::new(),
+        listed => listed?,
+    };
+    let server = config.name.clone();
+    let mut names = HashSet::new();
+    let mut tools = Vec::new();
+    for listing in listed {
+        let Some(definition) = definition(&server, &listing).filter(|tool| names.insert(tool.name.clone())) else {
+            tracing::warn!("MCP server {server:?} lists a tool with no name, or one name twice; that entry is ignored");
+            continue;
+        };
+        let tool =
+            ServerTool { connection: connection.clone(), name: definition.name.clone(), exposure: config.exposure };
+        tools.push(Offer { definition: Arc::new(definition), tool: Arc::new(tool) });
+    }
+    if config.exposure == Exposure::Global {
+        return Ok(Source::Global { server, tools });
+    }
+    let resources = capabilities.resources.as_ref().map(|_| [Operation::ListResources, Operation::ReadResource]);
+    let prompts = capabilities.prompts.as_ref().map(|_| [Operation::ListPrompts, Operation::GetPrompt]);
+    let operations = resources.into_iter().chain(prompts).flatten().map(|operation| {
+        (operation, Arc::new(ServerOperation { connection: connection.clone(), operation }) as Arc<dyn Tool>)
+    });
+    Ok(Source::Namespace { server, tools, operations: operations.collect() })
+}
+
+/// Reads each field on its own, so that one which is odd or too deep costs only itself.
+fn definition(server: &str, listing: &RawValue) -> Option<ToolDefinition> {
+    let fields: HashMap<String, &RawValue> = serde_json::from_str(listing.get()).ok()?;
+    let name: String = serde_json::from_str(fields.get("name")?.get()).ok()?;
+    let field = |key: &str| {
+        serde_json::from_str::<Option<Value>>(fields.get(key)?.get())
+            .inspect_err(|error| tracing::warn!("MCP server {server:?}: the {key} of {name:?} is ignored: {error}"))
+            .ok()?
+    };
+    let text = |value: Option<Value>| Some(value?.as_str()?.to_owned());
+    Some(ToolDefinition {
+        label: text(field("title").or_else(|| field("annotations")?.get("title").cloned())),
+        description: text(field("description")).unwrap_or_default(),
+        input_schema: field("inputSchema").unwrap_or_else(|| json!({ "type": "object" })),
+        output_schema: field("outputSchema"),
+        name,
+    })
+}
+
+struct ServerTool {
+    connection: Arc<Connection>,
+    name: String,
+    exposure: Exposure,
+}
+
+impl Tool for ServerTool {
+    fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
+        let work = async move {
+            let mut params = json!({ "name": self.name });
+            params["arguments"] = input.into();
+            let text = self.connection.request("tools/call", params).await?;
+            let result: ToolResult = serde_json::from_str(&text)?;
+            Ok(match self.exposure {
+                Exposure::Global => result.into_outcome(&self.name),
+                Exposure::Namespace => Ok(to_json(&result)),
+            })
+        };
+        Box::pin(async move { self.connection.call(&self.name, work).await? })
+    }
+}
+
+/// The result of `tools/call`, without `_meta`. Blocks and structure stay the text that the server wrote.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolResult<'a> {
+    #[serde(borrow, default, deserialize_with = "blocks_or_null")]
+    content: Vec<&'a RawValue>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    structured_content: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    is_error: Option<bool>,
+}
+
+/// Servers written in Go send an empty list as `null`.
+fn blocks_or_null<'de, D: serde::Deserializer<'de>>(content: D) -> Result<Vec<&'de RawValue>, D::Error> {
+    Ok(Option::deserialize(content)?.unwrap_or_default())
+}
+
+#[derive(Deserialize)]
+struct TextBlock<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Cow<'a, str>,
+    #[serde(borrow)]
+    text: Cow<'a, str>,
+}
+
+impl ToolResult<'_> {
+    /// What the global function `name` resolves or rejects with.
+    fn into_outcome(self, name: &str) -> Outcome {
+        let texts = self.content.iter().map(|block| {
+            let block = serde_json::from_str::<TextBlock>(block.get()).ok()?;
+            (block.kind == "text").then_some(block.text)
+        });
+        if self.is_error == Some(true) {
+            let text = texts.flatten().collect::<Vec<_>>().join("\n");
+            return Err(CallError::tool(match self.structured_content {
+                _ if !text.trim().is_empty() => text,
+                Some(details) => format!("{name} failed: {details}"),
+                None => format!("{name} failed, and its server gave no reason"),
+            }));
+        }
+        if let Some(value) = self.structured_content {
+            return Ok(value.to_owned());
+        }
+        Ok(match texts.collect::<Option<Vec<_>>>() {
+            Some(texts) => to_json(&texts.join("\n")),
+            None => to_json(&BTreeMap::from([("content", &self.content)])),
+        })
+    }
+}
+
+struct ServerOperation {
+    connection: Arc<Connection>,
+    operation: Operation,
+}
+
+impl ServerOperation {
+    async fn list(&self, kind: &str) -> Result<Json, Failure> {
+        Ok(to_json(&BTreeMap::from([(kind, self.connection.list(kind).await?)])))
+    }
+
+    async fn get(&self, method: &str, input: Map<String, Value>, kept: &[&str]) -> Result<Json, Failure> {
+        let text = self.connection.request(method, input.into()).await?;
+        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(&text)?;
+        fields.retain(|key, value| kept.contains(&key.as_str()) && value.get() != "null");
+        Ok(to_json(&fields))
+    }
+}
+
+impl Tool for ServerOperation {
+    fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
+        Box::pin(self.connection.call(self.operation.method(), async move {
+            match self.operation {
+                Operation::ListResources => self.list("resources").await,
+                Operation::ReadResource => self.get("resources/read", input, &["contents"]).await,
+                Operation::ListPrompts => self.list("prompts").await,
+                Operation::GetPrompt => self.get("prompts/get", input, &["messages", "description"]).await,
+            }
+        }))
+    }
+}
