@@ -1,1 +1,146 @@
 //! The `browser` tool: drives Chromium over the DevTools protocol.
+
+mod args;
+mod devtools;
+mod element;
+mod error;
+mod launch;
+mod navigate;
+mod profile;
+mod schema;
+mod settings;
+mod tabs;
+
+// PLACEHOLDER that checks no address: replace this block with `mod policy;`.
+mod policy {
+    #[derive(Debug, Clone, Default, serde::Deserialize)]
+    pub struct SsrfPolicy {}
+    impl SsrfPolicy {
+        /// `dangerouslyAllowPrivateNetwork` is true.
+        pub fn allows_private_network(&self) -> bool {
+            false
+        }
+    }
+    pub struct Policy;
+    impl Policy {
+        pub fn new(_: &SsrfPolicy) -> Self {
+            Self
+        }
+        pub async fn check(&self, url: &str) -> Result<url::Url, url::ParseError> {
+            url.parse()
+        }
+    }
+}
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use args::Args;
+pub use error::Error;
+use error::Result;
+use policy::Policy;
+use profile::{Profile, Profiles, START_TIMEOUT};
+pub use schema::{DESCRIPTION, input_schema, output_schema};
+pub use settings::Settings;
+use tabs::{Details, Tab, Tabs};
+
+const ACTIONS: &[&str] =
+    &["status", "start", "stop", "tabs", "open", "focus", "close", "navigate", "text", "snapshot", "act"];
+
+/// The tool. A browser is launched on first use, and ends with `shutdown` or when this is dropped.
+pub struct Browser {
+    settings: Settings,
+    policy: Policy,
+    profiles: Profiles,
+}
+
+impl Browser {
+    /// Managed profiles are kept under `state_dir`. Nothing is read or started yet.
+    pub fn new(settings: Settings, state_dir: PathBuf) -> Self {
+        Self { policy: Policy::new(&settings.ssrf_policy), profiles: Profiles::new(&settings, &state_dir), settings }
+    }
+
+    /// Runs one action. Calls may overlap, and dropping the future cancels the call.
+    pub async fn call(&self, input: Map<String, Value>) -> Result<Value, Error> {
+        let args = Args::new(&input);
+        let action = args.string("action")?.unwrap_or_default();
+        let profile = self.profiles.get(args.string("profile")?)?;
+        if !self.settings.enabled && action != "status" {
+            return Err(Error::new("The browser tool is off. Set `browser.enabled` to true to use it."));
+        }
+        match action {
+            "status" => Ok(profile.status(self.settings.enabled)),
+            "start" => {
+                profile.start(args.timeout(START_TIMEOUT.as_millis() as u64, 1000..=120_000)?).await?;
+                Ok(profile.status(true))
+            }
+            "stop" => {
+                profile.stop().await;
+                Ok(profile.status(true))
+            }
+            "tabs" => {
+                let running = profile.tabs_if_running()?;
+                let tabs = match &running {
+                    Some(tabs) => tabs.describe().await?,
+                    None => Vec::new(),
+                };
+                Ok(json!({ "ok": true, "running": running.is_some(), "tabCount": tabs.len(), "tabs": tabs }))
+            }
+            "open" => {
+                let label = navigate::label(args)?;
+                let url = navigate::destination(args, &self.policy).await?;
+                navigate::open(&*profile.start(START_TIMEOUT).await?, &url, label, &self.policy).await
+            }
+            "focus" => {
+                let handle = args.string("targetId")?;
+                let handle = handle.ok_or_else(|| Error::new("`focus` needs a `targetId`. `tabs` lists them."))?;
+                let tabs = profile.start(START_TIMEOUT).await?;
+                let tab = tabs.resolve(handle)?;
+                tabs.focus(&tab).await?;
+                Ok(json!({ "ok": true, "targetId": tab.target_id() }))
+            }
+            "close" => {
+                let tabs = profile.start(START_TIMEOUT).await?;
+                let tab = chosen_tab(&tabs, args)?.ok_or_else(|| Error::new("There is no open tab to close."))?;
+                tabs.close(&tab);
+                Ok(json!({ "ok": true, "targetId": tab.target_id() }))
+            }
+            "navigate" => self.navigate(profile, args).await,
+            _ => Err(Error::new(format!("Unknown action {action:?}. Set `action` to one of: {}.", ACTIONS.join(", ")))),
+        }
+    }
+
+    /// Ends every browser that was launched, giving each time to save its cookies.
+    pub async fn shutdown(&self) {
+        self.profiles.stop_all().await;
+    }
+
+    async fn navigate(&self, profile: &Profile, args: Args<'_>) -> Result<Value> {
+        let limit = args.timeout(20_000, 1000..=120_000)?;
+        let url = navigate::destination(args, &self.policy).await?;
+        let tab = use_tab(profile, args).await?;
+        tab.answer(async {
+            navigate::navigate(&tab, &url, limit, &self.policy).await?;
+            Ok(Details::new())
+        })
+        .await
+    }
+}
+
+fn chosen_tab(tabs: &Tabs, args: Args<'_>) -> Result<Option<Arc<Tab>>> {
+    args.string("targetId")?.map_or_else(|| Ok(tabs.current()), |handle| tabs.resolve(handle).map(Some))
+}
+
+/// The tab that a call is about, attached and made current. The browser and a blank tab are opened if need be.
+async fn use_tab(profile: &Profile, args: Args<'_>) -> Result<Arc<Tab>> {
+    let tabs = profile.start(START_TIMEOUT).await?;
+    let tab = match chosen_tab(&tabs, args)? {
+        Some(tab) => tab,
+        None => tabs.open_blank().await?,
+    };
+    tabs.make_current(&tab);
+    tab.attach().await?;
+    Ok(tab)
+}

@@ -1,0 +1,89 @@
+//! Reads the fields of a call. A null field counts as absent.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use crate::error::{Code, Error, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Args<'a> {
+    fields: &'a Map<String, Value>,
+    /// Fills the gaps in `fields`.
+    outer: Option<&'a Map<String, Value>>,
+    /// The code that a bad field is reported with.
+    code: Option<Code>,
+}
+
+impl<'a> Args<'a> {
+    pub fn new(fields: &'a Map<String, Value>) -> Self {
+        Self { fields, outer: None, code: None }
+    }
+
+    /// The fields of an act: those of `request`, then the call's own.
+    pub fn of_act(self) -> Result<Self> {
+        let act = Self { code: Some(Code::InvalidRequest), ..self };
+        Ok(match act.typed("request", "an object", Value::as_object)? {
+            Some(fields) => Self { fields, outer: Some(self.fields), ..act },
+            None => act,
+        })
+    }
+
+    pub fn invalid(&self, message: impl Into<String>) -> Error {
+        match self.code {
+            Some(code) => code.error(message),
+            None => Error::new(message),
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a Value> {
+        [Some(self.fields), self.outer].into_iter().flatten().find_map(|map| map.get(key).filter(|v| !v.is_null()))
+    }
+
+    fn typed<T>(&self, key: &str, expected: &str, read: impl FnOnce(&'a Value) -> Option<T>) -> Result<Option<T>> {
+        self.get(key)
+            .map(|value| read(value).ok_or_else(|| self.invalid(format!("`{key}` must be {expected}."))))
+            .transpose()
+    }
+
+    /// A string exactly as it was given.
+    pub fn text(&self, key: &str) -> Result<Option<&'a str>> {
+        self.typed(key, "a string", Value::as_str)
+    }
+
+    /// A name, address or selector. It is trimmed, and counts as absent when blank.
+    pub fn string(&self, key: &str) -> Result<Option<&'a str>> {
+        Ok(self.text(key)?.map(str::trim).filter(|text| !text.is_empty()))
+    }
+
+    pub fn strings(&self, key: &str) -> Result<Vec<&'a str>> {
+        let read = |value: &'a Value| value.as_array()?.iter().map(Value::as_str).collect();
+        Ok(self.typed(key, "an array of strings", read)?.unwrap_or_default())
+    }
+
+    pub fn boolean(&self, key: &str) -> Result<Option<bool>> {
+        self.typed(key, "true or false", Value::as_bool)
+    }
+
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        Ok(self.boolean(key)?.unwrap_or(false))
+    }
+
+    /// A number within `range`, rounded down.
+    pub fn integer(&self, key: &str, range: RangeInclusive<u64>) -> Result<Option<u64>> {
+        let expected = match *range.end() {
+            u64::MAX => format!("a number, {} or more", range.start()),
+            end => format!("a number from {} to {end}", range.start()),
+        };
+        self.typed(key, &expected, |value| {
+            value.as_f64().filter(|number| *number >= 0.0).map(|number| number as u64).filter(|n| range.contains(n))
+        })
+    }
+
+    /// `timeoutMs`, brought into `range`.
+    pub fn timeout(&self, default_ms: u64, range: RangeInclusive<u64>) -> Result<Duration> {
+        let asked = self.integer("timeoutMs", 0..=u64::MAX)?.unwrap_or(default_ms);
+        Ok(Duration::from_millis(asked.clamp(*range.start(), *range.end())))
+    }
+}

@@ -1,0 +1,22 @@
+//! JavaScript strings may hold half of a surrogate pair. Rust's may not.
+
+/// Replaces each `\uXXXX` escape of a lone surrogate in JSON text with that of U+FFFD.
+pub(crate) fn repair_surrogates(json: &mut [u8]) {
+    let mut at = 0;
+    while let Some(offset) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += offset;
+        at += match code_unit(json, at) {
+            Some(0xD800..=0xDBFF) if matches!(code_unit(json, at + 6), Some(0xDC00..=0xDFFF)) => 12,
+            Some(0xD800..=0xDFFF) => {
+                json[at..at + 6].copy_from_slice(br"\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+}
+
+fn code_unit(json: &[u8], at: usize) -> Option<u16> {
+    let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
+    u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}

@@ -1,0 +1,195 @@
+//! Elements of a page, found by ref or CSS selector, and calls of our page functions on them.
+
+use chromiumoxide::cdp::browser_protocol::dom::{
+    BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams,
+};
+use chromiumoxide::cdp::js_protocol::runtime::{
+    CallArgument, CallFunctionOnParams, ExecutionContextId, ReleaseObjectParams,
+};
+use codecell_js::page;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::error::{Code, Error, Result};
+use crate::tabs::{Frame, Tab};
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct RemoteObject {
+    pub value: Value,
+    object_id: Option<String>,
+    description: Option<String>,
+}
+
+/// The reply to `Runtime.evaluate` or `Runtime.callFunctionOn`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Evaluated {
+    result: RemoteObject,
+    exception_details: Option<serde::de::IgnoredAny>,
+}
+
+impl Evaluated {
+    /// What was returned, or the first line of what was thrown.
+    pub fn outcome(self) -> Result<RemoteObject, String> {
+        match self.exception_details {
+            None => Ok(self.result),
+            Some(_) => Err(self.result.description.unwrap_or_default().lines().next().unwrap_or_default().into()),
+        }
+    }
+
+    fn returned(self) -> Result<RemoteObject> {
+        self.outcome().map_err(|thrown| Error::new(format!("The page could not be inspected ({thrown}). Try again.")))
+    }
+}
+
+fn decode<T: DeserializeOwned>(object: RemoteObject) -> Result<T> {
+    serde_json::from_value(object.value)
+        .map_err(|error| Error::new(format!("The page gave an unreadable answer: {error}.")))
+}
+
+fn function_call(function: &str, arguments: &[Value], by_value: bool) -> CallFunctionOnParams {
+    let arguments = arguments.iter().map(|value| CallArgument { value: Some(value.clone()), ..Default::default() });
+    CallFunctionOnParams {
+        arguments: Some(arguments.collect()),
+        return_by_value: Some(by_value),
+        await_promise: Some(true),
+        ..CallFunctionOnParams::new(function)
+    }
+}
+
+async fn call_in_world(tab: &Tab, frame: &Frame, mut call: CallFunctionOnParams) -> Result<RemoteObject> {
+    call.execution_context_id = Some(ExecutionContextId::new(tab.world(frame).await?));
+    let reply = frame.session.send::<Evaluated>(call).await.inspect_err(|_| tab.forget_world(frame))?;
+    // Context ids start again in each process, so after a navigation this one may have named another context.
+    if tab.shows(frame.document) { reply.returned() } else { Err(Error::document_gone()) }
+}
+
+/// Calls a page function in our own world of a frame, and awaits its JSON result.
+pub(crate) async fn call<T: DeserializeOwned>(
+    tab: &Tab,
+    frame: &Frame,
+    function: &str,
+    arguments: &[Value],
+) -> Result<T> {
+    decode(call_in_world(tab, frame, function_call(function, arguments, true)).await?)
+}
+
+pub(crate) fn invalid_selector(selector: &str) -> Error {
+    Code::InvalidRequest
+        .error(format!("{selector:?} is not a valid CSS selector. Correct it, or use a ref from a snapshot."))
+}
+
+pub(crate) fn stale_ref(word: &str) -> Error {
+    Code::OperationFailed.error(format!(
+        "The ref {word:?} is stale or unknown: its element is not in this tab's page. Take a new snapshot of this \
+         tab, and use the ref that it gives."
+    ))
+}
+
+/// The JavaScript world in which an element is held.
+#[derive(Clone, Copy)]
+pub(crate) enum World {
+    Ours,
+    Page,
+}
+
+/// A hold on one element, let go when dropped.
+pub(crate) struct Element {
+    pub frame: Frame,
+    object_id: String,
+}
+
+impl Element {
+    /// The first match of a CSS selector, which pierces open shadow roots.
+    pub async fn first(tab: &Tab, frame: &Frame, selector: &str) -> Result<Option<Self>> {
+        Self::select(tab, frame, selector, false).await
+    }
+
+    /// The match of a CSS selector. Several matches are an error.
+    pub async fn only(tab: &Tab, frame: &Frame, selector: &str) -> Result<Option<Self>> {
+        Self::select(tab, frame, selector, true).await
+    }
+
+    async fn select(tab: &Tab, frame: &Frame, selector: &str, only: bool) -> Result<Option<Self>> {
+        let found =
+            call_in_world(tab, frame, function_call(page::SELECT, &[json!(selector), json!(only)], false)).await?;
+        match (found.object_id, found.value.as_u64()) {
+            (Some(object_id), _) => Ok(Some(Self { frame: frame.clone(), object_id })),
+            (None, None) => Err(invalid_selector(selector)),
+            (None, Some(0)) => Ok(None),
+            (None, Some(count)) => Err(Code::OperationFailed.error(format!(
+                "The selector {selector:?} matches {count} elements. Narrow it to one, or use a ref from a snapshot."
+            ))),
+        }
+    }
+
+    /// The element behind a ref. It may have been taken out of its document since.
+    pub async fn of_ref(tab: &Tab, word: &str, world: World) -> Result<Self> {
+        let (frame, node) = tab.find_ref(word).ok_or_else(|| stale_ref(word))?;
+        Self::of_node(tab, frame, node, world)
+            .await
+            .map_err(|error| if error.is_refusal() { stale_ref(word) } else { error })
+    }
+
+    pub async fn of_node(tab: &Tab, frame: Frame, backend_node_id: i64, world: World) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Resolved {
+            object: RemoteObject,
+        }
+        let execution_context_id = match world {
+            World::Ours => Some(ExecutionContextId::new(tab.world(&frame).await?)),
+            World::Page => None,
+        };
+        let backend_node_id = Some(BackendNodeId::new(backend_node_id));
+        let resolve = ResolveNodeParams { backend_node_id, execution_context_id, ..Default::default() };
+        let resolved: Resolved = frame.session.send(resolve).await.inspect_err(|_| tab.forget_world(&frame))?;
+        // Node ids start again in each process, so after a navigation this one may have named another node.
+        let object_id = resolved.object.object_id.filter(|_| tab.shows(frame.document));
+        Ok(Self { frame, object_id: object_id.ok_or_else(Error::document_gone)? })
+    }
+
+    /// Calls a page function with the element as `this`, and awaits its JSON result.
+    pub async fn call<T: DeserializeOwned>(&self, function: &str, arguments: &[Value]) -> Result<T> {
+        decode(self.evaluate(function, arguments).await?.returned()?)
+    }
+
+    /// `call`, for a caller that tells exceptions apart.
+    pub async fn evaluate(&self, function: &str, arguments: &[Value]) -> Result<Evaluated> {
+        let mut call = function_call(function, arguments, true);
+        call.object_id = Some(self.object_id.clone().into());
+        self.frame.session.send(call).await
+    }
+
+    pub async fn describe(&self) -> Result<Node> {
+        #[derive(Deserialize)]
+        struct Described {
+            node: Node,
+        }
+        let describe = DescribeNodeParams { object_id: Some(self.object_id.clone().into()), ..Default::default() };
+        Ok(self.frame.session.send::<Described>(describe).await?.node)
+    }
+}
+
+impl Drop for Element {
+    fn drop(&mut self) {
+        self.frame.session.post(ReleaseObjectParams::new(std::mem::take(&mut self.object_id)));
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Node {
+    pub backend_node_id: i64,
+    /// The frame that an `iframe` element holds.
+    pub frame_id: Option<String>,
+}
+
+/// The parent of a frame, and the `backendNodeId` of the `iframe` element in it. The main frame has none.
+pub(crate) async fn frame_owner(tab: &Tab, frame: &Frame) -> Result<Option<(Frame, i64)>> {
+    let Some(parent) = &frame.parent else { return Ok(None) };
+    let parent = tab.frame(parent).ok_or_else(Error::document_gone)?;
+    let owner: Node = parent.session.send(GetFrameOwnerParams::new(frame.id.clone())).await?;
+    Ok(Some((parent, owner.backend_node_id)))
+}

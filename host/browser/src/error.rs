@@ -1,0 +1,110 @@
+//! Why a call failed, in words that give the cause and the next step.
+
+use std::fmt;
+use std::time::Duration;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failed call. Its text holds the code where one applies, the cause and the next step.
+#[derive(Debug, Clone)]
+pub struct Error {
+    kind: Kind,
+    message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Coded(Code),
+    /// Chromium refused a command, most often because its node or document has just gone.
+    Refused,
+    TabClosed,
+    Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Code {
+    KindRequired,
+    InvalidRequest,
+    SelectorUnsupported,
+    EvaluateDisabled,
+    TargetIdMismatch,
+    OperationFailed,
+    NavigationBlocked,
+    NoDisplay,
+}
+
+impl Code {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::KindRequired => "ACT_KIND_REQUIRED",
+            Self::InvalidRequest => "ACT_INVALID_REQUEST",
+            Self::SelectorUnsupported => "ACT_SELECTOR_UNSUPPORTED",
+            Self::EvaluateDisabled => "ACT_EVALUATE_DISABLED",
+            Self::TargetIdMismatch => "ACT_TARGET_ID_MISMATCH",
+            Self::OperationFailed => "ACT_OPERATION_FAILED",
+            Self::NavigationBlocked => "navigation_blocked",
+            Self::NoDisplay => "no_display_for_headed_profile",
+        }
+    }
+
+    pub(crate) fn error(self, message: impl Into<String>) -> Error {
+        Error { kind: Kind::Coded(self), message: message.into() }
+    }
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { kind: Kind::Other, message: message.into() }
+    }
+
+    pub(crate) fn refused(method: &str, reason: &str) -> Self {
+        let message = format!("The browser refused {method}: {reason}. The page may have just changed; try again.");
+        Self { kind: Kind::Refused, message }
+    }
+
+    /// The document that a step was working on has been replaced.
+    pub(crate) fn document_gone() -> Self {
+        Self { kind: Kind::Refused, message: "The page navigated during the call. Take a new snapshot.".into() }
+    }
+
+    pub(crate) fn tab_closed() -> Self {
+        let message = "The tab was closed. Use `tabs` to see the others, or `open` a new one.".into();
+        Self { kind: Kind::TabClosed, message }
+    }
+
+    pub(crate) fn tab_crashed() -> Self {
+        Self::new("The tab's page crashed. Use `navigate` to load it again, or `close` the tab.")
+    }
+
+    pub(crate) fn unresponsive(waited: Duration) -> Self {
+        Self::new(format!(
+            "The page did not answer within {} ms: it is busy, frozen or still loading. Try again, or `close` the tab.",
+            waited.as_millis()
+        ))
+    }
+
+    /// Whether the same step may succeed against the page as it now is.
+    pub(crate) fn is_refusal(&self) -> bool {
+        self.kind == Kind::Refused
+    }
+
+    pub(crate) fn is_tab_closed(&self) -> bool {
+        self.kind == Kind::TabClosed
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            Kind::Coded(code) => write!(f, "{}: {}", code.as_str(), self.message),
+            _ => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Bounds work that needs an answer from a page.
+pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(Error::unresponsive(limit)))
+}

@@ -1,0 +1,234 @@
+//! Starts Chromium on a private pipe, and sees to it that it ends.
+
+mod data_dir;
+pub(crate) mod executable;
+
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
+use tokio::process::{Child, ChildStderr, Command};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Code, Error, Result};
+use crate::settings::{ProfileSettings, Settings};
+use data_dir::DataDir;
+
+/// How long a browser that should exit has to save its cookies before it is killed.
+const EXIT_GRACE: Duration = Duration::from_secs(5);
+const STDERR_TAIL_BYTES: usize = 1500;
+
+const FLAGS: &[&str] = &[
+    // No port is opened, and Chromium exits when the pipe closes, as it does when codecell is killed.
+    "--remote-debugging-pipe",
+    "--no-startup-window",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--hide-crash-restore-bubble",
+    "--disable-search-engine-choice-screen",
+    "--window-size=1280,860",
+    // No traffic but that of the pages.
+    "--disable-background-networking",
+    "--disable-breakpad",
+    "--disable-client-side-phishing-detection",
+    "--disable-component-extensions-with-background-pages",
+    "--disable-component-update",
+    "--disable-default-apps",
+    "--disable-domain-reliability",
+    "--disable-quic",
+    "--disable-sync",
+    "--metrics-recording-only",
+    "--no-pings",
+    // An agent works in tabs that nobody looks at, and faster than a person.
+    "--disable-background-timer-throttling",
+    "--disable-backgrounding-occluded-windows",
+    "--disable-renderer-backgrounding",
+    "--disable-hang-monitor",
+    "--disable-ipc-flooding-protection",
+    "--disable-back-forward-cache",
+    // A keyring would prompt, and a container's /dev/shm is too small.
+    "--password-store=basic",
+    "--use-mock-keychain",
+    "--disable-dev-shm-usage",
+];
+
+/// Services that call home, and PaintHolding, which drops input that arrives just after a navigation.
+const DISABLED_FEATURES: &str = "AutofillServerCommunication,MediaRouter,NetworkTimeServiceQuerying,\
+                                 OptimizationHints,PaintHolding,Translate";
+
+/// How a profile's browser is launched.
+pub(crate) struct Plan {
+    pub executable: Option<PathBuf>,
+    pub headless: bool,
+    pub no_sandbox: bool,
+    pub data_dir: PathBuf,
+    data_dir_is_private: bool,
+    extra_args: Vec<String>,
+}
+
+impl Plan {
+    pub fn new(settings: &Settings, profile: &ProfileSettings, private_data_dir: PathBuf) -> Self {
+        // SAFETY: geteuid takes no arguments, touches no memory and cannot fail.
+        let is_root = cfg!(target_os = "linux") && unsafe { libc::geteuid() } == 0;
+        Self {
+            executable: profile.executable_path.as_deref().or(settings.executable_path.as_deref()).map(expand_home),
+            headless: profile.headless.or(settings.headless).unwrap_or_else(|| !has_display()),
+            no_sandbox: settings.no_sandbox || is_root,
+            data_dir: profile.user_data_dir.as_deref().map_or(private_data_dir, expand_home),
+            data_dir_is_private: profile.user_data_dir.is_none(),
+            extra_args: settings.extra_args.clone(),
+        }
+    }
+
+    pub fn uses_proxy(&self) -> bool {
+        let flags = ["--proxy-server", "--proxy-pac-url", "--proxy-auto-detect"];
+        self.extra_args.iter().any(|arg| flags.iter().any(|flag| arg.starts_with(flag)))
+    }
+
+    /// Starts the process, and returns our end of its DevTools pipe.
+    pub fn launch(&self) -> Result<(Process, UnixStream)> {
+        if !self.headless && !has_display() {
+            return Err(Code::NoDisplay.error(
+                "A visible window was asked for, but neither DISPLAY nor WAYLAND_DISPLAY is set. \
+                 Set `browser.headless` to true, or run codecell in a desktop session.",
+            ));
+        }
+        let executable = executable::choose(self.executable.as_deref())?;
+        let data_dir = DataDir::claim(&self.data_dir).map_err(|error| {
+            let path = self.data_dir.display();
+            Error::new(format!(
+                "The browser profile {path} cannot be used: {error}. Set `stateDir` to a writable folder."
+            ))
+        })?;
+        if self.data_dir_is_private {
+            data_dir.clear_stale_lock();
+        }
+        let (child, pipe) = spawn_on_pipe(self.command(&executable, data_dir.path())).map_err(|error| {
+            Error::new(format!("{} could not be run: {error}. Check `browser.executablePath`.", executable.display()))
+        })?;
+        Ok((Process::supervise(child, executable, data_dir), pipe))
+    }
+
+    fn command(&self, executable: &Path, data_dir: &Path) -> Command {
+        // Chromium reads only the last `--disable-features`, so the user's are merged with ours.
+        const DISABLE: &str = "--disable-features=";
+        let features = self.extra_args.iter().filter_map(|arg| arg.strip_prefix(DISABLE));
+        let features: Vec<_> = features.chain([DISABLED_FEATURES]).collect();
+        let mut data_dir_flag = std::ffi::OsString::from("--user-data-dir=");
+        data_dir_flag.push(data_dir);
+        let mut command = Command::new(executable);
+        command
+            .args(FLAGS)
+            .arg(data_dir_flag)
+            .args(self.headless.then_some(["--headless=new", "--mute-audio"]).into_iter().flatten())
+            .args(self.no_sandbox.then_some("--no-sandbox"))
+            .args((!self.uses_proxy()).then_some("--no-proxy-server"))
+            .args(&self.extra_args)
+            .arg(format!("{DISABLE}{}", features.join(",")));
+        command
+    }
+}
+
+fn has_display() -> bool {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    !cfg!(target_os = "linux") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
+}
+
+fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+/// Chromium reads commands from descriptor 3 and writes to descriptor 4. One socket serves as both.
+fn spawn_on_pipe(mut command: Command) -> io::Result<(Child, UnixStream)> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    let theirs = OwnedFd::from(theirs);
+    let hand_over = move || {
+        for target in [3, 4] {
+            // SAFETY: both calls take plain integers. `theirs` is open, and what they replace is the child's own copy.
+            if unsafe { libc::dup2(theirs.as_raw_fd(), target) < 0 || libc::fcntl(target, libc::F_SETFD, 0) < 0 } {
+                return Err(io::Error::last_os_error());
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: between fork and exec the closure makes only async-signal-safe calls, and allocates nothing.
+    unsafe { command.pre_exec(hand_over) };
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
+    Ok((command.spawn()?, UnixStream::from_std(ours)?))
+}
+
+/// A launched browser. Dropping this ends it.
+pub(crate) struct Process {
+    pub pid: Option<u32>,
+    pub executable: PathBuf,
+    pub data_dir: PathBuf,
+    pub data_dir_is_temporary: bool,
+    should_exit: CancellationToken,
+    /// The exit status and the end of stderr, once the process is gone and its profile is free.
+    last_words: watch::Receiver<Option<String>>,
+}
+
+impl Process {
+    fn supervise(mut child: Child, executable: PathBuf, data_dir: DataDir) -> Self {
+        let (report, last_words) = watch::channel(None);
+        let should_exit = CancellationToken::new();
+        let process = Self {
+            pid: child.id(),
+            executable,
+            data_dir: data_dir.path().to_owned(),
+            data_dir_is_temporary: matches!(data_dir, DataDir::Temporary(_)),
+            should_exit: should_exit.clone(),
+            last_words,
+        };
+        let group = child.id();
+        tokio::spawn(async move {
+            let (stderr, mut tail) = (child.stderr.take(), Vec::new());
+            let overdue = async {
+                should_exit.cancelled().await;
+                tokio::time::sleep(EXIT_GRACE).await;
+            };
+            let drain = async {
+                keep_tail(stderr, &mut tail).await;
+                std::future::pending::<()>().await;
+            };
+            tokio::select! { biased; () = drain => {}, _ = child.wait() => {}, () = overdue => {} }
+            if let Some(group) = group {
+                // SAFETY: killpg takes plain integers. The child leads this group, so it holds only its descendants.
+                unsafe { libc::killpg(group as libc::pid_t, libc::SIGKILL) };
+            }
+            let status = child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+            let _ = tokio::task::spawn_blocking(|| drop(data_dir)).await;
+            report.send_replace(Some(format!("{status}\n{}", String::from_utf8_lossy(&tail).trim())));
+        });
+        process
+    }
+
+    /// Waits for the browser to exit, kills it if it does not, and returns what it said last.
+    pub async fn end(&self) -> String {
+        self.should_exit.cancel();
+        let mut last_words = self.last_words.clone();
+        last_words.wait_for(Option::is_some).await.ok().and_then(|words| words.clone()).unwrap_or_default()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.should_exit.cancel();
+    }
+}
+
+async fn keep_tail(stderr: Option<ChildStderr>, tail: &mut Vec<u8>) {
+    let Some(mut stderr) = stderr else { return };
+    while stderr.read_buf(tail).await.is_ok_and(|count| count > 0) {
+        tail.drain(..tail.len().saturating_sub(STDERR_TAIL_BYTES));
+    }
+}

@@ -1,0 +1,155 @@
+//! The actions `open` and `navigate`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide::cdp::browser_protocol::page::{NavigateParams, StopLoadingParams};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::{Instant, timeout, timeout_at};
+use url::Url;
+
+use crate::args::Args;
+use crate::error::{Code, Error, Result};
+use crate::policy::Policy;
+use crate::tabs::{Details, LoadState, Navigation, Tab, Tabs};
+
+/// How long `open` waits for the server's answer before it returns a tab that is still loading.
+const OPEN_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a frame may hold up the `load` event of a page that is otherwise there.
+const FRAME_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The call's `url`, if the policy allows it.
+pub(crate) async fn destination(args: Args<'_>, policy: &Policy) -> Result<Url> {
+    let url = args.string("url")?.or(args.string("targetUrl")?);
+    allowed(url.ok_or_else(|| Error::new("`url` is missing. Give the address to load."))?, policy).await
+}
+
+async fn allowed(url: &str, policy: &Policy) -> Result<Url> {
+    policy.check(url).await.map_err(|refusal| Code::NavigationBlocked.error(refusal.to_string()))
+}
+
+pub(crate) fn label<'a>(args: Args<'a>) -> Result<Option<&'a str>> {
+    let is_valid =
+        |label: &str| label.len() <= 64 && label.chars().all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c));
+    match args.string("label")? {
+        Some(label) if !is_valid(label) => Err(Error::new("`label` must be 1 to 64 letters, digits or any of _ . : -")),
+        label => Ok(label),
+    }
+}
+
+pub(crate) async fn open(tabs: &Tabs, url: &Url, label: Option<&str>, policy: &Policy) -> Result<Value> {
+    // The tab starts blank, so that it is watched from its first request on.
+    let mut opening = Opening { tabs, tab: Some(tabs.open_blank().await?) };
+    let tab = opening.tab.clone().expect("just set");
+    tab.attach().await?;
+    if url.as_str() != "about:blank" {
+        let load = async {
+            if let Ok(committed) = timeout(OPEN_PATIENCE, commit(&tab, url)).await {
+                committed?;
+                check_arrival(&tab, url, policy).await?;
+            }
+            Ok(Details::new())
+        };
+        tab.answer_or_report_dialog(load).await?;
+    }
+    opening.tab = None;
+    if let Some(label) = label {
+        tabs.label(&tab, label);
+    }
+    tabs.make_current(&tab);
+    let described = tabs.describe().await?.into_iter().find(|listed| listed["targetId"] == tab.target_id());
+    tabs.close_surplus();
+    described.ok_or_else(Error::tab_closed)
+}
+
+/// Closes the tab of an `open` that failed or was cancelled.
+struct Opening<'a> {
+    tabs: &'a Tabs,
+    tab: Option<Arc<Tab>>,
+}
+
+impl Drop for Opening<'_> {
+    fn drop(&mut self) {
+        if let Some(tab) = &self.tab {
+            self.tabs.close(tab);
+        }
+    }
+}
+
+/// Loads `url` in the tab, and waits for its `load` event.
+pub(crate) async fn navigate(tab: &Tab, url: &Url, limit: Duration, policy: &Policy) -> Result<()> {
+    let deadline = Instant::now() + limit;
+    let late = |state: &str| {
+        Error::new(format!("{url} did not load within {} ms: {state} Or try a larger `timeoutMs`.", limit.as_millis()))
+    };
+    let Ok(committed) = timeout_at(deadline, commit(tab, url)).await else {
+        // Until a pending navigation ends, Chromium holds back every command to the page.
+        tab.session()?.post(StopLoadingParams {});
+        return Err(late("no answer came, and the tab stays where it was. Check the address; `close` a frozen tab."));
+    };
+    committed?;
+    check_arrival(tab, url, policy).await?;
+    loop {
+        let loaded = tab.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::Load));
+        match timeout_at(deadline.min(Instant::now() + FRAME_PATIENCE), loaded).await {
+            Ok(loaded) => break loaded?,
+            Err(_) if waits_for_a_frame(tab) => break,
+            Err(_) if Instant::now() >= deadline => {
+                return Err(late("the page is shown but still loading. Use `snapshot` to read what is there."));
+            }
+            Err(_) => {}
+        }
+    }
+    // A script may have sent the tab elsewhere while it loaded.
+    check_arrival(tab, url, policy).await
+}
+
+fn waits_for_a_frame(tab: &Tab) -> bool {
+    tab.frames().split_first().is_some_and(|(main, children)| {
+        main.load_state >= LoadState::DomContentLoaded
+            && children.iter().any(|child| child.navigation != Navigation::Idle || child.load_state < LoadState::Load)
+    })
+}
+
+/// Starts a navigation, and waits until the tab shows its document.
+async fn commit(tab: &Tab, url: &Url) -> Result<()> {
+    #[derive(Deserialize, Default)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Navigated {
+        loader_id: Option<String>,
+        error_text: String,
+        is_download: bool,
+    }
+    let before = tab.frames().first().map(|main| main.document);
+    let reply: Navigated = tab.session()?.send(NavigateParams::new(url.as_str())).await?;
+    if reply.is_download {
+        return Err(Error::new(format!("{url} is a file to download, not a page. This version saves no downloads.")));
+    }
+    // An HTTP error with no body is reported like a network failure, but the server did answer.
+    if !matches!(reply.error_text.as_str(), "" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE") {
+        let cause = reply.error_text;
+        return Err(Error::new(format!(
+            "{url} could not be loaded: {cause}. Check the address, and that its server is up."
+        )));
+    }
+    // A navigation within the document has no loader.
+    tab.until(|frames| {
+        frames.main().is_some_and(|main| {
+            Some(main.document) != before || (reply.loader_id.is_none() && main.navigation == Navigation::Idle)
+        })
+    })
+    .await
+}
+
+/// Takes the tab off a refused address that a redirect led to.
+async fn check_arrival(tab: &Tab, asked: &Url, policy: &Policy) -> Result<()> {
+    let arrived = tab.url();
+    if Url::parse(&arrived).is_ok_and(|arrived| arrived.origin() == asked.origin()) {
+        return Ok(());
+    }
+    let Err(refusal) = allowed(&arrived, policy).await else { return Ok(()) };
+    let blank = Url::parse("about:blank").expect("a valid URL");
+    let _ = timeout(OPEN_PATIENCE, commit(tab, &blank)).await;
+    Err(refusal)
+}

@@ -1,0 +1,74 @@
+//! The `browser` block of the configuration file.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use crate::policy::SsrfPolicy;
+
+/// The `browser` block of the configuration file. docs/browser.md describes each key.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    pub enabled: bool,
+    pub evaluate_enabled: bool,
+    pub headless: Option<bool>,
+    pub executable_path: Option<PathBuf>,
+    pub no_sandbox: bool,
+    pub extra_args: Vec<String>,
+    pub attach_only: bool,
+    pub default_profile: Option<String>,
+    pub profiles: BTreeMap<String, ProfileSettings>,
+    pub snapshot_defaults: SnapshotDefaults,
+    pub allow_system_profile_import: bool,
+    pub ssrf_policy: SsrfPolicy,
+    pub upload_dir: Option<PathBuf>,
+    pub download_dir: Option<PathBuf>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            evaluate_enabled: true,
+            headless: None,
+            executable_path: None,
+            no_sandbox: false,
+            extra_args: Vec::new(),
+            attach_only: false,
+            default_profile: None,
+            profiles: BTreeMap::new(),
+            snapshot_defaults: SnapshotDefaults::default(),
+            allow_system_profile_import: true,
+            ssrf_policy: SsrfPolicy::default(),
+            upload_dir: None,
+            download_dir: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ProfileSettings {
+    pub driver: Option<String>,
+    pub engine: Option<String>,
+    pub cdp_port: Option<u16>,
+    pub cdp_url: Option<String>,
+    pub user_data_dir: Option<PathBuf>,
+    pub attach_only: Option<bool>,
+    pub headless: Option<bool>,
+    pub executable_path: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct SnapshotDefaults {
+    pub mode: Option<SnapshotMode>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SnapshotMode {
+    Efficient,
+}

@@ -1,0 +1,209 @@
+//! The tabs of one running browser: their handles, which one is current, and the routing of events to them.
+
+mod dialogs;
+mod frames;
+mod refs;
+mod tab;
+mod targets;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use chromiumoxide::cdp::browser_protocol::browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams};
+use chromiumoxide::cdp::browser_protocol::target::{
+    ActivateTargetParams, CloseTargetParams, CreateTargetParams, GetTargetsParams, SetDiscoverTargetsParams,
+};
+use futures::{Sink, Stream};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::devtools::{Incoming, Session};
+use crate::error::{Error, Result, within};
+pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
+pub(crate) use refs::{Ref, Refs};
+pub(crate) use tab::{Details, Tab};
+use targets::TargetInfo;
+
+const MAX_TABS: usize = 8;
+/// Bounds the commands that the browser answers without asking a page.
+const BROWSER_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(crate) struct Tabs {
+    browser: Session,
+    tab_count: Arc<AtomicU64>,
+    ready: AtomicBool,
+    list: Mutex<List>,
+}
+
+#[derive(Default)]
+struct List {
+    /// In the order of their opening.
+    entries: Vec<Entry>,
+    by_session: HashMap<String, Arc<Tab>>,
+    /// Counts openings and uses, to order them.
+    clock: u64,
+}
+
+struct Entry {
+    tab: Arc<Tab>,
+    tab_id: String,
+    label: Option<String>,
+    opened: u64,
+    used: Option<u64>,
+}
+
+impl Entry {
+    fn handle(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.tab_id)
+    }
+
+    fn describe(&self, target: &TargetInfo) -> Value {
+        let mut tab = json!({
+            "suggestedTargetId": self.handle(),
+            "tabId": self.tab_id,
+            "title": target.title,
+            "url": target.url,
+            "type": "page",
+            "targetId": target.target_id,
+        });
+        if let Some(label) = &self.label {
+            tab["label"] = label.as_str().into();
+        }
+        tab
+    }
+}
+
+impl List {
+    fn find(&self, target_id: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.tab.target_id() == target_id)
+    }
+
+    fn resolve(&self, handle: &str) -> Result<&Entry> {
+        let labelled = self.entries.iter().find(|entry| entry.label.as_deref() == Some(handle));
+        if let Some(entry) = labelled.or_else(|| self.entries.iter().find(|entry| entry.tab_id == handle)) {
+            return Ok(entry);
+        }
+        // "2" is meant as a position, even when some raw id happens to start with it.
+        let is_position = handle.len() <= 2 && handle.bytes().all(|byte| byte.is_ascii_digit());
+        let mut matches = self.entries.iter().filter(|entry| !is_position && entry.tab.target_id().starts_with(handle));
+        let problem = match (matches.next(), matches.next()) {
+            (Some(entry), None) => return Ok(entry),
+            (Some(_), Some(_)) => "Several tabs match",
+            (None, _) => "No tab matches",
+        };
+        let handles: Vec<_> = self.entries.iter().map(Entry::handle).collect();
+        let advice = match handles.is_empty() {
+            true => "None is open: use `open`.".into(),
+            false => format!("Use a label or tabId of an open tab: {}.", handles.join(", ")),
+        };
+        Err(Error::new(format!("{problem} the targetId {handle:?}. {advice}")))
+    }
+}
+
+impl Tabs {
+    pub fn connect(
+        incoming: impl Stream<Item = Incoming> + Send + 'static,
+        sink: impl Sink<Vec<u8>> + Send + 'static,
+        tab_count: Arc<AtomicU64>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|tabs| Self {
+            browser: Session::connect(incoming, sink, tabs.clone()),
+            tab_count,
+            ready: AtomicBool::new(false),
+            list: Mutex::default(),
+        })
+    }
+
+    /// Subscribes to the browser's targets. Its answer shows that the browser is up.
+    pub async fn discover(&self) -> Result<()> {
+        // Otherwise any page could write into the user's Downloads folder.
+        self.browser.post(SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny));
+        self.browser.run(SetDiscoverTargetsParams::new(true)).await?;
+        self.ready.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn browser(&self) -> &Session {
+        &self.browser
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready.load(Ordering::Relaxed)
+    }
+
+    /// The tab that a label, `tabId`, raw id or prefix of one names.
+    pub fn resolve(&self, handle: &str) -> Result<Arc<Tab>> {
+        Ok(self.list.lock().resolve(handle)?.tab.clone())
+    }
+
+    /// The tab last used, or else the newest.
+    pub fn current(&self) -> Option<Arc<Tab>> {
+        self.list.lock().entries.iter().max_by_key(|entry| (entry.used, entry.opened)).map(|entry| entry.tab.clone())
+    }
+
+    pub fn make_current(&self, tab: &Tab) {
+        let list = &mut *self.list.lock();
+        list.clock += 1;
+        if let Some(entry) = list.entries.iter_mut().find(|entry| entry.tab.target_id() == tab.target_id()) {
+            entry.used = Some(list.clock);
+        }
+    }
+
+    /// Gives `tab` the label, which any other tab loses.
+    pub fn label(&self, tab: &Tab, label: &str) {
+        for entry in &mut self.list.lock().entries {
+            if entry.tab.target_id() == tab.target_id() {
+                entry.label = Some(label.into());
+            } else if entry.label.as_deref() == Some(label) {
+                entry.label = None;
+            }
+        }
+    }
+
+    /// Every tab as the `tabs` action lists it. No page is asked, so a frozen one holds nothing up.
+    pub async fn describe(&self) -> Result<Vec<Value>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Targets {
+            target_infos: Vec<TargetInfo>,
+        }
+        let targets: Targets = within(BROWSER_TIMEOUT, self.browser.send(GetTargetsParams::default())).await?;
+        let target_of = |entry: &Entry| targets.target_infos.iter().find(|t| t.target_id == entry.tab.target_id());
+        Ok(self.list.lock().entries.iter().filter_map(|entry| Some(entry.describe(target_of(entry)?))).collect())
+    }
+
+    pub async fn open_blank(&self) -> Result<Arc<Tab>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Created {
+            target_id: String,
+        }
+        let created: Created =
+            within(BROWSER_TIMEOUT, self.browser.send(CreateTargetParams::new("about:blank"))).await?;
+        // Chromium announces a target before it answers the command that made it.
+        self.list.lock().find(&created.target_id).map(|entry| entry.tab.clone()).ok_or_else(Error::tab_closed)
+    }
+
+    pub async fn focus(&self, tab: &Tab) -> Result<()> {
+        within(BROWSER_TIMEOUT, self.browser.run(ActivateTargetParams::new(tab.target_id().to_owned()))).await?;
+        self.make_current(tab);
+        Ok(())
+    }
+
+    /// Closes a tab without asking its page. Its handles die at once, though a busy page takes a moment to go.
+    pub fn close(&self, tab: &Tab) {
+        self.browser.post(CloseTargetParams::new(tab.target_id().to_owned()));
+        self.forget(tab.target_id());
+    }
+
+    /// Closes the tabs that have gone longest without use, down to the cap.
+    pub fn close_surplus(&self) {
+        let recency = |entry: &Entry| (entry.used.unwrap_or(entry.opened), entry.tab.clone());
+        let mut tabs: Vec<_> = self.list.lock().entries.iter().map(recency).collect();
+        tabs.sort_by_key(|(recency, _)| std::cmp::Reverse(*recency));
+        tabs.iter().skip(MAX_TABS).for_each(|(_, tab)| self.close(tab));
+    }
+}

@@ -1,0 +1,116 @@
+//! Follows the browser's targets and sessions as they come and go, and passes each page event to its tab.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use chromiumoxide::cdp::browser_protocol::target::DetachFromTargetParams;
+use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{Entry, Tab, Tabs};
+use crate::devtools::{Event, Listener};
+use crate::error::{Error, Result};
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct TargetInfo {
+    pub target_id: String,
+    pub title: String,
+    pub url: String,
+    pub parent_frame_id: Option<String>,
+    r#type: String,
+    /// Set on pages that are not tabs, such as prerendered ones.
+    subtype: Option<String>,
+}
+
+/// The fields of all the `Target` events that matter here.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct TargetEvent {
+    target_info: TargetInfo,
+    target_id: String,
+    session_id: String,
+}
+
+impl Listener for Tabs {
+    fn event(&self, event: &Event<'_>) {
+        let tab = event.session.and_then(|id| self.list.lock().by_session.get(id).cloned());
+        let Some(name) = event.method.strip_prefix("Target.") else {
+            if let (Some(tab), Some(session)) = (tab, event.session) {
+                tab.observe(&self.browser.sibling(session), event);
+            }
+            return;
+        };
+        let Some(params) = event.params::<TargetEvent>() else { return };
+        match name {
+            "targetCreated" => self.add(params.target_info),
+            "targetDestroyed" => self.forget(&params.target_id),
+            "attachedToTarget" => self.attached(event.session, tab, &params),
+            "detachedFromTarget" => {
+                let owner = self.list.lock().by_session.remove(&params.session_id);
+                if let Some(tab) = owner {
+                    tab.release(&self.browser.sibling(&params.session_id));
+                    if tab.target_id() == params.target_id {
+                        self.forget(&params.target_id);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn disconnected(&self, cause: &Error) {
+        let list = std::mem::take(&mut *self.list.lock());
+        list.entries.iter().for_each(|entry| entry.tab.end(cause.clone()));
+    }
+}
+
+impl Tabs {
+    fn add(&self, target: TargetInfo) {
+        let list = &mut *self.list.lock();
+        if target.r#type != "page" || target.subtype.is_some() || list.find(&target.target_id).is_some() {
+            return;
+        }
+        list.clock += 1;
+        list.entries.push(Entry {
+            tab: Arc::new(Tab::new(self.browser.clone(), target.target_id)),
+            tab_id: format!("t{}", self.tab_count.fetch_add(1, Ordering::Relaxed) + 1),
+            label: None,
+            opened: list.clock,
+            used: None,
+        });
+    }
+
+    pub(super) fn forget(&self, target_id: &str) {
+        let mut list = self.list.lock();
+        let Some(entry) = list.entries.extract_if(.., |entry| entry.tab.target_id() == target_id).next() else {
+            return;
+        };
+        let sessions: Vec<_> = list.by_session.extract_if(|_, tab| Arc::ptr_eq(tab, &entry.tab)).collect();
+        drop(list);
+        entry.tab.end(Error::tab_closed());
+        sessions.iter().for_each(|(id, _)| self.browser.sibling(id).abandon(&Error::tab_closed()));
+    }
+
+    /// A new session is a tab's own, or that of a frame or worker under `parent`.
+    fn attached(&self, parent_session: Option<&str>, parent: Option<Arc<Tab>>, event: &TargetEvent) {
+        let (session, target) = (self.browser.sibling(&event.session_id), &event.target_info);
+        let tab = match target.r#type.as_str() {
+            "iframe" => parent,
+            _ => self.list.lock().find(&target.target_id).map(|entry| entry.tab.clone()),
+        };
+        if let Some(tab) = tab {
+            self.list.lock().by_session.insert(event.session_id.clone(), tab.clone());
+            tab.adopt(&session, target);
+            session.post(RunIfWaitingForDebuggerParams {});
+        } else {
+            // A worker starts paused like a frame, and is of no further interest.
+            let parent_session = parent_session.map_or_else(|| self.browser.clone(), |id| self.browser.sibling(id));
+            let id = event.session_id.clone();
+            session.send_then(RunIfWaitingForDebuggerParams {}, move |_: Result<IgnoredAny>| {
+                parent_session.post(DetachFromTargetParams { session_id: Some(id.into()) });
+            });
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The browser tool against a real Chromium. One binary, because each takes long to link.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod navigation;
