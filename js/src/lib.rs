@@ -2,3 +2,4 @@
 
 pub mod cell;
 pub mod page;
+pub mod prelude;

@@ -1,0 +1,29 @@
+// The prelude's entry point. The worker calls the functions that are exported here, and no others.
+
+import { defineGlobals, parse } from "./builtins.js";
+import { API, catalogGlobals } from "./catalog.js";
+import { installClock } from "./clock.js";
+import { TextDecoder, TextEncoder } from "./encoding.js";
+import { console, json, text } from "./output.js";
+import { random } from "./random.js";
+import { clearTimeout, setTimeout, yield_control } from "./requests.js";
+import { results } from "./saved.js";
+
+export { explain, formatStack } from "./errors.js";
+export { seed } from "./random.js";
+export { settle } from "./requests.js";
+export { encodeReturned } from "./values.js";
+
+/**
+ * Builds the cell's globals, once, in the template.
+ * @param {string} manifest the catalog, as JSON
+ */
+export function install(manifest) {
+  for (const name of ["Deno", "__bootstrap", "queueMicrotask"]) Reflect.deleteProperty(globalThis, name);
+  installClock();
+  Math.random = random;
+  // The prelude's own frames are captured too, and dropped later.
+  Reflect.set(Error, "stackTraceLimit", 16);
+  defineGlobals({ API, TextDecoder, TextEncoder, clearTimeout, console, json, results, setTimeout, text, yield_control });
+  defineGlobals(catalogGlobals(parse(manifest)));
+}

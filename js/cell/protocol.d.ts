@@ -1,0 +1,76 @@
+// What the prelude and the worker's Rust code pass each other. runtime/src/protocol.rs has the other half.
+
+export type Method =
+  | { call: { tool: string } }
+  | { search: { limit: number | null } }
+  | { describe: { tool: string } }
+  | { mcpApi: { server: string | null; schema: boolean } }
+  | { sleep: { ms: number } }
+  | "listFiles"
+  | "readFile"
+  | "saveResult"
+  | "loadResult"
+  | "deleteResult"
+  | "yield";
+
+export interface Failure {
+  kind: "invalidInput" | "uncaught" | "outOfMemory";
+  /** Whether the error that ended the cell came from a request. */
+  fromRequest: boolean;
+  message: string;
+}
+
+export interface Ops {
+  /** Gives the request's id, or why it was not made. */
+  op_request(method: Method, payload: string): number | { tooLarge: { bytes: number; limit: number } } | { overflow: { limit: number } };
+  op_cancel(id: number): void;
+  op_output(item: string): void;
+  /** Ends the cell where it stands; nothing more of this turn is sent. */
+  op_abandon(failure: Failure): never;
+  op_now(): number;
+  op_encode(text: string): Uint8Array;
+  op_decode_utf8(bytes: Uint8Array, fatal: boolean, stream: boolean): { text: string; read: number } | null;
+  op_is_any_array_buffer(value: unknown): value is ArrayBuffer;
+  op_is_big_int_object(value: unknown): boolean;
+  op_is_boolean_object(value: unknown): boolean;
+  op_is_date(value: unknown): value is Date;
+  op_is_native_error(value: unknown): value is Error;
+  op_is_number_object(value: unknown): boolean;
+  op_is_promise(value: unknown): boolean;
+  op_is_proxy(value: unknown): boolean;
+  op_is_string_object(value: unknown): boolean;
+  op_is_typed_array(value: unknown): value is Uint8Array;
+}
+
+export interface ToolMetadata {
+  callableName: string;
+  toolName: string;
+  description: string;
+  source: string;
+}
+
+export interface ServerManifest {
+  identifier: string;
+  serverName: string;
+  tools: (ToolMetadata & { method: string })[];
+  operations: string[];
+}
+
+export interface Manifest {
+  tools: ToolMetadata[];
+  servers: ServerManifest[];
+}
+
+export interface CallSite {
+  getColumnNumber(): number | null;
+  getFileName(): string | null | undefined;
+  getFunctionName(): string | null;
+  getLineNumber(): number | null;
+  isAsync(): boolean;
+}
+
+declare global {
+  interface JSON {
+    isRawJSON(value: unknown): boolean;
+  }
+}

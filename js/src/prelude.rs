@@ -1,0 +1,27 @@
+//! The modules that make a cell's globals.
+
+macro_rules! modules {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../cell/", $name)))),*]
+    };
+}
+
+/// The module that imports the others.
+pub const ENTRY: &str = "main.js";
+
+/// File names and their source.
+pub const MODULES: &[(&str, &str)] = modules![
+    "builtins.js",
+    "catalog.js",
+    "clock.js",
+    "encoding.js",
+    "errors.js",
+    "inspect.js",
+    "main.js",
+    "ops.js",
+    "output.js",
+    "random.js",
+    "requests.js",
+    "saved.js",
+    "values.js",
+];

@@ -1,0 +1,162 @@
+//! One V8 isolate with the prelude in it, and the turns of the cell that it runs.
+
+mod bridge;
+mod clock;
+mod hooks;
+mod ops;
+mod prelude;
+mod source;
+mod strings;
+
+use std::{cell::RefCell, rc::Rc};
+
+use deno_core::{JsRuntime, OpState, RuntimeOptions, v8};
+
+pub(crate) use self::bridge::Sink;
+use self::{bridge::Bridge, hooks::Rejections, prelude::Prelude};
+use crate::protocol::{CellLimits, Clipped, Ending, Failure, FailureKind, Setup, Start, ToWorker};
+
+// One thread, so that the process can fork. Bytecode compiled in the template is kept for every cell.
+const V8_FLAGS: &str = "--single-threaded --no-flush-bytecode --no-wasm-async-compilation";
+
+/// The heap that the prelude and the catalog take, which is not charged to the cell.
+fn resident_heap_bytes(setup: &Setup) -> usize {
+    (4 << 20) + 8 * setup.manifest.len()
+}
+
+pub(crate) struct Isolate {
+    runtime: JsRuntime,
+    platform: v8::SharedRef<v8::Platform>,
+    prelude: Prelude,
+    state: Rc<RefCell<OpState>>,
+    /// The promise of the cell's body.
+    body: Option<v8::Global<v8::Promise>>,
+    /// The body's value, encoded once: its getters may have effects.
+    value: Option<Clipped>,
+}
+
+impl Isolate {
+    /// Starts V8, which can be done once in a process.
+    pub fn new(setup: &Setup) -> Result<Self, String> {
+        v8::V8::set_flags_from_string(V8_FLAGS);
+        let platform = v8::new_single_threaded_default_platform(false).make_shared();
+        JsRuntime::init_platform(Some(platform.clone()));
+        v8::icu::set_default_locale(&setup.locale);
+
+        // The limit covers the young generation too. Otherwise V8 would not collect before the kernel refuses it memory.
+        // V8 derives the size of its code range from it, and needs that to be whole pages.
+        let heap_bytes = (setup.memory_bytes + resident_heap_bytes(setup)).next_multiple_of(1 << 20);
+        let mut runtime = JsRuntime::try_new(RuntimeOptions {
+            create_params: Some(v8::CreateParams::default().heap_limits(0, heap_bytes).allow_atomics_wait(false)),
+            extensions: vec![ops::codecell::init()],
+            module_loader: Some(prelude::loader()),
+            ..RuntimeOptions::default()
+        })
+        .map_err(|error| error.to_string())?;
+        let prelude = Prelude::install(&mut runtime, &setup.manifest)?;
+        hooks::install(runtime.v8_isolate(), prelude.format_stack.clone());
+        Ok(Self { state: runtime.op_state(), runtime, platform, prelude, body: None, value: None })
+    }
+
+    /// Runs a script of our own as if it were a cell, and sends nothing. It must leave no trace in the realm.
+    pub fn rehearse(&mut self, source: &str) {
+        let limits = CellLimits { max_in_flight: 1, output_bytes: 1024, data_bytes: 1024 };
+        let start = Start { source: source.to_owned(), seed: [1; 4], clock: Vec::new(), limits };
+        let ending = self.start(start, Box::new(|_| {}));
+        assert!(matches!(ending, Some(Ending::Completed(_))), "a rehearsal ended with {ending:?}");
+        self.end_turn(ending);
+    }
+
+    /// Runs the cell until it has nothing left to do, and reports that. Returns whether the cell has ended.
+    pub fn take_turn(&mut self, message: ToWorker, sink: impl FnOnce() -> Sink) -> bool {
+        let ending = match message {
+            ToWorker::Start(start) => self.start(start, sink()),
+            ToWorker::Resolve { id, json } => self.settle(id, json, None),
+            ToWorker::Reject { id, code, message } => self.settle(id, message, Some(code)),
+        };
+        let ended = ending.is_some();
+        self.end_turn(ending);
+        ended
+    }
+
+    fn end_turn(&mut self, ending: Option<Ending>) {
+        self.state.borrow_mut().borrow_mut::<Bridge>().end_turn(ending);
+    }
+
+    fn start(&mut self, Start { source, seed, clock, limits }: Start, sink: Sink) -> Option<Ending> {
+        self.value = None;
+        {
+            deno_core::scope!(scope, self.runtime);
+            // Source that breaks out of its wrapper runs while it is compiled, and must reach nobody.
+            self.state.borrow_mut().put(Bridge::new(limits, Vec::new(), Box::new(|_| {})));
+            let function = source::compile(scope, &source);
+            self.state.borrow_mut().put(Bridge::new(limits, clock, sink));
+            let function = match function {
+                Ok(function) => function,
+                Err(refusal) => return Some(Ending::Failed(failure(FailureKind::InvalidInput, refusal))),
+            };
+            self.prelude.seed(scope, seed);
+            let promise =
+                function.call(scope, v8::undefined(scope).into(), &[]).and_then(|value| value.try_cast().ok());
+            let promise: v8::Local<v8::Promise> = promise.expect("an async function returns a promise");
+            self.body = Some(v8::Global::new(scope, promise));
+        }
+        self.run_until_idle()
+    }
+
+    fn settle(&mut self, id: u32, body: String, code: Option<String>) -> Option<Ending> {
+        self.state.borrow_mut().borrow_mut::<Bridge>().delivered(id);
+        let limits = self.limits();
+        {
+            deno_core::scope!(scope, self.runtime);
+            if let Err(thrown) = self.prelude.settle(scope, id, body, code) {
+                return Some(Ending::Failed(self.prelude.explain(scope, thrown, limits)));
+            }
+        }
+        self.run_until_idle()
+    }
+
+    fn limits(&self) -> CellLimits {
+        self.state.borrow().borrow::<Bridge>().limits
+    }
+
+    fn run_until_idle(&mut self) -> Option<Ending> {
+        let limits = self.limits();
+        deno_core::scope!(scope, self.runtime);
+        let body = v8::Local::new(scope, self.body.as_ref().expect("the cell has started"));
+        loop {
+            scope.perform_microtask_checkpoint();
+            // WebAssembly settles its promises in V8's own tasks.
+            if v8::Platform::pump_message_loop(&self.platform, scope, false) {
+                continue;
+            }
+            let thrown = if body.state() == v8::PromiseState::Rejected {
+                body.result(scope)
+            } else if self.state.borrow().borrow::<Bridge>().has_unsettled() {
+                return None;
+            } else if let Some(reason) = Rejections::first_unhandled(scope) {
+                reason
+            } else if body.state() == v8::PromiseState::Pending {
+                let message = "The cell awaits a promise that nothing can settle: no tool call or timer is pending. \
+                               Make sure that every `new Promise` is resolved.";
+                return Some(Ending::Failed(failure(FailureKind::Uncaught, message.to_owned())));
+            } else if let Some(value) = self.value.take() {
+                return Some(Ending::Completed(value));
+            } else {
+                let returned = body.result(scope);
+                match self.prelude.encode_returned(scope, returned, limits) {
+                    Ok(value) => {
+                        self.value = Some(value);
+                        continue;
+                    }
+                    Err(thrown) => thrown,
+                }
+            };
+            return Some(Ending::Failed(self.prelude.explain(scope, thrown, limits)));
+        }
+    }
+}
+
+fn failure(kind: FailureKind, message: String) -> Failure {
+    Failure { kind, from_request: false, message: message.into() }
+}

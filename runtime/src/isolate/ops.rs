@@ -1,0 +1,80 @@
+//! The native functions of the prelude. js/cell/protocol.d.ts declares them.
+
+use deno_core::{OpState, op2, v8};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    bridge::{Bridge, Refusal},
+    strings::clip,
+};
+use crate::protocol::{Failure, FailureKind, Method};
+
+deno_core::extension!(codecell, ops = [op_request, op_cancel, op_output, op_abandon, op_now, op_decode_utf8]);
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Sent {
+    Id(u32),
+    Refused(Refusal),
+}
+
+#[op2]
+#[serde]
+fn op_request(
+    scope: &mut v8::PinScope,
+    state: &mut OpState,
+    #[serde] method: Method,
+    payload: v8::Local<v8::String>,
+) -> Sent {
+    let copy = || payload.to_rust_string_lossy(scope);
+    state.borrow_mut::<Bridge>().request(method, payload.utf8_length(scope), copy).map_or_else(Sent::Refused, Sent::Id)
+}
+
+#[op2(fast)]
+fn op_cancel(state: &mut OpState, id: u32) {
+    state.borrow_mut::<Bridge>().cancel(id);
+}
+
+#[op2(nofast)]
+fn op_output(scope: &mut v8::PinScope, state: &mut OpState, item: v8::Local<v8::String>) {
+    let bridge = state.borrow_mut::<Bridge>();
+    bridge.output(clip(scope, item, bridge.output_room()));
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Abandoned {
+    kind: FailureKind,
+    from_request: bool,
+    message: String,
+}
+
+#[op2]
+fn op_abandon(state: &mut OpState, #[serde] failure: Abandoned) {
+    let Abandoned { kind, from_request, message } = failure;
+    state.borrow_mut::<Bridge>().abandon(Failure { kind, from_request, message: message.into() });
+    crate::worker::exit();
+}
+
+#[op2(fast)]
+fn op_now(state: &mut OpState) -> f64 {
+    state.borrow_mut::<Bridge>().now() as f64
+}
+
+#[derive(Serialize)]
+struct Decoded {
+    text: String,
+    read: usize,
+}
+
+/// With `stream`, an unfinished character at the end is left unread. With `fatal`, bad bytes give nothing.
+#[op2]
+#[serde]
+fn op_decode_utf8(#[buffer] bytes: &[u8], fatal: bool, stream: bool) -> Option<Decoded> {
+    let tail = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    let unfinished = stream && str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
+    let read = bytes.len() - if unfinished { tail.len() } else { 0 };
+    let bytes = &bytes[..read];
+    let text = if fatal { str::from_utf8(bytes).ok()?.to_owned() } else { String::from_utf8_lossy(bytes).into_owned() };
+    Some(Decoded { text, read })
+}

@@ -1,0 +1,46 @@
+//! Finds `import` and `require`, so that a cell that relies on a module has no effect before it fails.
+
+use swc_common::BytePos;
+use swc_ecma_ast::{CallExpr, Callee};
+use swc_ecma_visit::{Visit, VisitWith};
+
+use super::{Fault, syntax};
+
+pub(crate) const NO_MODULES: &str = "A cell has no modules, so import, export and require do not work. \
+                                     Tools are global functions: find them with catalog.search(query).";
+
+/// The first call of `import` or of a bare `require`.
+pub(super) fn find_access(wrapped: &str) -> Option<Fault> {
+    if !wrapped.contains("import") && !wrapped.contains("require") {
+        return None;
+    }
+    let mut finder = Finder(None);
+    syntax::parse(wrapped)?.visit_with(&mut finder);
+    Some(Fault { message: NO_MODULES.to_owned(), position: syntax::position(wrapped, finder.0?) })
+}
+
+/// Adds the reason to a syntax error that is on an `import` or `export` statement.
+pub(super) fn explain(mut fault: Fault, source: &str) -> Fault {
+    let line = source.split('\n').nth(fault.position.line - 1).unwrap_or_default();
+    let first_word = line.trim_start().split(|c: char| !c.is_alphanumeric()).next();
+    if matches!(first_word, Some("import" | "export")) || fault.message.contains("import") {
+        fault.message = format!("SyntaxError: {NO_MODULES}");
+    }
+    fault
+}
+
+struct Finder(Option<BytePos>);
+
+impl Visit for Finder {
+    fn visit_call_expr(&mut self, call: &CallExpr) {
+        let loads_module = match &call.callee {
+            Callee::Import(_) => true,
+            Callee::Expr(callee) => callee.unwrap_parens().is_ident_ref_to("require"),
+            Callee::Super(_) => false,
+        };
+        if loads_module {
+            self.0.get_or_insert(call.span.lo);
+        }
+        call.visit_children_with(self);
+    }
+}

@@ -1,0 +1,76 @@
+//! The host's hold on one worker.
+
+use std::{io, sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use rustix::net::{RecvFlags, recv};
+use tokio::{
+    io::{AsyncWriteExt, Interest},
+    net::UnixStream,
+    time::timeout,
+};
+use tokio_util::{
+    bytes::Buf,
+    codec::{FramedRead, LengthDelimitedCodec},
+};
+
+use super::template::Template;
+use crate::{
+    frames, linux,
+    protocol::{FromWorker, ToWorker},
+};
+
+/// Covers the start of the template too, on a machine that is short of everything.
+const START_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkerError {
+    #[error("its process was killed or crashed")]
+    Gone,
+    #[error("it sent a message that makes no sense ({0})")]
+    Nonsense(String),
+}
+
+/// Dropping this kills the process.
+pub struct Worker {
+    frames: FramedRead<UnixStream, LengthDelimitedCodec>,
+    unsent: io::Cursor<Vec<u8>>,
+    _process: linux::ForkedProcess,
+    _template: Arc<Template>,
+}
+
+impl Worker {
+    pub(super) async fn forked(socket: UnixStream, template: Arc<Template>) -> io::Result<Self> {
+        let greeting = socket.async_io(Interest::READABLE, || linux::receive_descriptor(&socket));
+        let process = timeout(START_WAIT, greeting).await??.ok_or(io::ErrorKind::UnexpectedEof)?;
+        let process = linux::ForkedProcess(process);
+        if matches!(recv(&socket, &mut [0], RecvFlags::PEEK), Ok((0, _))) {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let frames = FramedRead::new(socket, frames::splitter(0));
+        Ok(Self { frames, unsent: io::Cursor::default(), _process: process, _template: template })
+    }
+
+    /// Begins the worker's next turn. The message is written while [`Self::receive`] is awaited, so that a worker
+    /// which has stopped reading cannot hold the host past its deadline.
+    pub fn send(&mut self, message: &ToWorker) {
+        if let ToWorker::Start(start) = message {
+            self.frames.decoder_mut().set_max_frame_length(start.limits.max_frame_bytes());
+        }
+        self.unsent = io::Cursor::new(frames::encoded(message));
+    }
+
+    /// The worker's next message. Nothing is lost if the future is dropped.
+    pub async fn receive(&mut self) -> Result<FromWorker, WorkerError> {
+        if self.unsent.has_remaining() {
+            // A worker that died first may have said why.
+            let _ = self.frames.get_mut().write_all_buf(&mut self.unsent).await;
+            self.unsent = io::Cursor::default();
+        }
+        match self.frames.next().await.ok_or(WorkerError::Gone)?.and_then(|frame| frames::decode(&frame)) {
+            Ok(message) => Ok(message),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(WorkerError::Nonsense(error.to_string())),
+            Err(_) => Err(WorkerError::Gone),
+        }
+    }
+}

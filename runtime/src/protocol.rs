@@ -1,0 +1,168 @@
+//! The messages between host and worker.
+//!
+//! They alternate. The host sends one [`ToWorker`]; the worker runs until it has nothing left to do and ends
+//! its turn with [`FromWorker::Turn`]. So the host alone decides what a cell sees, and in which order.
+
+use serde::{Deserialize, Serialize};
+
+/// The most requests that wait in the worker for one of the `max_in_flight` slots.
+pub const MAX_QUEUED_REQUESTS: usize = 128;
+
+/// What every cell of one template has in common.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// The catalog, as the JSON that js/cell/protocol.d.ts calls `Manifest`.
+    pub manifest: String,
+    pub memory_bytes: usize,
+    /// An IANA name, such as `Europe/Paris`.
+    pub time_zone: String,
+    /// A BCP 47 tag, such as `fr-FR`.
+    pub locale: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum ToWorker {
+    Start(Start),
+    Resolve { id: u32, json: String },
+    Reject { id: u32, code: String, message: String },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub source: String,
+    pub seed: [u32; 4],
+    /// Readings of an earlier run, which the cell gets before any of the real clock.
+    pub clock: Vec<ClockReading>,
+    pub limits: CellLimits,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct CellLimits {
+    pub max_in_flight: usize,
+    /// Output and errors beyond this are only counted.
+    pub output_bytes: usize,
+    /// Bounds one request, the requests in flight together, and a value that is sent whole.
+    pub data_bytes: usize,
+}
+
+impl CellLimits {
+    /// The largest frame that a worker within these limits sends.
+    pub(crate) fn max_frame_bytes(&self) -> usize {
+        const ENVELOPE_BYTES: usize = 1 << 20;
+        2 * self.data_bytes + self.output_bytes + ENVELOPE_BYTES
+    }
+}
+
+/// The clock read `millis` since the epoch, `times` times in a row.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct ClockReading {
+    pub millis: i64,
+    pub times: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum FromWorker {
+    Clock(Vec<ClockReading>),
+    /// One output item, as JSON. It is sent at once, so that it survives a kill.
+    Output(Clipped),
+    Turn(Turn),
+    /// The engine gave up on an allocation, and the process is ending.
+    OutOfMemory,
+    /// A fault in the worker itself, which is ending.
+    Crashed(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    /// Timers of earlier turns that the cell cleared.
+    pub cancelled: Vec<u32>,
+    pub requests: Vec<Request>,
+    /// Absent while the cell waits for a reply.
+    pub ending: Option<Ending>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    /// The returned value, as JSON.
+    Completed(Clipped),
+    Failed(Failure),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// Whether the error that ended the cell came from a request.
+    pub from_request: bool,
+    /// For `OutOfMemory`, just the stack frames.
+    pub message: Clipped,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FailureKind {
+    InvalidInput,
+    Uncaught,
+    OutOfMemory,
+}
+
+/// The start of a text, and the size of all of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Clipped {
+    pub text: String,
+    pub total_bytes: usize,
+}
+
+impl Clipped {
+    pub fn is_whole(&self) -> bool {
+        self.text.len() >= self.total_bytes
+    }
+}
+
+impl From<String> for Clipped {
+    fn from(text: String) -> Self {
+        Self { total_bytes: text.len(), text }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub id: u32,
+    pub method: Method,
+    /// The part that can be large. Each method says what it holds.
+    pub payload: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Method {
+    /// The arguments, as JSON.
+    Call {
+        tool: String,
+    },
+    /// The query.
+    Search {
+        limit: Option<u32>,
+    },
+    Describe {
+        tool: String,
+    },
+    /// A method's name, or nothing.
+    McpApi {
+        server: Option<String>,
+        schema: bool,
+    },
+    /// A directory, or nothing.
+    ListFiles,
+    /// A path.
+    ReadFile,
+    /// The value, as JSON.
+    SaveResult,
+    /// The result's id.
+    LoadResult,
+    /// The result's id.
+    DeleteResult,
+    Sleep {
+        ms: f64,
+    },
+    Yield,
+}
