@@ -1,7 +1,18 @@
+//! A code-mode runtime: an agent's JavaScript finds tools and calls them, from a confined V8 isolate.
+
+mod browser_tool;
 mod catalog;
+mod cli;
+mod client;
 mod config;
+mod host;
+mod mcp;
+mod result;
+mod run;
+mod saved;
 mod surrogates;
+mod text;
 mod tool;
 mod upstream;
 
-pub use config::{Config, ConfigError};
+pub use cli::main;

@@ -16,15 +16,14 @@ pub(crate) trait Tool: Send + Sync {
 }
 
 /// Why a request failed. The cell sees it as an `Error` with this `code` and `message`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct CallError {
     pub code: CallErrorCode,
     pub message: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum CallErrorCode {
     InputContract,
     OutputContract,
@@ -49,4 +48,16 @@ impl CallError {
 
 pub(crate) fn to_json(value: &impl Serialize) -> Json {
     serde_json::value::to_raw_value(value).expect("the host's own types serialise to JSON")
+}
+
+impl CallErrorCode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InputContract => "input_contract",
+            Self::OutputContract => "output_contract",
+            Self::InvalidContract => "invalid_contract",
+            Self::InvalidInput => "invalid_input",
+            Self::ToolError => "tool_error",
+        }
+    }
 }

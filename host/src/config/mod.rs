@@ -27,6 +27,7 @@ pub struct Config {
     /// The servers that are not disabled, in the order of the file.
     pub(crate) servers: Vec<ServerConfig>,
     pub(crate) limits: Limits,
+    pub(crate) browser: codecell_browser::Settings,
     pub(crate) state_dir: PathBuf,
 }
 
@@ -43,6 +44,7 @@ pub struct ConfigError {
 struct Written {
     mcp_servers: Option<Map<String, Value>>,
     code_mode: Option<Limits>,
+    browser: Option<codecell_browser::Settings>,
     state_dir: Option<PathBuf>,
     #[serde(rename = "$schema")]
     _schema: Option<String>,
@@ -50,7 +52,7 @@ struct Written {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { servers: Vec::new(), limits: Limits::default(), state_dir: default_state_dir() }
+        Self { servers: Vec::new(), limits: Limits::default(), browser: Default::default(), state_dir: default_state_dir() }
     }
 }
 
@@ -84,6 +86,7 @@ impl Config {
         Ok(Self {
             servers,
             limits: written.code_mode.unwrap_or_default(),
+            browser: written.browser.unwrap_or_default(),
             state_dir: written.state_dir.unwrap_or_else(default_state_dir),
         })
     }

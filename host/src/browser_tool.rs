@@ -1,0 +1,34 @@
+//! The built-in browser, as a catalog tool.
+
+use std::sync::Arc;
+
+use codecell_browser::Browser;
+use futures::future::BoxFuture;
+use serde_json::{Map, Value};
+
+use crate::{
+    catalog::{Source, ToolDefinition},
+    tool::{CallError, Outcome, Tool, to_json},
+};
+
+pub(crate) fn source(browser: Arc<Browser>) -> Source {
+    let definition = ToolDefinition {
+        name: "browser".into(),
+        label: Some("Browser".into()),
+        description: codecell_browser::DESCRIPTION.into(),
+        input_schema: codecell_browser::input_schema(),
+        output_schema: codecell_browser::output_schema(),
+    };
+    Source::built_in(definition, browser)
+}
+
+impl Tool for Browser {
+    fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
+        Box::pin(async move {
+            Browser::call(self, input)
+                .await
+                .map(|details| to_json(&details))
+                .map_err(|error| CallError::tool(error.to_string()))
+        })
+    }
+}

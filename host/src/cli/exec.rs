@@ -1,0 +1,110 @@
+//! `codecell exec`: one cell from a shell.
+
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Read, Write},
+    path::PathBuf,
+    process::ExitCode,
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+use super::Problem;
+use crate::{
+    client::{Client, MAX_SOURCE_BYTES},
+    host::Host,
+    result::{CellResult, Status},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The file that holds the cell, or - for standard input
+    file: Option<PathBuf>,
+    /// The cell itself
+    #[arg(short = 'e', long = "eval", value_name = "CODE", conflicts_with = "file", allow_hyphen_values = true)]
+    code: Option<String>,
+    /// Print the whole result object, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) struct Cell {
+    source: String,
+    json: bool,
+}
+
+impl Arguments {
+    pub fn read(self) -> Result<Cell, Problem> {
+        let source = match (self.code, self.file) {
+            (Some(code), _) => code,
+            (None, Some(path)) if path.as_os_str() != "-" => {
+                read_source(&path.display().to_string(), File::open(&path))?
+            }
+            (None, None) if io::stdin().is_terminal() => {
+                return Err(Problem::WrongUse(
+                    "give a cell: `codecell exec FILE`, or `codecell exec -e 'return 1'`".into(),
+                ));
+            }
+            (None, _) => read_source("standard input", Ok(io::stdin()))?,
+        };
+        Ok(Cell { source, json: self.json })
+    }
+}
+
+fn read_source(name: &str, reader: io::Result<impl Read>) -> Result<String, Problem> {
+    let mut bytes = Vec::new();
+    let read = reader.and_then(|reader| reader.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    let complaint = match read.map(|length| (length, String::from_utf8(bytes))) {
+        Ok((..=MAX_SOURCE_BYTES, Ok(source))) => return Ok(source),
+        Ok((..=MAX_SOURCE_BYTES, Err(_))) => format!("{name} is not UTF-8 text. Save it as UTF-8."),
+        Ok(_) => {
+            format!("{name} is over the limit of {MAX_SOURCE_BYTES} bytes for a cell. Fetch large data with a tool.")
+        }
+        Err(error) => {
+            format!("cannot read {name}: {error}. Give a file that holds a cell, or the code itself after -e.")
+        }
+    };
+    Err(Problem::WrongUse(complaint))
+}
+
+impl Cell {
+    pub async fn run(self, host: Arc<Host>) -> Result<ExitCode, Problem> {
+        let client = Client::new(host);
+        let mut result = client.exec(self.source).await;
+        let warnings = std::mem::take(&mut result.warnings);
+        let mut output = Vec::new();
+        loop {
+            for item in std::mem::take(&mut result.output) {
+                if !self.json {
+                    print(item.get("text").or(item.get("value")).unwrap_or(&item))?;
+                } else if item.get("truncated").is_some() {
+                    output = vec![item]; // A marker stands for all of the run's output.
+                } else {
+                    output.push(item);
+                }
+            }
+            let Status::Waiting { run_id, .. } = &result.status else { break };
+            result = client.wait(run_id).await;
+        }
+
+        let status = if matches!(result.status, Status::Failed(_)) { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+        match result.status {
+            status if self.json => {
+                writeln!(io::stdout(), "{}", serde_json::json!(CellResult { status, output, warnings }))?
+            }
+            Status::Failed(failure) => eprintln!("{}", failure.error),
+            Status::Completed { value } if !value.is_null() => print(&value)?,
+            _ => {}
+        }
+        Ok(status)
+    }
+}
+
+/// A string as it is, and anything else as indented JSON.
+fn print(value: &Value) -> io::Result<()> {
+    match value {
+        Value::String(text) => writeln!(io::stdout(), "{text}"),
+        _ => writeln!(io::stdout(), "{value:#}"),
+    }
+}

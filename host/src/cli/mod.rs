@@ -1,0 +1,110 @@
+//! The command line. Results go to stdout, and everything else to stderr.
+
+mod exec;
+
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::{config::Config, host::Host, mcp};
+
+/// Runs an agent's JavaScript, which calls a real browser and any MCP server, in a confined V8 isolate.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The configuration file [default: $CODECELL_CONFIG, or codecell/config.json in your configuration folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the tools exec and wait to an MCP client, on standard input and output
+    #[command(after_help = "Example:\n  codecell mcp --config codecell.json")]
+    Mcp,
+    /// Run one cell to its end
+    #[command(after_help = "Example:\n  codecell exec -e 'return (await catalog.search(\"browser\"))[0].input'")]
+    Exec(exec::Arguments),
+}
+
+/// Why a command could not do its work.
+enum Problem {
+    /// The command line or a file that it names is at fault.
+    WrongUse(String),
+    Failed(String),
+}
+
+impl From<std::io::Error> for Problem {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+/// The whole of the `codecell` program.
+pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == codecell_runtime::ENGINE_ARGUMENT) {
+        codecell_runtime::serve();
+    }
+    let arguments = Arguments::parse();
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,rmcp=error"));
+    let is_terminal = std::io::stderr().is_terminal();
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(is_terminal).init();
+
+    let (message, status) = match run(arguments) {
+        Ok(status) => return status,
+        Err(Problem::WrongUse(message)) => (message, 2),
+        Err(Problem::Failed(message)) => (message, 1),
+    };
+    eprintln!("codecell: {message}");
+    ExitCode::from(status)
+}
+
+fn run(Arguments { config, command }: Arguments) -> Result<ExitCode, Problem> {
+    let config = Config::load(config.as_deref()).map_err(|error| Problem::WrongUse(error.to_string()))?;
+    match command {
+        Command::Mcp => with_host(config, async |host| Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?)),
+        Command::Exec(arguments) => {
+            let cell = arguments.read()?;
+            with_host(config, async |host| cell.run(host).await)
+        }
+    }
+}
+
+/// Runs `work` until it is done or a signal comes, and then ends everything that the host started.
+fn with_host(
+    config: Config,
+    work: impl AsyncFnOnce(std::sync::Arc<Host>) -> Result<ExitCode, Problem>,
+) -> Result<ExitCode, Problem> {
+    // One thread: cells run elsewhere, and a hop between threads would cost more than the host's share of a call.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let host = Host::start(config)?;
+        let outcome = tokio::select! {
+            biased;
+            status = signalled() => status,
+            outcome = work(host.clone()) => outcome,
+        };
+        host.shutdown().await;
+        outcome
+    });
+    // A read from a terminal cannot be interrupted, so it is not waited for.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// The status with which a shell reports the signal.
+async fn signalled() -> Result<ExitCode, Problem> {
+    let mut arrivals = Vec::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let mut stream = signal(kind)?;
+        arrivals.push(Box::pin(async move {
+            stream.recv().await;
+            ExitCode::from(128 + kind.as_raw_value() as u8)
+        }));
+    }
+    Ok(futures::future::select_all(arrivals).await.0)
+}

@@ -1,0 +1,107 @@
+//! What lasts as long as codecell does: the tools, the engine and the waiting runs.
+
+use std::{
+    io,
+    sync::{Arc, Mutex},
+};
+
+use codecell_browser::Browser;
+use codecell_runtime::{Launch, Pool, protocol::Setup};
+use tokio::sync::watch;
+
+use crate::{
+    browser_tool,
+    catalog::Catalog,
+    config::{Config, Limits},
+    run::WaitingRuns,
+    upstream::Upstreams,
+};
+
+pub(crate) struct Host {
+    pub limits: Limits,
+    pub waiting: WaitingRuns,
+    launch: Launch,
+    upstreams: Upstreams,
+    browser: Option<Arc<Browser>>,
+    latest: Mutex<Latest>,
+}
+
+struct Latest {
+    changes: watch::Receiver<u64>,
+    generation: Option<Arc<Generation>>,
+}
+
+/// A catalog, and the workers that have it built in. A run keeps the generation that it started with.
+pub(crate) struct Generation {
+    pub catalog: Catalog,
+    pub pool: Arc<Pool>,
+    /// The servers that are not up.
+    pub warnings: Vec<String>,
+}
+
+impl Host {
+    /// Starts the upstream servers, and does not wait for them.
+    pub fn start(config: Config) -> io::Result<Arc<Self>> {
+        let launch = Launch { program: std::env::current_exe()? };
+        let upstreams = Upstreams::start(&config.servers);
+        Ok(Arc::new(Self {
+            limits: config.limits,
+            waiting: WaitingRuns::new(config.limits.max_waiting_runs, config.limits.waiting_ttl),
+            launch,
+            latest: Mutex::new(Latest { changes: upstreams.changes(), generation: None }),
+            upstreams,
+            browser: config.browser.enabled.then(|| Arc::new(Browser::new(config.browser, config.state_dir))),
+        }))
+    }
+
+    /// The current generation, once the servers have had their time to start.
+    pub async fn generation(&self) -> Arc<Generation> {
+        self.upstreams.ready().await;
+        let mut latest = self.latest.lock().expect("no panic under this lock");
+        if let Some(generation) = &latest.generation
+            && !latest.changes.has_changed().unwrap_or(false)
+        {
+            return generation.clone();
+        }
+        latest.changes.mark_unchanged();
+        let generation = Arc::new(self.next_generation(latest.generation.as_deref()));
+        latest.generation.insert(generation).clone()
+    }
+
+    fn next_generation(&self, previous: Option<&Generation>) -> Generation {
+        let mut sources = self.upstreams.sources();
+        sources.extend(self.browser.clone().map(browser_tool::source));
+        let catalog = Catalog::new(sources);
+        let pool = match previous {
+            Some(previous) if previous.catalog.manifest() == catalog.manifest() => previous.pool.clone(),
+            _ => Arc::new(Pool::new(self.launch.clone(), &self.setup(&catalog))),
+        };
+        Generation { catalog, pool, warnings: self.upstreams.warnings() }
+    }
+
+    fn setup(&self, catalog: &Catalog) -> Setup {
+        Setup {
+            manifest: catalog.manifest().to_owned(),
+            memory_bytes: self.limits.memory_bytes,
+            time_zone: std::env::var("TZ").or_else(|_| iana_time_zone::get_timezone()).unwrap_or_else(|_| "UTC".into()),
+            locale: sys_locale::get_locales()
+                .find(|tag| tag != "C" && tag != "POSIX")
+                .unwrap_or_else(|| "en-US".into()),
+        }
+    }
+
+    /// Changes when a server joins or leaves.
+    pub fn catalog_changes(&self) -> watch::Receiver<u64> {
+        self.upstreams.changes()
+    }
+
+    /// Ends the servers and the browser. The engine ends when the host is dropped or its process ends.
+    pub async fn shutdown(&self) {
+        let browser = async {
+            if let Some(browser) = &self.browser {
+                browser.shutdown().await;
+            }
+        };
+        tokio::join!(self.upstreams.shutdown(), browser);
+    }
+}

@@ -1,0 +1,51 @@
+//! Reads the arguments of `exec` and `wait`. A complaint says what to send instead.
+
+use serde_json::{Map, Value};
+
+const MAX_TITLE_CHARS: usize = 120;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Call {
+    Exec { code: String },
+    Wait { run_id: String },
+}
+
+type Arguments = Map<String, Value>;
+
+impl Call {
+    pub fn exec(mut arguments: Arguments) -> Result<Self, String> {
+        if arguments.get("typecheck").is_some_and(|value| !value.is_null()) {
+            return Err("`typecheck` is not supported. Leave it out.".into());
+        }
+        if text(&mut arguments, "title")?.is_some_and(|title| title.chars().count() > MAX_TITLE_CHARS) {
+            return Err(format!("`title` may have {MAX_TITLE_CHARS} characters at most. Shorten it, or leave it out."));
+        }
+        let code = aliased_text(&mut arguments, "code", "command")?
+            .ok_or(r#"exec needs `code`, a string of JavaScript, as in { "code": "return 1 + 1;" }."#)?;
+        Ok(Self::Exec { code })
+    }
+
+    pub fn wait(mut arguments: Arguments) -> Result<Self, String> {
+        let run_id = aliased_text(&mut arguments, "runId", "run_id")?
+            .ok_or("wait needs `runId`, from a result whose status is `waiting`.")?;
+        Ok(Self::Wait { run_id })
+    }
+}
+
+/// Models fill in optional fields with null or a blank, so both count as absent.
+fn text(arguments: &mut Arguments, name: &str) -> Result<Option<String>, String> {
+    match arguments.remove(name) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text).filter(|text| !text.trim().is_empty())),
+        Some(_) => Err(format!("`{name}` must be a string.")),
+    }
+}
+
+fn aliased_text(arguments: &mut Arguments, name: &str, alias: &str) -> Result<Option<String>, String> {
+    match (text(arguments, name)?, text(arguments, alias)?) {
+        (Some(first), Some(second)) if first != second => {
+            Err(format!("`{name}` and `{alias}` differ. Send only `{name}`."))
+        }
+        (first, second) => Ok(first.or(second)),
+    }
+}

@@ -1,0 +1,78 @@
+//! Serves one client on standard input and output.
+
+use std::{
+    io,
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::fs::FileTypeExt,
+    },
+    sync::Arc,
+};
+
+use rmcp::{Peer, RoleServer, ServiceExt, service::ServerInitializeError};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::unix::pipe,
+};
+
+use super::Server;
+use crate::{client::Client, host::Host};
+
+/// Returns when the client has closed its end.
+pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
+    let server = Server { client: Client::new(host.clone()) };
+    let service = match server.serve((input()?, output()?)).await {
+        Ok(service) => service,
+        Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
+        Err(error) => {
+            return Err(io::Error::other(format!("the MCP client's first message was not understood: {error}")));
+        }
+    };
+    let peer = service.peer().clone();
+    tokio::select! {
+        reason = service.waiting() => reason.map(drop).map_err(io::Error::other),
+        () = announce_changes(&host, peer) => Ok(()),
+    }
+}
+
+/// The description of `exec` lists the tools, so it changes with them. This never returns.
+async fn announce_changes(host: &Host, peer: Peer<RoleServer>) {
+    let mut changes = host.catalog_changes();
+    let mut known = host.generation().await;
+    known.pool.restock().await;
+    while changes.changed().await.is_ok() {
+        let latest = host.generation().await;
+        if latest.catalog.manifest() != known.catalog.manifest() {
+            // If the client has gone, the service is ending too.
+            let _ = peer.notify_tool_list_changed().await;
+        }
+        known = latest;
+    }
+    std::future::pending().await
+}
+
+// Tokio's own stdin and stdout pass every message through another thread. A pipe or socket can be polled directly.
+
+fn input() -> io::Result<Box<dyn AsyncRead + Send + Unpin>> {
+    Ok(match pollable(io::stdin().as_fd())? {
+        Some(descriptor) => Box::new(pipe::Receiver::from_owned_fd_unchecked(descriptor)?),
+        None => Box::new(tokio::io::stdin()),
+    })
+}
+
+fn output() -> io::Result<Box<dyn AsyncWrite + Send + Unpin>> {
+    Ok(match pollable(io::stdout().as_fd())? {
+        Some(descriptor) => Box::new(pipe::Sender::from_owned_fd_unchecked(descriptor)?),
+        None => Box::new(tokio::io::stdout()),
+    })
+}
+
+fn pollable(descriptor: BorrowedFd) -> io::Result<Option<OwnedFd>> {
+    let file = std::fs::File::from(descriptor.try_clone_to_owned()?);
+    let kind = file.metadata()?.file_type();
+    if !kind.is_fifo() && !kind.is_socket() {
+        return Ok(None);
+    }
+    rustix::io::ioctl_fionbio(&file, true)?;
+    Ok(Some(file.into()))
+}

@@ -1,0 +1,162 @@
+//! A run's requests in flight, and the order in which their replies reach the cell.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::Duration,
+};
+
+use codecell_runtime::protocol::{Method, ToWorker};
+use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep_until};
+
+use crate::{
+    result::{PendingCall, WaitReason},
+    tool::{CallError, Outcome},
+};
+
+/// As in browsers. No run lives to see a longer timer ring.
+const MAX_TIMER_MS: f64 = i32::MAX as f64;
+
+/// How a request gets its reply.
+pub(super) enum Answer {
+    Now(Outcome),
+    Later(BoxFuture<'static, Outcome>),
+    AfterMs(f64),
+    OnResume,
+}
+
+/// Dropping this cancels the calls.
+pub(super) struct Requests {
+    /// Each request whose reply has not been delivered, with the name of its method.
+    undelivered: BTreeMap<u32, &'static str>,
+    calls: FuturesUnordered<BoxFuture<'static, (u32, Outcome)>>,
+    /// Timers that are due together ring in the order of their ids.
+    timers: BTreeSet<(Instant, u32)>,
+    yields: Vec<u32>,
+    /// In the order of arrival, which is the order of delivery.
+    replies: VecDeque<(u32, Outcome)>,
+    data_allowance: usize,
+}
+
+impl Requests {
+    pub fn new(data_allowance: usize) -> Self {
+        Self {
+            undelivered: BTreeMap::new(),
+            calls: FuturesUnordered::new(),
+            timers: BTreeSet::new(),
+            yields: Vec::new(),
+            replies: VecDeque::new(),
+            data_allowance,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.undelivered.len()
+    }
+
+    pub fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    pub fn has_yield(&self) -> bool {
+        !self.yields.is_empty()
+    }
+
+    /// `now` is when the turn that made the request ended.
+    pub fn add(&mut self, id: u32, method: &'static str, answer: Answer, now: Instant) {
+        self.undelivered.insert(id, method);
+        match answer {
+            Answer::Now(outcome) => self.arrive(id, outcome),
+            Answer::Later(call) => self.calls.push(Box::pin(async move { (id, call.await) })),
+            Answer::AfterMs(ms) if ms >= 1.0 => {
+                self.timers.insert((now + Duration::from_millis(ms.min(MAX_TIMER_MS) as u64), id));
+            }
+            Answer::AfterMs(_) => self.arrive(id, nothing()),
+            Answer::OnResume => self.yields.push(id),
+        }
+    }
+
+    /// Forgets a timer, whether or not it has rung. Returns false if `id` is no timer.
+    pub fn cancel_timer(&mut self, id: u32) -> bool {
+        self.timers.retain(|&(_, timer)| timer != id);
+        self.replies.retain(|&(request, _)| request != id);
+        self.undelivered.remove(&id) == Some(SLEEP)
+    }
+
+    /// Lets the calls and timers go on until one of them ends. Nothing is lost if the future is dropped.
+    pub async fn progress(&mut self) {
+        let timer = self.timers.first().copied();
+        tokio::select! {
+            biased;
+            () = async { sleep_until(timer.expect("checked").0).await }, if timer.is_some() => {
+                let (_, id) = self.timers.pop_first().expect("checked");
+                self.arrive(id, nothing());
+            }
+            Some((id, outcome)) = self.calls.next() => self.arrive(id, outcome),
+            else => std::future::pending().await,
+        }
+    }
+
+    fn arrive(&mut self, id: u32, outcome: Outcome) {
+        let held: usize = self.replies.iter().map(|(_, outcome)| size(outcome)).sum();
+        let (bytes, allowance) = (size(&outcome), self.data_allowance);
+        // A timer's or a yield's empty reply always fits.
+        let outcome = if held + bytes > allowance && bytes > RawValue::NULL.get().len() {
+            Err(CallError::tool(format!(
+                "The call ran, but its reply of {bytes} bytes was dropped: a cell's unread replies may total {allowance} \
+                 bytes, and {held} were waiting. Ask for less, or make large calls one at a time."
+            )))
+        } else {
+            outcome
+        };
+        self.replies.push_back((id, outcome));
+    }
+
+    pub fn next_reply(&mut self) -> Option<ToWorker> {
+        let (id, outcome) = self.replies.pop_front()?;
+        self.undelivered.remove(&id);
+        Some(match outcome {
+            Ok(json) => ToWorker::Resolve { id, json: Box::<str>::from(json).into() },
+            Err(CallError { code, message }) => ToWorker::Reject { id, code: code.name().to_owned(), message },
+        })
+    }
+
+    /// Says why the run waits, and answers its yields, whose replies the next `wait` delivers.
+    pub fn suspend(&mut self) -> (WaitReason, Vec<PendingCall>) {
+        let only_yields = self.undelivered.len() == self.yields.len();
+        let unfinished =
+            self.undelivered.iter().filter(|(id, _)| self.replies.iter().all(|(answered, _)| answered != *id));
+        let pending = unfinished.map(|(id, method)| PendingCall { id: id.to_string(), method }).collect();
+        for id in std::mem::take(&mut self.yields) {
+            self.arrive(id, nothing());
+        }
+        (if only_yields { WaitReason::Yield } else { WaitReason::PendingTools }, pending)
+    }
+}
+
+fn nothing() -> Outcome {
+    Ok(RawValue::NULL.to_owned())
+}
+
+fn size(outcome: &Outcome) -> usize {
+    outcome.as_ref().map_or_else(|error| error.message.len(), |json| json.get().len())
+}
+
+const SLEEP: &str = "sleep";
+
+/// The names in `pendingToolCalls`.
+pub(super) fn method_name(method: &Method) -> &'static str {
+    match method {
+        Method::Call { tool } if tool.starts_with("MCP.") => "namespace",
+        Method::Call { .. } => "callValue",
+        Method::McpApi { .. } => "namespace",
+        Method::Search { .. } => "search",
+        Method::Describe { .. } | Method::ListFiles | Method::ReadFile => "describe",
+        Method::SaveResult => "resultSave",
+        Method::LoadResult => "resultLoad",
+        Method::DeleteResult => "resultDelete",
+        Method::Sleep { .. } => SLEEP,
+        Method::Yield => "yield",
+    }
+}
