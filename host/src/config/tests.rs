@@ -1,1 +1,114 @@
+use std::time::Duration;
 
+use super::*;
+
+const SAMPLE: &str = r#"{
+  // Not in alphabetical order.
+  mcpServers: {
+    zebra: { command: "node", args: ["z.mjs"], env: { TOKEN: "hunter2" }, cwd: "/srv", timeoutMs: 1500, expose: "global" },
+    off: { disabled: true },
+    remote: { type: "http", url: "http://127.0.0.1:1/mcp", headers: { Authorization: "x" } },
+    apple: { command: "apple", supportsParallelToolCalls: true, colour: "red" },
+  },
+  stateDir: "/var/lib/cells",
+}"#;
+
+fn load(contents: impl AsRef<[u8]>) -> Result<Config, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("mine.json");
+    std::fs::write(&path, contents).unwrap();
+    Config::load(Some(&path)).map_err(|error| error.to_string())
+}
+
+fn limits(section: &str) -> Limits {
+    load(format!("{{ codeMode: {{ {section} }} }}")).unwrap().limits
+}
+
+#[test]
+fn servers_keep_their_order_and_settings() {
+    let config = load(SAMPLE).unwrap();
+    let [zebra, remote, apple] = &config.servers[..] else { panic!("{config:?}") };
+    let env = [("TOKEN".into(), "hunter2".into())].into();
+    let program = Program { command: "node".into(), args: vec!["z.mjs".into()], env, cwd: Some("/srv".into()) };
+    assert_eq!(zebra.endpoint, Endpoint::Stdio(program));
+    assert_eq!((zebra.exposure, zebra.timeout), (Exposure::Global, Some(Duration::from_millis(1500))));
+    assert_eq!((&*remote.name, &remote.endpoint), ("remote", &Endpoint::Http));
+    assert_eq!((apple.exposure, apple.timeout, apple.supports_parallel_calls), (Exposure::Namespace, None, true));
+    assert_eq!(config.state_dir, Path::new("/var/lib/cells"));
+    assert!(!format!("{config:?}").contains("hunter2"));
+}
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_nothing() {
+    let saved_on_windows = format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"));
+    assert_eq!(load(saved_on_windows).unwrap().servers, load(SAMPLE).unwrap().servers);
+}
+
+#[test]
+fn limits_have_defaults() {
+    let expected = Limits {
+        timeout: Duration::from_secs(10),
+        memory_bytes: 64 << 20,
+        max_output_bytes: 65_536,
+        max_snapshot_bytes: 10 << 20,
+        max_pending_calls: 16,
+        waiting_ttl: Duration::from_secs(900),
+        max_waiting_runs: 64,
+        search_default_limit: 8,
+        max_search_limit: 50,
+        ..Limits::default()
+    };
+    assert_eq!(load("{}").unwrap().limits, expected);
+    for wrong in ["0", "-5", "250.5", "'500'", "null", "true", "[500]", "NaN"] {
+        assert_eq!(limits(&format!("timeoutMs: {wrong}")), expected, "{wrong}");
+    }
+}
+
+#[test]
+fn limits_are_clamped() {
+    assert_eq!(limits("timeoutMs: 1").timeout, Duration::from_millis(100));
+    assert_eq!(limits("timeoutMs: 2e3").timeout, Duration::from_secs(2));
+    for huge in ["60001", "1e30", "100000000000000000000"] {
+        assert_eq!(limits(&format!("timeoutMs: {huge}")).timeout, Duration::from_secs(60), "{huge}");
+    }
+    assert_eq!(limits("maxSearchLimit: 3").search_default_limit, 3);
+    assert_eq!(limits("memoryLimitBytes: 5").data_allowance(), 1 << 20);
+    assert_eq!(limits("maxSnapshotBytes: 5").data_allowance(), 1024);
+}
+
+#[test]
+fn errors_name_the_file_and_the_place() {
+    let cases: [(&[u8], &str); 10] = [
+        (b"{\n  \"a\": 1\n  \"b\": 2 }", "line 3 column 3"),
+        (b"", "`{}` at the least"),
+        (b"[]", "not an object"),
+        (b"\xff\xfe{\0}\0", "Save it as UTF-8"),
+        (&[b'['; 100_000], "nested more than"),
+        (b"{ mcpServers: [] }", "mcpServers: invalid type"),
+        (b"{ codeMode: 5 }", "codeMode: invalid type"),
+        (b"{ mcpServers: { a: 'npx' } }", "mcpServers.a: invalid type"),
+        (b"{ mcpServers: { a: { command: 'x', args: ['-p', 80] } } }", "mcpServers.a.args[1]: invalid type"),
+        (b"{ mcpServers: { a: { comand: 'x' } } }", "mcpServers.a has no \"command\""),
+    ];
+    for (contents, expected) in cases {
+        let message = load(contents).unwrap_err();
+        assert!(message.contains("mine.json") && message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_named_file_must_exist() {
+    let message = Config::load(Some(Path::new("no/such.json"))).unwrap_err().to_string();
+    assert!(message.contains("no/such.json") && message.contains("--config"), "{message}");
+}
+
+#[test]
+fn unknown_keys_are_warnings_with_their_path() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish();
+    let text = "{ colour: 1, codeMode: { timeout: 5 }, mcpServers: { a: { command: 'x', type: 'stdio', arg: [] } } }";
+    tracing::subscriber::with_default(subscriber, || load(text).unwrap());
+    let log = std::fs::read_to_string(log.path()).unwrap();
+    let keys: Vec<_> = log.lines().filter_map(|line| line.split_once("unknown key ")?.1.split(' ').next()).collect();
+    assert_eq!(keys, ["colour", "codeMode.timeout", "mcpServers.a.arg"], "{log}");
+}

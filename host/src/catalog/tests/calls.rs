@@ -1,0 +1,90 @@
+use super::*;
+use crate::tool::CallErrorCode::{self, *};
+
+/// One tool, as the global `t` and as `MCP.s.t`.
+fn both(input: Value, output: Option<Value>) -> Catalog {
+    let offer = typed("t", "", input, output);
+    Catalog::new(vec![global(vec![offer.clone()]), namespace("s", vec![offer])])
+}
+
+#[track_caller]
+fn assert_fails(outcome: Outcome, code: CallErrorCode, words: &str) {
+    let error = outcome.unwrap_err();
+    assert!(error.code == code && error.message.contains(words) && !error.message.contains("SECRET"), "{error:?}");
+}
+
+#[test]
+fn globals_check_types_and_namespaces_fill_defaults() {
+    let schema = json!({ "properties": { "a": { "type": "integer" }, "b": { "default": 2 } }, "required": ["a"] });
+    let catalog = both(schema, None);
+    assert_eq!(value(call(&catalog, "t", r#"{"a":1}"#)), json!({ "a": 1 }));
+    assert_fails(call(&catalog, "t", r#"{"a":"SECRET"}"#), InputContract, "t was not called: input.a");
+    assert_fails(call(&catalog, "t", "[1]"), InputContract, "one object");
+    assert_eq!(value(call(&catalog, "MCP.s.t", r#"{"a":"x"}"#)), json!({ "a": "x", "b": 2 }));
+    assert_fails(call(&catalog, "MCP.s.t", "{}"), ToolError, "required a");
+    assert_fails(call(&catalog, "MCP.s.t", "1"), ToolError, "one object");
+    assert_fails(call(&catalog, "MCP.s.resources.read", "{}"), ToolError, "required uri");
+    assert_fails(call(&catalog, "MCP.s.nope", "{}"), ToolError, "catalog.search");
+}
+
+#[test]
+fn odd_input_is_repaired_or_refused() {
+    let catalog = both(json!({}), None);
+    assert_eq!(value(call(&catalog, "t", r#"{"s":"\ud83d"}"#)), json!({ "s": "\u{fffd}" }));
+    let deep = format!(r#"{{"a":{}{}}}"#, "[".repeat(50_000), "]".repeat(50_000));
+    assert_fails(call(&catalog, "t", &deep), InputContract, "recursion limit");
+}
+
+#[test]
+fn output_is_checked_without_showing_it() {
+    let catalog = both(json!({}), Some(json!({ "properties": { "n": { "type": "number" } } })));
+    assert_fails(call(&catalog, "t", r#"{"n":"SECRET"}"#), OutputContract, "result.n");
+    assert_fails(call(&catalog, "MCP.s.t", r#"{"structuredContent":{"n":"SECRET"}}"#), ToolError, "MCP.s.t ran");
+    assert_fails(call(&catalog, "MCP.s.t", "{}"), ToolError, "no structuredContent");
+    assert_eq!(value(call(&catalog, "MCP.s.t", r#"{"isError":true}"#)), json!({ "isError": true }));
+}
+
+#[test]
+fn a_broken_schema_stops_only_a_global_and_before_it_runs() {
+    let broken = [json!({ "type": "text" }), json!({ "$ref": "#/nowhere" }), json!({ "$ref": "other.json" }), json!(7)];
+    for schema in broken {
+        for catalog in [both(schema.clone(), None), both(json!({}), Some(schema))] {
+            let refusal = catalog.prepare("t", &to_json(&json!({}))).err().map(|error| error.code);
+            assert_eq!(refusal, Some(InvalidContract));
+            assert_eq!(value(call(&catalog, "MCP.s.t", "{}")), json!({}));
+        }
+    }
+}
+
+#[test]
+fn older_and_unknown_drafts_still_check() {
+    let pair = json!({ "type": "array", "items": [{ "type": "string" }] });
+    let unknown_draft = json!({ "$schema": "urn:no-such-draft", "properties": { "p": pair } });
+    for schema in [json!({ "properties": { "p": pair } }), unknown_draft] {
+        let catalog = both(schema, None);
+        assert_eq!(value(call(&catalog, "t", r#"{"p":["a"]}"#)), json!({ "p": ["a"] }));
+        assert_fails(call(&catalog, "t", r#"{"p":[1]}"#), InputContract, "input.p.0");
+    }
+}
+
+#[test]
+fn recursive_schemas_end() {
+    let tree = both(json!({ "type": "object", "properties": { "child": { "$ref": "#" } } }), None);
+    assert_fails(call(&tree, "t", r#"{"child":{"child":1}}"#), InputContract, "input.child.child");
+    for circle in [json!({ "$ref": "#" }), json!({ "allOf": [{ "$ref": "#" }] }), json!({ "anyOf": [{ "$ref": "#" }] })]
+    {
+        assert_eq!(value(call(&both(circle.clone(), Some(circle)), "t", "{}")), json!({}));
+    }
+}
+
+#[test]
+fn a_very_long_chain_of_references_does_not_overflow_the_stack() {
+    let link = |n| (format!("d{n}"), json!({ "allOf": [{ "$ref": format!("#/$defs/d{}", n + 1) }] }));
+    for length in [100, 900, 20_000] {
+        let mut links: Map<_, _> = (0..length).map(link).collect();
+        links.insert(format!("d{length}"), json!({ "required": ["a"] }));
+        let catalog = both(json!({ "$ref": "#/$defs/d0", "$defs": links }), None);
+        let error = call(&catalog, "t", "{}").unwrap_err();
+        assert!(matches!(error.code, InputContract | InvalidContract), "{error:?}");
+    }
+}

@@ -1,0 +1,86 @@
+mod calls;
+mod declarations;
+mod names;
+mod search;
+
+use futures::{FutureExt, future::BoxFuture};
+use serde_json::{Map, json};
+
+use super::*;
+use crate::tool::{Outcome, to_json};
+
+/// Answers with its input.
+struct Echo;
+
+impl Tool for Echo {
+    fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
+        Box::pin(async move { Ok(to_json(&input)) })
+    }
+}
+
+fn typed(name: &str, description: &str, input_schema: Value, output_schema: Option<Value>) -> Offer {
+    let definition =
+        ToolDefinition { name: name.into(), label: None, description: description.into(), input_schema, output_schema };
+    Offer { definition: Arc::new(definition), tool: Arc::new(Echo) }
+}
+
+fn tool(name: &str, description: &str) -> Offer {
+    typed(name, description, json!({ "type": "object" }), None)
+}
+
+fn global(tools: Vec<Offer>) -> Source {
+    Source::Global { server: "fx".into(), tools }
+}
+
+fn namespace(server: &str, tools: Vec<Offer>) -> Source {
+    Source::Namespace { server: server.into(), tools, operations: vec![(Operation::ReadResource, Arc::new(Echo))] }
+}
+
+fn value(outcome: Outcome) -> Value {
+    serde_json::from_str(outcome.unwrap().get()).unwrap()
+}
+
+fn call(catalog: &Catalog, name: &str, input: &str) -> Outcome {
+    let prepared = catalog.prepare(name, &RawValue::from_string(input.into()).unwrap())?;
+    prepared.send().now_or_never().expect("Echo answers at once")
+}
+
+#[test]
+fn the_manifest_holds_what_a_cell_is_built_from() {
+    let closed =
+        json!({ "properties": { "n": { "type": "integer" } }, "required": ["n"], "additionalProperties": false });
+    let open = json!({ "properties": { "n": { "type": "integer" } } });
+    let catalog = Catalog::new(vec![
+        global(vec![typed("z", "Last.", open.clone(), Some(closed)), typed("a-b", "", json!({}), Some(open))]),
+        namespace("my-server", vec![tool("list_all", &"🙂".repeat(300))]),
+    ]);
+    let expected = json!({
+        "tools": [
+            { "callableName": "a_b", "toolName": "a-b", "label": "a-b", "description": "", "source": "codecell",
+              "input": "unknown" },
+            { "callableName": "z", "toolName": "z", "label": "z", "description": "Last.", "source": "codecell",
+              "input": "{ n?: number }", "output": "{ n: number }" },
+        ],
+        "servers": [{
+            "identifier": "myServer", "serverName": "my-server", "operations": ["resources.read"],
+            "tools": [{ "method": "listAll", "callableName": "MCP.myServer.listAll", "toolName": "list_all",
+                        "description": "🙂".repeat(256), "source": "mcp", "apiPath": "mcp/myServer.d.ts" }],
+        }],
+    });
+    assert_eq!(serde_json::from_str::<Value>(catalog.manifest()).unwrap(), expected);
+}
+
+#[test]
+fn the_index_is_bounded_and_counts_what_it_leaves_out() {
+    let schema = json!({ "properties": { "path": { "type": "string", "description": "PROSE" } } });
+    let mut tools: Vec<_> = (0..1000).map(|n| typed(&format!("tool_{n}"), "PROSE", schema.clone(), None)).collect();
+    tools.push(typed("typed", "PROSE", json!({}), Some(json!({ "type": "string" }))));
+    let mut sources: Vec<_> = (0..200).map(|n| namespace(&format!("server-{n}"), vec![])).collect();
+    sources.extend([global(tools), Source::BuiltIn(tool("zoo", "PROSE"))]);
+    let index = Catalog::new(sources).index();
+    assert!(index.len() <= 8000 && !index.contains("PROSE"), "{index}");
+    let lines: Vec<_> = index.lines().filter(|line| line.starts_with("- ") && line.contains("->")).collect();
+    assert_eq!(lines[..2], ["- typed(unknown) -> string", "- tool_0({ path?: string }) -> ?"]);
+    assert!(lines.last().unwrap().starts_with("- zoo("), "a built-in tool is never left out");
+    assert!(index.contains(&format!("\n{} more are not listed", 1002 - lines.len())), "{index}");
+}
