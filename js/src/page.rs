@@ -12,3 +12,11 @@ macro_rules! page_function {
 }
 
 pub const SELECT: &str = page_function!("select" in "select.js");
+pub const AIM: &str = page_function!("aim" in "readiness.js", "pointer.js");
+pub const AIM_THROUGH_FRAME: &str = page_function!("aimThroughFrame" in "readiness.js", "pointer.js");
+pub const HAS_POINTER: &str = page_function!("hasPointer" in "pointer.js");
+pub const END_GUARD: &str = page_function!("endGuard" in "pointer.js");
+pub const PREPARE_FIELD: &str = page_function!("prepareField" in "readiness.js", "typing.js");
+pub const READ_FIELD: &str = page_function!("readField" in "typing.js");
+pub const CHECK_CONDITION: &str = page_function!("checkCondition" in "readiness.js", "select.js", "wait.js");
+pub const RUN_SCRIPT: &str = page_function!("runScript" in "evaluate.js");

@@ -1,0 +1,144 @@
+//! Waiting for an element to be ready. One attempt names what is in the way, and this decides whether to try again.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use crate::args::Args;
+use crate::element::{Element, World, stale_ref};
+use crate::error::{Code, Error, Result};
+use crate::tabs::Tab;
+
+/// The pauses before the second and later attempts. No event says that an element has become ready.
+const PAUSES_MS: [u64; 5] = [0, 0, 10, 25, 50];
+
+/// The element that an act is about.
+#[derive(Clone)]
+pub(super) enum Target {
+    Ref(String),
+    Selector(String),
+}
+
+impl Target {
+    pub fn parse(args: Args<'_>) -> Result<Self> {
+        match (args.string("ref")?, args.string("selector")?) {
+            (Some(word), _) => Ok(Self::Ref(word.into())),
+            (None, Some(selector)) => Ok(Self::Selector(selector.into())),
+            (None, None) => Err(args.invalid("This act needs an element: a `ref` from a snapshot, or a CSS `selector`.")),
+        }
+    }
+
+    pub async fn find(&self, tab: &Tab) -> Result<Option<Element>> {
+        match self {
+            Self::Ref(word) => Element::of_ref(tab, word, World::Ours).await.map(Some),
+            Self::Selector(selector) => Element::only(tab, &tab.main_frame()?, selector).await,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ref(word) => write!(f, "The element {word}"),
+            Self::Selector(selector) => write!(f, "The element {selector:?}"),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "obstacle", rename_all = "lowercase")]
+pub(super) enum Obstacle {
+    Missing,
+    Detached,
+    Hidden,
+    Disabled,
+    Moving,
+    Offscreen,
+    Covered { by: String },
+    Readonly,
+    Unfocusable,
+}
+
+impl Obstacle {
+    fn explain(&self) -> (String, &'static str) {
+        let (state, advice) = match self {
+            Self::Missing | Self::Detached => ("not in the page", "Take a snapshot to see what is there."),
+            Self::Hidden => ("not visible", "Open the menu or section that holds it first."),
+            Self::Disabled => ("disabled", "Take a snapshot to see what the page needs first."),
+            Self::Moving => ("moving", "Wait for the page to settle."),
+            Self::Offscreen => ("outside the viewport", "Scrolling does not reach it; act on its label or container."),
+            Self::Covered { by } => return (format!("covered by {by}"), "Dismiss that first."),
+            Self::Readonly => ("read-only", "Take a snapshot to see how the page sets it."),
+            Self::Unfocusable => ("unable to take focus", "Close any modal first, or use `slowly`."),
+        };
+        (state.into(), advice)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(super) enum Attempt<T> {
+    Blocked(Obstacle),
+    Ready(T),
+}
+
+/// The deadline of an act, and the last thing that stood in its way.
+pub(super) struct Attempts<'a> {
+    target: &'a Target,
+    limit: Duration,
+    deadline: Instant,
+    failures: usize,
+    obstacle: Option<Obstacle>,
+}
+
+impl<'a> Attempts<'a> {
+    pub fn new(target: &'a Target, limit: Duration) -> Self {
+        Self { target, limit, deadline: Instant::now() + limit, failures: 0, obstacle: None }
+    }
+
+    pub fn failures(&self) -> usize {
+        self.failures
+    }
+
+    /// Runs checks under the deadline. Gives nothing if they are to be tried again.
+    pub async fn check<T>(&mut self, checks: impl Future<Output = Result<Attempt<T>>>) -> Result<Option<T>> {
+        let obstacle = match timeout_at(self.deadline, checks).await.map_err(|_| self.timed_out())? {
+            Ok(Attempt::Ready(ready)) => return Ok(Some(ready)),
+            Ok(Attempt::Blocked(obstacle)) => obstacle,
+            // The page navigated. The next attempt finds a ref stale, and looks a selector up afresh.
+            Err(error) if error.is_refusal() => Obstacle::Missing,
+            Err(error) => return Err(error),
+        };
+        self.failed(obstacle).map(|()| None)
+    }
+
+    pub fn failed(&mut self, obstacle: Obstacle) -> Result<()> {
+        if let (Obstacle::Detached, Target::Ref(word)) = (&obstacle, self.target) {
+            return Err(stale_ref(word));
+        }
+        self.failures += 1;
+        self.obstacle = Some(obstacle);
+        Ok(())
+    }
+
+    /// Waits for the next attempt's turn at the tab's input. Between attempts other acts have theirs.
+    pub async fn turn<'t>(&self, tab: &'t Tab) -> Result<tokio::sync::MutexGuard<'t, ()>> {
+        let pause = Duration::from_millis(PAUSES_MS[self.failures.min(PAUSES_MS.len() - 1)]);
+        if Instant::now() + pause >= self.deadline {
+            sleep_until(self.deadline).await;
+            return Err(self.timed_out());
+        }
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
+        timeout_at(self.deadline, tab.input.lock()).await.map_err(|_| self.timed_out())
+    }
+
+    fn timed_out(&self) -> Error {
+        let Some(obstacle) = &self.obstacle else { return Error::unresponsive(self.limit) };
+        let ((state, advice), waited) = (obstacle.explain(), self.limit.as_millis());
+        Code::OperationFailed.error(format!("{} was still {state} after {waited} ms. {advice}", self.target))
+    }
+}

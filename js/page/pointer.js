@@ -1,0 +1,163 @@
+/* global boxesOf, renderedParent, whyNotReady */
+/* exported aim, aimThroughFrame, hasPointer, endGuard */
+
+/** @typedef {{ x: number, y: number }} Point */
+
+/**
+ * Watches the real pointer events that follow `aim`. It is kept in our own world, which the page cannot see.
+ * @typedef {{ stop: AbortController, hovered: boolean, miss: Obstacle | null }} Guard
+ */
+const guarded = /** @type {{ pointerGuard?: Guard }} */ (globalThis);
+
+/** Offscreen frames get no animation frames, hence the timer. */
+function nextFrame() {
+  return new Promise((resolve) => {
+    requestAnimationFrame(resolve);
+    setTimeout(resolve, 100);
+  });
+}
+
+/** @param {Element} element */
+async function isStill(element) {
+  const position = () => JSON.stringify(boxesOf(element));
+  const first = position();
+  await nextFrame();
+  // An animation's clock may not have moved on between now and the first frame.
+  const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+  const animations = [document, root].flatMap((scope) => scope.getAnimations?.() ?? []);
+  if (animations.some((animation) => animation.playState === "running")) await nextFrame().then(nextFrame);
+  return position() === first;
+}
+
+/**
+ * Whether pointer input that lands on `hit` counts as input to `element`.
+ * @param {Element} hit
+ * @param {Element} element
+ */
+function reaches(hit, element) {
+  const slots = [element, ...element.querySelectorAll("slot")].filter((node) => node instanceof HTMLSlotElement);
+  const slotted = slots.flatMap((slot) => slot.assignedNodes({ flatten: true }));
+  const labels = /** @type {HTMLInputElement} */ (element).labels ?? [];
+  const control = hit.closest("a[href], button");
+  return (
+    element.contains(hit) ||
+    slotted.some((node) => node.contains(hit) || (node instanceof Text && node.parentNode === hit)) ||
+    // A styled checkbox lies under its label, but a link in that label is another control.
+    [...labels].some((label) => label.contains(hit) && !label.contains(control)) ||
+    // An icon with `pointer-events: none` passes input to its button.
+    (hit === control && hit.contains(element))
+  );
+}
+
+/**
+ * @param {Element} element
+ * @param {Point} point
+ * @returns {Obstacle | null}
+ */
+function obstacleAt(element, { x, y }) {
+  if (!element.isConnected) return { obstacle: "detached" };
+  const hit = /** @type {Document | ShadowRoot} */ (element.getRootNode()).elementFromPoint(x, y);
+  if (!hit) return { obstacle: "offscreen" };
+  if (reaches(hit, element)) return null;
+  const name = hit.id ? `#${hit.id}` : [...hit.classList].map((token) => `.${token}`).join("");
+  const words = hit instanceof HTMLElement ? hit.innerText.replace(/\s+/g, " ").trim().slice(0, 60) : "";
+  return { obstacle: "covered", by: `<${hit.localName}${name.slice(0, 60)}>${words && ` ${JSON.stringify(words)}`}` };
+}
+
+/**
+ * Points on the part of an element that is in the viewport, the centres first.
+ * @param {Element} element
+ * @returns {Point[]}
+ */
+function candidatePoints(element) {
+  const boxes = boxesOf(element).slice(0, 20);
+  const fractions = [0.5, 0.15, 0.85];
+  return fractions.flatMap((down) =>
+    fractions.flatMap((across) =>
+      boxes.flatMap((box) => {
+        const [left, right] = [Math.max(box.left, 0), Math.min(box.right, innerWidth)];
+        const [top, bottom] = [Math.max(box.top, 0), Math.min(box.bottom, innerHeight)];
+        return left < right && top < bottom ? { x: left + (right - left) * across, y: top + (bottom - top) * down } : [];
+      }),
+    ),
+  );
+}
+
+/**
+ * Swallows the next press if it does not land on the element, as when the page changes under the pointer.
+ * @param {Element} element
+ */
+function startGuard(element) {
+  guarded.pointerGuard?.stop.abort();
+  /** @type {Guard} */
+  const guard = (guarded.pointerGuard = { stop: new AbortController(), hovered: false, miss: null });
+  const options = { capture: true, signal: guard.stop.signal };
+  addEventListener("pointermove", (event) => (guard.hovered ||= event.isTrusted), options);
+  const judge = (/** @type {Event} */ event) => {
+    if (!event.isTrusted || !(event instanceof MouseEvent)) return;
+    if (event.type === "pointerdown") guard.miss ??= obstacleAt(element, { x: event.clientX, y: event.clientY });
+    if (!guard.miss) return guard.stop.abort();
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  };
+  for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "auxclick", "dblclick", "contextmenu"]) {
+    addEventListener(type, judge, options);
+  }
+  // The call may be cancelled before it presses.
+  setTimeout(() => guard.stop.abort(), 5000);
+}
+
+/**
+ * Scrolls the element into view, and finds a point of its frame's viewport where a press reaches it.
+ * @this {Element}
+ * @param {ScrollLogicalPosition} alignment
+ * @returns {Promise<Point | Obstacle>}
+ */
+async function aim(alignment) {
+  const early = whyNotReady(this);
+  if (early) return early;
+  const boxed = this.getClientRects().length > 0 ? this : (this.firstElementChild ?? renderedParent(this));
+  boxed?.scrollIntoView({ block: alignment, inline: alignment, behavior: "instant" });
+  const still = await isStill(this);
+  const late = whyNotReady(this);
+  if (late || !still) return late ?? { obstacle: "moving" };
+  /** @type {Obstacle | undefined} */
+  let first;
+  for (const point of candidatePoints(this)) {
+    const obstacle = obstacleAt(this, point);
+    if (!obstacle) {
+      startGuard(this);
+      return point;
+    }
+    first ??= obstacle;
+  }
+  return first ?? { obstacle: "offscreen" };
+}
+
+/**
+ * Turns a point of an iframe's viewport into one of the viewport around it.
+ * @this {HTMLElement}
+ * @param {Point} inner
+ * @returns {Promise<Point | Obstacle>}
+ */
+async function aimThroughFrame(inner) {
+  if (!(await isStill(this))) return { obstacle: "moving" };
+  const box = this.getBoundingClientRect();
+  const { paddingLeft, paddingTop } = getComputedStyle(this);
+  const point = {
+    x: box.left + ((this.clientLeft + parseFloat(paddingLeft) + inner.x) * box.width) / this.offsetWidth,
+    y: box.top + ((this.clientTop + parseFloat(paddingTop) + inner.y) * box.height) / this.offsetHeight,
+  };
+  return Number.isFinite(point.x + point.y) ? (obstacleAt(this, point) ?? point) : { obstacle: "hidden" };
+}
+
+/** Whether the pointer has reached this frame since `aim`. */
+function hasPointer() {
+  return guarded.pointerGuard?.hovered ?? false;
+}
+
+/** Ends the guard, and says what took the press if the element did not. */
+function endGuard() {
+  guarded.pointerGuard?.stop.abort();
+  return guarded.pointerGuard?.miss ?? null;
+}

@@ -1,0 +1,58 @@
+/* exported isVisible, whyNotReady */
+
+/**
+ * Why an element cannot take input yet.
+ * @typedef {object} Obstacle
+ * @property {"detached" | "hidden" | "disabled" | "moving" | "offscreen" | "covered" | "readonly" | "unfocusable"} obstacle
+ * @property {string} [by] What covers it.
+ */
+
+/**
+ * The parent in the tree as it is rendered, through slots and shadow roots.
+ * @param {Element} element
+ * @returns {Element | null}
+ */
+function renderedParent(element) {
+  const parent = element.parentNode;
+  return element.assignedSlot ?? (parent instanceof ShadowRoot ? parent.host : element.parentElement);
+}
+
+/**
+ * The boxes that an element takes up; those of its content if it has none itself, as with `display: contents`.
+ * @param {Element} element
+ */
+function boxesOf(element) {
+  const hasArea = (/** @type {DOMRect} */ box) => box.width > 0 && box.height > 0;
+  const own = [...element.getClientRects()].filter(hasArea);
+  if (own.length > 0 || getComputedStyle(element).overflow !== "visible") return own;
+  const content = document.createRange();
+  content.selectNodeContents(element);
+  return [...content.getClientRects()].filter(hasArea);
+}
+
+/** @param {Element} element */
+function isVisible(element) {
+  const { display, visibility } = getComputedStyle(element);
+  return visibility === "visible" && (display === "contents" || element.checkVisibility()) && boxesOf(element).length > 0;
+}
+
+/** @param {Element} element */
+function isDisabled(element) {
+  if (element instanceof HTMLLabelElement && element.control?.matches(":disabled")) return true;
+  for (let /** @type {Element | null} */ node = element; node; node = renderedParent(node)) {
+    if (node.matches(':disabled:not(fieldset), [aria-disabled="true"]')) return true;
+    if (node.matches('[aria-disabled="false"]')) break;
+  }
+  return false;
+}
+
+/**
+ * The checks that every kind of input shares.
+ * @param {Element} element
+ * @returns {Obstacle | null}
+ */
+function whyNotReady(element) {
+  if (!element.isConnected) return { obstacle: "detached" };
+  if (!isVisible(element)) return { obstacle: "hidden" };
+  return isDisabled(element) ? { obstacle: "disabled" } : null;
+}
