@@ -1,0 +1,20 @@
+// The conformance cases that codecell passes. These lists only grow.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import test from "node:test";
+import { BINARY, inRepository } from "./support/codecell.mjs";
+
+const BEYOND = ["catalog/the-built-in-browser-yields-its-name", "limits/", "waiting/a-lost-reply"];
+const BROWSER = ["code-mode-loop", "tabs-handles", "text-scope"];
+
+function passes(runner, ...options) {
+  const args = [inRepository(`tests/conformance/${runner}`), ...options, "--", BINARY, "mcp"];
+  const { status, stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8" });
+  assert.equal(status, 0, stdout + stderr);
+  return stdout.trim();
+}
+
+test("cells", (t) => t.diagnostic(passes("run.mjs")));
+test("beyond", (t) => t.diagnostic(passes("run.mjs", "--cases", inRepository("tests/conformance/beyond"), "--only", BEYOND.join("|"))));
+test("containment", (t) => t.diagnostic(passes("containment.mjs")));
+test("browser", (t) => t.diagnostic(passes("browser/run.mjs", "--only", BROWSER.join("|"))));

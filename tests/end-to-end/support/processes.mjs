@@ -1,0 +1,36 @@
+// What /proc says of the processes that a test started.
+import { readFileSync, readdirSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
+
+export function proc(pid, name) {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, "utf8");
+  } catch {
+    return ""; // The process has gone.
+  }
+}
+
+export const status = (pid, field) => new RegExp(`^${field}:\\s+(\\S+)`, "m").exec(proc(pid, "status"))?.[1];
+export const isAlive = (pid) => !["Z", "X", undefined].includes(status(pid, "State"));
+
+export const children = (pid) => readdirSync("/proc").map(Number).filter((other) => other && Number(status(other, "PPid")) === pid);
+export const descendants = (pid) => children(pid).flatMap((child) => [child, ...descendants(child)]);
+
+const isEngine = (pid) => proc(pid, "cmdline").includes("__codecell-engine");
+export const templates = (host) => children(host).filter(isEngine);
+export const engineProcesses = (host) => descendants(host).filter(isEngine);
+
+/** A cell that starts with this can be told from the workers that are kept ready. */
+export const BALLAST = "globalThis.ballast = new Uint8Array(40 << 20).fill(1);";
+export const ballasted = (host) => engineProcesses(host).filter((pid) => status(pid, "RssAnon") > 40 << 10);
+
+/** Polls, because nothing tells a process of the fate of another's children. */
+export async function eventually(condition, what) {
+  for (const end = Date.now() + 20_000; Date.now() < end; await delay(5)) {
+    const found = await condition();
+    if (found) return found;
+  }
+  throw new Error(`it never came to pass that ${what}`);
+}
+
+export const allGone = (pids) => eventually(() => !pids.some(isAlive), `the processes ${pids.join(", ")} ended`);
