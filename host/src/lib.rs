@@ -6,6 +6,7 @@ mod cli;
 mod client;
 mod config;
 mod host;
+mod json_lines;
 mod mcp;
 mod result;
 mod run;

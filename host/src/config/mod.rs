@@ -52,7 +52,12 @@ struct Written {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { servers: Vec::new(), limits: Limits::default(), browser: Default::default(), state_dir: default_state_dir() }
+        Self {
+            servers: Vec::new(),
+            limits: Limits::default(),
+            browser: Default::default(),
+            state_dir: default_state_dir(),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod listing;
 mod stdio;
+mod transport;
 
 use std::sync::Arc;
 

@@ -10,18 +10,18 @@ use std::{
 };
 
 use rmcp::{Peer, RoleServer, ServiceExt, service::ServerInitializeError};
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::unix::pipe,
-};
+use tokio::net::unix::pipe;
 
-use super::Server;
+use super::{
+    Server,
+    transport::{Input, LineTransport, Output},
+};
 use crate::{client::Client, host::Host};
 
 /// Returns when the client has closed its end.
 pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
     let server = Server { client: Client::new(host.clone()) };
-    let service = match server.serve((input()?, output()?)).await {
+    let service = match server.serve(LineTransport::new(input()?, output()?)).await {
         Ok(service) => service,
         Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
         Err(error) => {
@@ -53,14 +53,14 @@ async fn announce_changes(host: &Host, peer: Peer<RoleServer>) {
 
 // Tokio's own stdin and stdout pass every message through another thread. A pipe or socket can be polled directly.
 
-fn input() -> io::Result<Box<dyn AsyncRead + Send + Unpin>> {
+fn input() -> io::Result<Input> {
     Ok(match pollable(io::stdin().as_fd())? {
         Some(descriptor) => Box::new(pipe::Receiver::from_owned_fd_unchecked(descriptor)?),
         None => Box::new(tokio::io::stdin()),
     })
 }
 
-fn output() -> io::Result<Box<dyn AsyncWrite + Send + Unpin>> {
+fn output() -> io::Result<Output> {
     Ok(match pollable(io::stdout().as_fd())? {
         Some(descriptor) => Box::new(pipe::Sender::from_owned_fd_unchecked(descriptor)?),
         None => Box::new(tokio::io::stdout()),

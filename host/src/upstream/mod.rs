@@ -1,7 +1,6 @@
 //! The MCP servers whose tools a cell calls. Connections outlive cells, and one server never holds up another.
 
 mod connection;
-mod framing;
 mod log;
 mod process;
 mod server;

@@ -21,10 +21,8 @@ use tokio::{
     sync::mpsc,
 };
 
-use super::{
-    framing::{Line, Lines, Outline, request_number},
-    log::ServerLog,
-};
+use super::log::ServerLog;
+use crate::json_lines::{Line, Lines, Outline};
 use crate::surrogates;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 128 * 1024 * 1024;
@@ -113,7 +111,10 @@ impl PipeTransport {
             Err(error) if !prefixed => {
                 let outline = Outline::of(json);
                 if outline.is_reply() {
-                    return self.fail(outline.id, unreadable(format!("its reply is not valid JSON ({error})")));
+                    return self.fail(
+                        request_number(&outline.id),
+                        unreadable(format!("its reply is not valid JSON ({error})")),
+                    );
                 }
             }
             _ => {}
@@ -183,7 +184,10 @@ impl Transport<RoleClient> for PipeTransport {
                 Line::Whole(line) => self.read(&line),
                 Line::Oversized(outline) if outline.is_reply() => {
                     let limit = MAX_MESSAGE_BYTES >> 20;
-                    self.fail(outline.id, unreadable(format!("its reply is larger than {limit} MiB; ask for less")))
+                    self.fail(
+                        request_number(&outline.id),
+                        unreadable(format!("its reply is larger than {limit} MiB; ask for less")),
+                    )
                 }
                 Line::Oversized(_) => None,
             };
@@ -196,4 +200,9 @@ impl Transport<RoleClient> for PipeTransport {
     async fn close(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Our requests are numbered; some servers give the number back as a string.
+fn request_number(id: &Value) -> Option<i64> {
+    id.as_i64().or_else(|| id.as_str()?.parse().ok())
 }

@@ -1,4 +1,4 @@
-//! Cuts a server's output into lines of bounded size, and finds out whose reply a line is when it cannot be parsed.
+//! Cuts a JSON-RPC stream into lines of bounded size, and finds a line's id when it cannot be parsed.
 
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
@@ -6,12 +6,12 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 const CHUNK_BYTES: usize = 64 * 1024;
 const MAX_MEMBER_BYTES: usize = 128;
 
-pub(super) enum Line {
+pub(crate) enum Line {
     Whole(String),
     Oversized(Outline),
 }
 
-pub(super) struct Lines<R> {
+pub(crate) struct Lines<R> {
     reader: BufReader<R>,
     max_bytes: usize,
     partial: Vec<u8>,
@@ -49,8 +49,8 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 
 /// The top-level members of a JSON-RPC message, found in constant memory and whatever its values hold.
 #[derive(Default)]
-pub(super) struct Outline {
-    pub id: Option<i64>,
+pub(crate) struct Outline {
+    pub id: Value,
     has_version: bool,
     has_method: bool,
     has_outcome: bool,
@@ -69,7 +69,7 @@ impl Outline {
     }
 
     pub fn is_reply(&self) -> bool {
-        (self.has_version || (self.has_outcome && self.id.is_some())) && !self.has_method
+        (self.has_version || (self.has_outcome && !self.id.is_null())) && !self.has_method
     }
 
     fn feed(&mut self, bytes: &[u8]) {
@@ -102,16 +102,11 @@ impl Outline {
     fn end_member(&mut self) {
         let member = std::mem::take(&mut self.member);
         match String::from_utf8_lossy(&member).split_once(':').map(|(key, value)| (key.trim(), value)) {
-            Some(("\"id\"", value)) => self.id = serde_json::from_str(value).ok().as_ref().and_then(request_number),
+            Some(("\"id\"", value)) => self.id = serde_json::from_str(value).unwrap_or_default(),
             Some(("\"jsonrpc\"", _)) => self.has_version = true,
             Some(("\"method\"", _)) => self.has_method = true,
             Some(("\"result\"" | "\"error\"", _)) => self.has_outcome = true,
             _ => {}
         }
     }
-}
-
-/// Our requests are numbered; some servers give the number back as a string.
-pub(super) fn request_number(id: &Value) -> Option<i64> {
-    id.as_i64().or_else(|| id.as_str()?.parse().ok())
 }

@@ -1,0 +1,71 @@
+//! The runtime crate with the real engine behind it. It is tested here because the engine is the `codecell` binary.
+
+use codecell_runtime::{
+    Launch, Pool,
+    protocol::{CellLimits, ClockReading, Ending, FromWorker, Setup, Start, ToWorker},
+};
+
+fn pool(time_zone: &str, locale: &str) -> Pool {
+    let manifest = r#"{ "tools": [], "servers": [] }"#.to_owned();
+    let setup = Setup { manifest, memory_bytes: 64 << 20, time_zone: time_zone.into(), locale: locale.into() };
+    Pool::new(Launch { program: env!("CARGO_BIN_EXE_codecell").into() }, &setup)
+}
+
+/// Runs a cell whose requests are answered newest first. Gives its value and its clock readings.
+async fn run(pool: &Pool, source: &str, seed: u32, clock: Vec<ClockReading>) -> (String, Vec<ClockReading>) {
+    let limits = CellLimits { max_in_flight: 16, output_bytes: 65536, data_bytes: 65536 };
+    let mut worker = pool.take().await.unwrap();
+    worker.send(&ToWorker::Start(Start { source: source.into(), seed: [seed, 1, 2, 3], clock, limits }));
+    let (mut readings, mut pending) = (Vec::new(), Vec::new());
+    loop {
+        match worker.receive().await.unwrap() {
+            FromWorker::Clock(more) => readings.extend(more),
+            FromWorker::Turn(turn) => match turn.ending {
+                Some(Ending::Completed(value)) => return (value.text, readings),
+                Some(failure) => panic!("{failure:?}"),
+                None => {
+                    pending.extend(turn.requests);
+                    worker.send(&ToWorker::Resolve { id: pending.pop().unwrap().id, json: "null".into() });
+                }
+            },
+            other => panic!("{other:?}"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_cell_is_a_function_of_its_seed_clock_and_replies() {
+    let source = "
+        const seen = [];
+        for (const name of ['a', 'b', 'c']) setTimeout(() => seen.push([name, Date.now(), Math.random()]), 60000);
+        let spins = 0;
+        for (const end = Date.now() + 20; Date.now() < end; ) spins++;
+        return [spins, seen];";
+    let pool = pool("UTC", "en-US");
+    let (live, readings) = run(&pool, source, 7, Vec::new()).await;
+    assert!(live.find("\"c\"") < live.find("\"a\""), "timers ring when the host says: {live}");
+    assert_eq!(run(&pool, source, 7, readings.clone()).await, (live.clone(), readings.clone()));
+    assert_ne!(run(&pool, source, 8, readings).await.0, live);
+}
+
+#[tokio::test]
+async fn every_way_to_read_the_time_uses_the_recorded_clock() {
+    let source = "
+        const format = new Intl.DateTimeFormat('en', { year: 'numeric' });
+        class Moment extends Date {}
+        return [
+            Date.now(), +new Date(), +new Moment(), +new (new Date(0).constructor)(), Date().slice(11, 15),
+            format.format(), format.formatToParts()[0].value, Date.now() > 1e12,
+        ];";
+    let (value, _) = run(&pool("UTC", "en-US"), source, 1, vec![ClockReading { millis: 5, times: 7 }]).await;
+    assert_eq!(value, r#"[5,5,5,5,"1970","1970","1970",true]"#);
+}
+
+#[tokio::test]
+async fn a_cell_has_the_time_zone_and_locale_of_its_setup() {
+    let source = "
+        const { timeZone, locale } = Intl.DateTimeFormat().resolvedOptions();
+        return [timeZone, locale, new Date(0).getHours(), (1234.5).toLocaleString()];";
+    let (value, _) = run(&pool("Asia/Seoul", "de-DE"), source, 1, Vec::new()).await;
+    assert_eq!(value, r#"["Asia/Seoul","de-DE",9,"1.234,5"]"#);
+}
