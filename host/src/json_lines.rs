@@ -1,5 +1,6 @@
 //! Cuts a JSON-RPC stream into lines of bounded size, and finds a line's id when it cannot be parsed.
 
+use codecell_browser::repair_surrogates;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
@@ -7,6 +8,7 @@ const CHUNK_BYTES: usize = 64 * 1024;
 const MAX_MEMBER_BYTES: usize = 128;
 
 pub(crate) enum Line {
+    /// Invalid UTF-8 and escapes of half a surrogate pair have become U+FFFD.
     Whole(String),
     Oversized(Outline),
 }
@@ -38,6 +40,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                     return self.skipping.take().map(Line::Oversized);
                 }
             } else if ended {
+                repair_surrogates(&mut self.partial);
                 let text = String::from_utf8(std::mem::take(&mut self.partial));
                 return Some(Line::Whole(
                     text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()),

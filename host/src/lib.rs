@@ -11,7 +11,6 @@ mod mcp;
 mod result;
 mod run;
 mod saved;
-mod surrogates;
 mod text;
 mod tool;
 mod upstream;

@@ -38,6 +38,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use args::Args;
+pub use devtools::repair_surrogates;
 pub use error::Error;
 use error::Result;
 use policy::Policy;

@@ -2,16 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
+use codecell_browser::repair_surrogates;
 use futures::future::BoxFuture;
 use jsonschema::{Draft, ValidationError, Validator};
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::{Entry, HINT_BYTES, clip, typescript};
-use crate::{
-    surrogates,
-    tool::{CallError, CallErrorCode, Outcome},
-};
+use super::{Entry, HINT_BYTES, clip, depth, typescript};
+use crate::tool::{CallError, CallErrorCode, Outcome};
 
 const MAX_LISTED_FAULTS: usize = 5;
 const MAX_FAULT_UNITS: usize = 300;
@@ -36,8 +34,10 @@ impl PreparedCall {
             let expected = typescript::hint(&entry.definition.input_schema, HINT_BYTES);
             CallError::new(code, format!("{} was not called: {fault}. It takes {expected}", entry.callable_name))
         };
-        let input: Value = serde_json::from_str(&surrogates::repair(input.get()))
-            .map_err(|error| refuse(format!("its input cannot be read ({error})")))?;
+        let mut input = input.get().as_bytes().to_vec();
+        repair_surrogates(&mut input);
+        let input: Value =
+            serde_json::from_slice(&input).map_err(|error| refuse(format!("its input cannot be read ({error})")))?;
         if entry.is_global() && input.is_object() {
             let validator = entry.input_validator()?;
             // Found now, a broken output schema costs no effect.
@@ -128,6 +128,9 @@ impl McpResult {
 }
 
 fn compile(schema: &Value) -> Result<Validator, String> {
+    if depth::is_too_deep(schema) {
+        return Err(format!("it is over {} levels deep, counting references", depth::MAX_SCHEMA_DEPTH));
+    }
     let options = || jsonschema::options().offline().should_validate_formats(false);
     // Many servers write draft 7 without saying so, or name a draft that does not exist.
     options()

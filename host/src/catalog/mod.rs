@@ -5,6 +5,7 @@
 
 mod api_files;
 mod call;
+mod depth;
 mod metadata;
 mod names;
 mod overview;

@@ -47,10 +47,12 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _page: Option<PaginatedRequestParams>,
-        _context: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let host = &self.client.host;
-        Ok(ListToolsResult::with_all_items(listing::tools(&host.generation().await.catalog, &host.limits)))
+        let generation = context.ct.run_until_cancelled(host.generation()).await;
+        let generation = generation.ok_or_else(|| ErrorData::internal_error("The request was cancelled.", None))?;
+        Ok(ListToolsResult::with_all_items(listing::tools(&generation.catalog, &host.limits)))
     }
 
     async fn call_tool(

@@ -7,10 +7,12 @@ use std::{
         unix::fs::FileTypeExt,
     },
     sync::Arc,
+    time::Duration,
 };
 
 use rmcp::{Peer, RoleServer, ServiceExt, service::ServerInitializeError};
 use tokio::net::unix::pipe;
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Server,
@@ -18,16 +20,26 @@ use super::{
 };
 use crate::{client::Client, host::Host};
 
+/// How long calls may go on once the input has ended, so that a script which pipes in its requests gets answers.
+const LAST_CALLS: Duration = Duration::from_millis(500);
+
 /// Returns when the client has closed its end.
 pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
     let server = Server { client: Client::new(host.clone()) };
-    let service = match server.serve(LineTransport::new(input()?, output()?)).await {
+    let (input_ended, calls) = (CancellationToken::new(), CancellationToken::new());
+    let transport = LineTransport::new(input()?, output()?, input_ended.clone());
+    let service = match server.serve_with_ct(transport, calls.clone()).await {
         Ok(service) => service,
         Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
         Err(error) => {
             return Err(io::Error::other(format!("the MCP client's first message was not understood: {error}")));
         }
     };
+    tokio::spawn(async move {
+        input_ended.cancelled().await;
+        tokio::time::sleep(LAST_CALLS).await;
+        calls.cancel();
+    });
     let peer = service.peer().clone();
     tokio::select! {
         reason = service.waiting() => reason.map(drop).map_err(io::Error::other),

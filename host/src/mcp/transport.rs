@@ -11,11 +11,9 @@ use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     sync::Mutex,
 };
+use tokio_util::sync::CancellationToken;
 
-use crate::{
-    json_lines::{Line, Lines, Outline},
-    surrogates,
-};
+use crate::json_lines::{Line, Lines, Outline};
 
 /// Room for the largest cell with every character escaped.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
@@ -26,6 +24,7 @@ pub(super) type Output = Box<dyn AsyncWrite + Send + Unpin>;
 pub(super) struct LineTransport {
     lines: Lines<Input>,
     writer: Arc<Mutex<Writer>>,
+    input_ended: CancellationToken,
 }
 
 struct Writer {
@@ -43,9 +42,9 @@ impl Writer {
 }
 
 impl LineTransport {
-    pub fn new(input: Input, output: Output) -> Self {
+    pub fn new(input: Input, output: Output, input_ended: CancellationToken) -> Self {
         let writer = Writer { output, unsent: Default::default() };
-        Self { lines: Lines::new(input, MAX_MESSAGE_BYTES), writer: Arc::new(Mutex::new(writer)) }
+        Self { lines: Lines::new(input, MAX_MESSAGE_BYTES), writer: Arc::new(Mutex::new(writer)), input_ended }
     }
 
     fn refuse(&mut self, outline: Outline, complaint: String) {
@@ -74,16 +73,16 @@ impl Transport<RoleServer> for LineTransport {
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
-            match self.lines.next().await? {
+            let Some(line) = self.lines.next().await else {
+                self.input_ended.cancel();
+                return None;
+            };
+            match line {
                 Line::Whole(line) if line.trim().is_empty() => {}
-                Line::Whole(line) => {
-                    match serde_json::from_str(&surrogates::repair(line.trim_start_matches('\u{feff}'))) {
-                        Ok(message) => return Some(message),
-                        Err(error) => {
-                            self.refuse(Outline::of(&line), format!("it is not a valid MCP message: {error}"))
-                        }
-                    }
-                }
+                Line::Whole(line) => match serde_json::from_str(line.trim_start_matches('\u{feff}')) {
+                    Ok(message) => return Some(message),
+                    Err(error) => self.refuse(Outline::of(&line), format!("it is not a valid MCP message: {error}")),
+                },
                 Line::Oversized(outline) => {
                     self.refuse(outline, format!("it is over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20));
                 }

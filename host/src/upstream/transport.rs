@@ -23,7 +23,6 @@ use tokio::{
 
 use super::log::ServerLog;
 use crate::json_lines::{Line, Lines, Outline};
-use crate::surrogates;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 128 * 1024 * 1024;
 const MAX_UNSENT_MESSAGES: usize = 4096;
@@ -101,7 +100,6 @@ impl PipeTransport {
     }
 
     fn read(&mut self, line: &str) -> Option<ServerJsonRpcMessage> {
-        let line = surrogates::repair(line);
         // What a server prints without a line break ends up in front of its next message.
         let (prefix, json) = line.split_at(line.find("{\"").filter(|_| !line.starts_with('{')).unwrap_or(0));
         let prefixed = !prefix.trim().is_empty();
@@ -119,7 +117,7 @@ impl PipeTransport {
             }
             _ => {}
         }
-        self.log.record(&line);
+        self.log.record(line);
         None
     }
 

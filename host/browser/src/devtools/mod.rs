@@ -21,7 +21,7 @@ use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::error::{Error, Result};
-pub(crate) use surrogates::repair_surrogates;
+pub use surrogates::repair_surrogates;
 
 /// The most commands that may be unwritten, and the most that may be unanswered.
 const MAX_COMMANDS: usize = 8192;

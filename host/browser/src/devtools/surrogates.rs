@@ -1,7 +1,7 @@
 //! JavaScript strings may hold half of a surrogate pair. Rust's may not.
 
 /// Replaces each `\uXXXX` escape of a lone surrogate in JSON text with that of U+FFFD.
-pub(crate) fn repair_surrogates(json: &mut [u8]) {
+pub fn repair_surrogates(json: &mut [u8]) {
     let mut at = 0;
     while let Some(offset) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         at += offset;
@@ -19,4 +19,14 @@ pub(crate) fn repair_surrogates(json: &mut [u8]) {
 fn code_unit(json: &[u8], at: usize) -> Option<u16> {
     let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
     u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_lone_halves_change() {
+        let mut json = Vec::from(r#"["\ud83d\ude42", "\ud83d", "\uDE42\ud83d\ud83d\ude42", "\\ud83d", "é\u"]"#);
+        super::repair_surrogates(&mut json);
+        assert_eq!(json, r#"["\ud83d\ude42", "\ufffd", "\ufffd\ufffd\ud83d\ude42", "\\ud83d", "é\u"]"#.as_bytes());
+    }
 }

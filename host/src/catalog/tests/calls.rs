@@ -80,11 +80,12 @@ fn recursive_schemas_end() {
 #[test]
 fn a_very_long_chain_of_references_does_not_overflow_the_stack() {
     let link = |n| (format!("d{n}"), json!({ "allOf": [{ "$ref": format!("#/$defs/d{}", n + 1) }] }));
-    for length in [100, 900, 20_000] {
+    for (length, code, words) in
+        [(125, InputContract, "required"), (900, InvalidContract, "deep"), (20_000, InvalidContract, "deep")]
+    {
         let mut links: Map<_, _> = (0..length).map(link).collect();
         links.insert(format!("d{length}"), json!({ "required": ["a"] }));
         let catalog = both(json!({ "$ref": "#/$defs/d0", "$defs": links }), None);
-        let error = call(&catalog, "t", "{}").unwrap_err();
-        assert!(matches!(error.code, InputContract | InvalidContract), "{error:?}");
+        assert_fails(call(&catalog, "t", "{}"), code, words);
     }
 }
