@@ -1,6 +1,6 @@
 // Stack traces that show the cell's own frames only, and the account of an error that ended a cell.
 
-import { String, withOwnMethods } from "./builtins.js";
+import { String, includes, slice, withOwnMethods } from "./builtins.js";
 import { encodeGiven, isError } from "./values.js";
 
 /** The name under which the worker compiles a cell. */
@@ -80,6 +80,20 @@ function adviceFor(text) {
   }
 }
 
+/**
+ * Whether this is one of V8's ways to say that the kernel refused it memory.
+ * @param {string} text the headline of an error
+ */
+function isRefusedAllocation(text) {
+  /** @param {string} start */
+  const isFrom = (start) => slice(text, 0, start.length) === start;
+  if (isFrom("RangeError: WebAssembly.")) {
+    return includes(text, "could not allocate memory") || includes(text, "Unable to grow instance memory") || includes(text, "Out of memory");
+  }
+  if (isFrom("RangeError: ArrayBuffer.") || isFrom("RangeError: SharedArrayBuffer.")) return includes(text, "Out of memory");
+  return text === "RangeError: Array buffer allocation failed";
+}
+
 /** @param {unknown} thrown */
 function describeNonError(thrown) {
   try {
@@ -102,7 +116,7 @@ export function explain(thrown) {
     const kind = code === "input_contract" || code === "invalid_input" ? "invalidInput" : "uncaught";
     return { kind, fromRequest: true, message: text + frames };
   }
-  if (text === "RangeError: Array buffer allocation failed") return { kind: "outOfMemory", fromRequest: false, message: frames };
+  if (isRefusedAllocation(text)) return { kind: "outOfMemory", fromRequest: false, message: frames };
   const { refused, advice } = adviceFor(text);
   return { kind: refused ? "invalidInput" : "uncaught", fromRequest: false, message: text + advice + frames };
 }

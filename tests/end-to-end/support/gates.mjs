@@ -3,6 +3,7 @@
 //   release({ key })
 //   until({ key, event })    answers once a hold on the key was "held" or "cancelled"
 //   events()                 all that has happened, in order
+// Its arguments are the names of further tools, which are only listed.
 import { createInterface } from "node:readline";
 
 const events = [];
@@ -41,7 +42,7 @@ const tools = {
 
 const methods = {
   initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "gates", version: "1" } }),
-  "tools/list": () => ({ tools: Object.keys(tools).map((name) => ({ name, inputSchema: { type: "object" } })) }),
+  "tools/list": () => ({ tools: [...Object.keys(tools), ...process.argv.slice(2)].map((name) => ({ name, inputSchema: { type: "object" } })) }),
   "tools/call": async ({ name, arguments: input }, id) => ({ content: [], structuredContent: await tools[name](input, id) }),
   "notifications/cancelled": ({ requestId }) => record("cancelled", holds.get(requestId)),
 };

@@ -13,6 +13,8 @@ const FILE_NAME: &str = "cell.js";
 /// The opening has a line to itself, numbered 0, so that positions are those of the source as it was sent.
 const OPENING: &str = "(async () => {\n";
 const CLOSING: &str = "\n})";
+const TOO_DEEP: &str = "SyntaxError: The source is nested too deeply. Pass large data as a string to JSON.parse.";
+const START: Position = Position { line: 1, column: 1 };
 
 /// One-based, with the column in UTF-16 units, as V8 counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +30,23 @@ struct Fault {
 }
 
 impl Fault {
+    fn stray_brace(position: Position) -> Self {
+        let message =
+            "SyntaxError: Unexpected token '}'. It closes nothing: remove it, or add the `{` that is missing.";
+        Self { message: message.to_owned(), position }
+    }
+
+    /// V8 takes a stray `}` for the end of the wrapper, and so blames whatever follows it.
+    fn traced_to_cause(self, source: &str) -> Self {
+        if self.message == TOO_DEEP {
+            return self;
+        }
+        match syntax::stray_brace(source) {
+            Some(position) if position < self.position => Self::stray_brace(position),
+            _ => modules::explain(self, source),
+        }
+    }
+
     fn describe(&self, source: &str) -> String {
         // A fault in the closing of the wrapper means that the source ended too soon.
         let last_line = source.trim_end().rsplit('\n').next().unwrap_or_default();
@@ -50,13 +69,12 @@ pub(super) fn compile<'s>(
         return Err(refusal);
     }
     let wrapped = format!("{OPENING}{source}{CLOSING}");
-    let script = compile_script(scope, &wrapped).map_err(|fault| modules::explain(fault, source).describe(source))?;
+    let script = compile_script(scope, &wrapped).map_err(|fault| fault.traced_to_cause(source).describe(source))?;
     if let Some(fault) = modules::find_access(&wrapped) {
         return Err(fault.describe(source));
     }
-    body_of(scope, script, &wrapped).ok_or_else(|| {
-        format!("SyntaxError: The source has a `}}` that it never opened. Send only the statements to run.\n    at {FILE_NAME}:1:1")
-    })
+    body_of(scope, script, &wrapped)
+        .ok_or_else(|| Fault::stray_brace(syntax::stray_brace(source).unwrap_or(START)).describe(source))
 }
 
 fn compile_script<'s>(scope: &mut v8::PinScope<'s, '_>, wrapped: &str) -> Result<v8::Local<'s, v8::Script>, Fault> {
@@ -66,13 +84,12 @@ fn compile_script<'s>(scope: &mut v8::PinScope<'s, '_>, wrapped: &str) -> Result
     v8::tc_scope!(let scope, scope);
     v8::Script::compile(scope, text, Some(&origin)).ok_or_else(|| {
         let message = scope.exception().map(|error| error.to_rust_string_lossy(scope)).unwrap_or_default();
-        let position = scope.message().map_or(Position { line: 1, column: 1 }, |at| Position {
+        let position = scope.message().map_or(START, |at| Position {
             line: at.get_line_number(scope).unwrap_or(1).max(1),
             column: at.get_start_column().wrapping_add(1).max(1),
         });
         // The parser's one other complaint is that it ran out of stack.
-        let too_deep = "SyntaxError: The source is nested too deeply. Pass large data as a string to JSON.parse.";
-        Fault { message: if message.starts_with("SyntaxError") { message } else { too_deep.to_owned() }, position }
+        Fault { message: if message.starts_with("SyntaxError") { message } else { TOO_DEEP.to_owned() }, position }
     })
 }
 

@@ -1,8 +1,8 @@
 //! swc's view of a cell, for what V8 does not tell: it is only asked when the text gives cause.
 
-use swc_common::{BytePos, FileName, SourceMap, sync::Lrc};
+use swc_common::{BytePos, FileName, SourceMap, Spanned, sync::Lrc};
 use swc_ecma_ast::{EsVersion, Script};
-use swc_ecma_parser::{EsSyntax, Syntax, parse_file_as_script};
+use swc_ecma_parser::{EsSyntax, Lexer, PResult, Parser, Syntax, with_file_parser};
 
 use super::Position;
 
@@ -10,10 +10,21 @@ use super::Position;
 const FIRST_BYTE: usize = 1;
 
 pub(super) fn parse(wrapped: &str) -> Option<Script> {
+    read(wrapped, |parser| parser.parse_script())
+}
+
+/// The `}` that closes the cell's function before the source has ended.
+pub(super) fn stray_brace(source: &str) -> Option<Position> {
+    let declaration = format!("async function cell() {{\n{source}\n}}");
+    let end = read(&declaration, |parser| parser.parse_stmt_list_item())?.span_hi();
+    (end.0 as usize - FIRST_BYTE < declaration.len()).then(|| position(&declaration, end - BytePos(1)))
+}
+
+fn read<T>(wrapped: &str, part: impl FnOnce(&mut Parser<Lexer>) -> PResult<T>) -> Option<T> {
     let file = Lrc::<SourceMap>::default().new_source_file(FileName::Anon.into(), wrapped.to_owned());
     let syntax =
         Syntax::Es(EsSyntax { explicit_resource_management: true, import_attributes: true, ..EsSyntax::default() });
-    parse_file_as_script(&file, syntax, EsVersion::latest(), None, &mut Vec::new()).ok()
+    with_file_parser(&file, syntax, EsVersion::latest(), None, &mut Vec::new(), part).ok()
 }
 
 pub(super) fn position(wrapped: &str, at: BytePos) -> Position {
