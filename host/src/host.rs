@@ -7,6 +7,7 @@ use std::{
 
 use codecell_browser::Browser;
 use codecell_runtime::{Launch, Pool, protocol::Setup};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::watch;
 
 use crate::{
@@ -42,6 +43,7 @@ pub(crate) struct Generation {
 impl Host {
     /// Starts the upstream servers, and does not wait for them.
     pub fn start(config: Config) -> io::Result<Arc<Self>> {
+        allow_open_files(config.limits.max_waiting_runs);
         let launch = Launch { program: std::env::current_exe()? };
         let upstreams = Upstreams::start(&config.servers);
         Ok(Arc::new(Self {
@@ -103,5 +105,17 @@ impl Host {
             }
         };
         tokio::join!(self.upstreams.shutdown(), browser);
+    }
+}
+
+/// A run holds two descriptors, and the usual soft limit is 1,024. Servers inherit the limit, and some programs close
+/// every possible descriptor as they start, so it is raised only as far as needed.
+fn allow_open_files(max_waiting_runs: usize) {
+    const FOR_ALL_ELSE: u64 = 4096;
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
+    let for_runs = 2 * max_waiting_runs as u64;
+    let allowed = (for_runs + FOR_ALL_ELSE).min(maximum.unwrap_or(u64::MAX)).max(current);
+    if setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), maximum }).is_err() || allowed < for_runs {
+        tracing::warn!("the limit on open files may be too low for codeMode.maxWaitingRuns: raise `ulimit -Hn`");
     }
 }

@@ -16,9 +16,11 @@ test("exec waits by itself, and --json has the output of every part", () => {
 });
 
 test("a file with a byte-order mark and CRLF runs, and keeps its positions", () => {
-  const { status, stderr } = run(["exec", file("cell.js", "\ufeffconst a = null;\r\n\r\na.b;\r\n")]);
-  assert.equal(status, 1);
-  assert.match(stderr, /TypeError.*\n.*cell\.js:3:3/);
+  for (const [cell, position] of [["const a = null;\r\n\r\na.b;\r\n", "3:3"], ["null.b;\r\n", "1:6"]]) {
+    const { status, stderr } = run(["exec", file("cell.js", `\ufeff${cell}`)]);
+    assert.equal(status, 1);
+    assert.match(stderr, new RegExp(`TypeError.*\n.*cell\\.js:${position}\n`));
+  }
 });
 
 test("wrong use has status 2, and names the cause", () => {

@@ -7,8 +7,8 @@ import test from "node:test";
 import { BINARY, FIXTURE, assertFailed, configFile } from "./support/codecell.mjs";
 import { allGone, descendants } from "./support/processes.mjs";
 
-async function connect(t, config) {
-  const child = spawn(BINARY, ["mcp", "--config", configFile(config)], { stdio: ["pipe", "pipe", "ignore"], env: { ...process.env, RUST_LOG: "trace" } });
+async function connect(t, config, stderr = "ignore") {
+  const child = spawn(BINARY, ["mcp", "--config", configFile(config)], { stdio: ["pipe", "pipe", stderr], env: { ...process.env, RUST_LOG: "trace" } });
   t.after(() => child.kill());
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const send = (line) => child.stdin.write(`${line}\n`);
@@ -16,7 +16,7 @@ async function connect(t, config) {
   const request = (id, method, params) => (send(`{"jsonrpc":"2.0","id":${JSON.stringify(id)},"method":"${method}","params":${params}}`), next());
   await request(0, "initialize", '{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"raw","version":"1"}}');
   send('{"jsonrpc":"2.0","method":"notifications/initialized"}');
-  return { child, send, request, exec: (id, args) => request(id, "tools/call", `{"name":"exec","arguments":${args}}`) };
+  return { child, send, next, request, exec: (id, args) => request(id, "tools/call", `{"name":"exec","arguments":${args}}`) };
 }
 
 test("half an emoji in a cell is repaired", async (t) => {
@@ -53,6 +53,21 @@ test("bad arguments give a failed result that says what to send", async (t) => {
     assert.equal(result.isError, true);
     assertFailed(result.structuredContent, "invalid_input", cause);
   }
+});
+
+test("when the input ends, a running call is answered as cancelled", async (t) => {
+  const { child, send, next } = await connect(t, { codeMode: { timeoutMs: 60_000 } });
+  const exited = once(child, "exit");
+  send('{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"exec","arguments":{"code":"for (;;);"}}}');
+  child.stdin.end();
+  assertFailed((await next()).result.structuredContent, "aborted", /cancelled/);
+  assert.deepEqual(await exited, [0, null]);
+});
+
+test("a client may close the log", async (t) => {
+  const { child, exec } = await connect(t, {}, "pipe");
+  await once(child.stderr.destroy(), "close");
+  assert.equal((await exec(1, '{"code":"return 1;"}')).result.structuredContent.value, 1);
 });
 
 for (const ending of ["closed input", "SIGTERM", "SIGKILL"]) {

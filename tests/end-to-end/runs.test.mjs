@@ -1,8 +1,9 @@
 // The life of a run, and of its worker.
 import assert from "node:assert/strict";
+import { chmodSync } from "node:fs";
 import test from "node:test";
-import { FIXTURE, GATES, assertFailed, start } from "./support/codecell.mjs";
-import { BALLAST, allGone, ballasted, eventually } from "./support/processes.mjs";
+import { BINARY, FIXTURE, GATES, assertFailed, file, start } from "./support/codecell.mjs";
+import { BALLAST, allGone, ballasted, eventually, templates } from "./support/processes.mjs";
 
 const gated = (t, codeMode) => start(t, { mcpServers: { gates: GATES }, codeMode });
 
@@ -106,4 +107,18 @@ test("timers that are due together ring in the order in which they were set", as
     for (let i = 0; i < 40; i++) setTimeout(() => order.push(i), 5);
     return order;`);
   assert.deepEqual(order, Array.from({ length: 40 }, (_, i) => i));
+});
+
+test("the engine starts before the first cell", async (t) => {
+  const codecell = await start(t);
+  const template = await eventually(() => templates(codecell.pid)[0], "a template started");
+  assert.equal(await codecell.value("return 1;"), 1);
+  assert.deepEqual(templates(codecell.pid), [template]);
+});
+
+test("a low soft limit on open files does not bound the waiting runs", async (t) => {
+  const binary = file("limited", '#!/bin/sh\nulimit -Sn 40 && exec "$REAL" "$@"\n');
+  chmodSync(binary, 0o755);
+  const codecell = await start(t, {}, { binary, env: { REAL: BINARY } });
+  for (let i = 0; i < 30; i++) assert.equal((await codecell.exec("await yield_control();")).status, "waiting");
 });

@@ -56,7 +56,7 @@ fn read_source(name: &str, reader: io::Result<impl Read>) -> Result<String, Prob
     let mut bytes = Vec::new();
     let read = reader.and_then(|reader| reader.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes));
     let complaint = match read.map(|length| (length, String::from_utf8(bytes))) {
-        Ok((..=MAX_SOURCE_BYTES, Ok(source))) => return Ok(source),
+        Ok((..=MAX_SOURCE_BYTES, Ok(source))) => return Ok(source.trim_start_matches('\u{feff}').to_owned()),
         Ok((..=MAX_SOURCE_BYTES, Err(_))) => format!("{name} is not UTF-8 text. Save it as UTF-8."),
         Ok(_) => {
             format!("{name} is over the limit of {MAX_SOURCE_BYTES} bytes for a cell. Fetch large data with a tool.")

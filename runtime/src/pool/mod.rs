@@ -55,8 +55,7 @@ impl Pool {
             tracing::warn!("the template gives no workers, and is being replaced");
         }
         *slot = None;
-        let template = Arc::new(Template::start(&self.launch, &self.setup).await?);
-        let stock = slot.insert(Stock { template, ordered: VecDeque::new() });
+        let stock = slot.insert(self.start().await?);
         match stock.take().await {
             Ok(worker) => Ok(worker),
             Err(error) => {
@@ -66,12 +65,21 @@ impl Pool {
         }
     }
 
-    /// Orders workers for the next cells. Called after a cell has been answered, this keeps the forks out of its way.
+    /// Orders workers for the next cells. Called between cells, this keeps the start and the forks out of their way.
     pub async fn restock(&self) {
-        if let Some(stock) = self.stock.lock().await.as_mut() {
-            // A failure is met again, and reported, when a worker is needed.
+        // A failure is met again, and reported, when a worker is needed.
+        let mut slot = self.stock.lock().await;
+        if slot.is_none() {
+            *slot = self.start().await.ok();
+        }
+        if let Some(stock) = slot.as_mut() {
             while stock.ordered.len() < READY_WORKERS && stock.order().await.is_ok() {}
         }
+    }
+
+    async fn start(&self) -> Result<Stock, Unavailable> {
+        let template = Arc::new(Template::start(&self.launch, &self.setup).await?);
+        Ok(Stock { template, ordered: VecDeque::new() })
     }
 }
 
