@@ -1,5 +1,6 @@
 //! The `browser` tool: drives Chromium over the DevTools protocol.
 
+mod act;
 mod args;
 mod devtools;
 mod element;
@@ -37,10 +38,11 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use act::Act;
 use args::Args;
 pub use devtools::repair_surrogates;
 pub use error::Error;
-use error::Result;
+use error::{Code, Result};
 use policy::Policy;
 use profile::{Profile, Profiles, START_TIMEOUT};
 pub use schema::{DESCRIPTION, input_schema, output_schema};
@@ -109,6 +111,7 @@ impl Browser {
                 Ok(json!({ "ok": true, "targetId": tab.target_id() }))
             }
             "navigate" => self.navigate(profile, args).await,
+            "act" => self.act(profile, args).await,
             _ => Err(Error::new(format!("Unknown action {action:?}. Set `action` to one of: {}.", ACTIONS.join(", ")))),
         }
     }
@@ -127,6 +130,24 @@ impl Browser {
             Ok(Details::new())
         })
         .await
+    }
+
+    async fn act(&self, profile: &Profile, call: Args<'_>) -> Result<Value> {
+        let args = call.of_act()?;
+        let act = Act::parse(args, &self.settings)?;
+        if let (Some(outer), Some(nested)) = (call.string("targetId")?, args.string("targetId")?)
+            && outer != nested
+        {
+            let tabs = profile.start(START_TIMEOUT).await?;
+            let meant = tabs.resolve(outer)?;
+            if !tabs.resolve(nested).is_ok_and(|tab| Arc::ptr_eq(&tab, &meant)) {
+                return Err(Code::TargetIdMismatch.error(format!(
+                    "`request.targetId` {nested:?} is not the tab {outer:?} that `targetId` names. Give only one."
+                )));
+            }
+        }
+        let tab = use_tab(profile, args).await?;
+        tab.answer_or_report_dialog(act.run(&tab)).await
     }
 }
 

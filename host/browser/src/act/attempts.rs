@@ -26,7 +26,9 @@ impl Target {
         match (args.string("ref")?, args.string("selector")?) {
             (Some(word), _) => Ok(Self::Ref(word.into())),
             (None, Some(selector)) => Ok(Self::Selector(selector.into())),
-            (None, None) => Err(args.invalid("This act needs an element: a `ref` from a snapshot, or a CSS `selector`.")),
+            (None, None) => {
+                Err(args.invalid("This act needs an element: a `ref` from a snapshot, or a CSS `selector`."))
+            }
         }
     }
 

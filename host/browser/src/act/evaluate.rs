@@ -55,11 +55,13 @@ impl Script {
             let truth_only = self.truth_only;
             let evaluated: Evaluated = match element {
                 Some(element) => {
-                    let call = format!("function () {{ return ({RUN_SCRIPT})(async (el) => {code}, this, {truth_only}) }}");
+                    let call =
+                        format!("function () {{ return ({RUN_SCRIPT})(async (el) => {code}, this, {truth_only}) }}");
                     element.evaluate(&call, &[]).await?
                 }
                 None => {
-                    let mut call = EvaluateParams::new(format!("({RUN_SCRIPT})(async () => {code}, void 0, {truth_only})"));
+                    let mut call =
+                        EvaluateParams::new(format!("({RUN_SCRIPT})(async () => {code}, void 0, {truth_only})"));
                     (call.await_promise, call.return_by_value) = (Some(true), Some(true));
                     frame.session.send(call).await?
                 }

@@ -46,7 +46,11 @@ impl Key {
         let by_value = LAYOUT.iter().filter(|key| is_it(key.key)).min_by_key(|key| key.code.starts_with("Numpad"));
         match by_value.or_else(|| LAYOUT.iter().find(|key| is_it(key.code))) {
             Some(key) => Some(Self { key: key.key.into(), code: key.code, key_code: key.key_code }),
-            None => (is_character && !name.contains(char::is_control)).then(|| Self { key: name.into(), code: "", key_code: 0 }),
+            None => (is_character && !name.contains(char::is_control)).then(|| Self {
+                key: name.into(),
+                code: "",
+                key_code: 0,
+            }),
         }
     }
 
@@ -69,7 +73,9 @@ impl Key {
         let key = match self.code {
             "Digit8" => "*",
             "Equal" => "+",
-            code if self.key.len() == 1 => LAYOUT.iter().rfind(|key| key.code == code).map_or(&*self.key, |key| key.key),
+            code if self.key.len() == 1 => {
+                LAYOUT.iter().rfind(|key| key.code == code).map_or(&*self.key, |key| key.key)
+            }
             _ => &self.key,
         };
         Self { key: key.into(), ..*self }
@@ -122,7 +128,8 @@ impl HeldKeys {
         let text = key.text().filter(|_| modifiers & !SHIFT == 0).map(String::from);
         let phase = if text.is_some() { DispatchKeyEventType::KeyDown } else { DispatchKeyEventType::RawKeyDown };
         let commands = key.editing_command(modifiers).map(|command| vec![command.into()]);
-        let event = DispatchKeyEventParams { unmodified_text: text.clone(), text, commands, ..key.event(phase, modifiers) };
+        let event =
+            DispatchKeyEventParams { unmodified_text: text.clone(), text, commands, ..key.event(phase, modifiers) };
         self.keys.push(key);
         self.session.run(event)
     }
@@ -166,7 +173,9 @@ impl Press {
         let chord = args.text("key")?.filter(|chord| !chord.is_empty());
         let chord = chord.ok_or_else(|| args.invalid("`press` needs a `key`, such as Enter, a or Control+Shift+T."))?;
         let keys = parse_chord(chord).ok_or_else(|| {
-            args.invalid(format!("{chord:?} is not a key. Use one such as Enter, a or Control+Shift+T; for text use `type`."))
+            args.invalid(format!(
+                "{chord:?} is not a key. Use one such as Enter, a or Control+Shift+T; for text use `type`."
+            ))
         })?;
         Ok(Self { keys, hold: super::delay(args)? })
     }
@@ -214,7 +223,8 @@ mod tests {
             ("Control+", None),
             ("hello", None),
         ] {
-            let names = |keys: Vec<Key>| keys.iter().map(|k| format!("{}/{}", k.key, k.code)).collect::<Vec<_>>().join(" ");
+            let names =
+                |keys: Vec<Key>| keys.iter().map(|k| format!("{}/{}", k.key, k.code)).collect::<Vec<_>>().join(" ");
             assert_eq!(parse_chord(chord).map(names).as_deref(), expected, "{chord}");
         }
     }

@@ -81,8 +81,10 @@ impl Type {
         };
         let read_back = Aftermath::of_input_to(tab, &element.frame).settle(replace).await?.unwrap_or_default();
         if read_back.ignored {
-            return Err(Code::OperationFailed
-                .error(format!("{} ignored the text, and holds what it did before. Try `slowly: true`.", self.target)));
+            return Err(Code::OperationFailed.error(format!(
+                "{} ignored the text, and holds what it did before. Try `slowly: true`.",
+                self.target
+            )));
         }
         self.submit(tab, &element.frame).await?;
         Ok(read_back.value.map(|value| ("value".into(), value.into())).into_iter().collect())

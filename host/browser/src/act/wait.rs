@@ -29,7 +29,10 @@ enum Condition {
     InPage,
     Url(Regex),
     Loaded(LoadState),
-    Truthy { script: Script, last_thrown: Mutex<Option<String>> },
+    Truthy {
+        script: Script,
+        last_thrown: Mutex<Option<String>>,
+    },
 }
 
 impl Wait {
@@ -43,14 +46,18 @@ impl Wait {
                 ("loadState", "domcontentloaded") => Condition::Loaded(LoadState::DomContentLoaded),
                 ("loadState", "load") => Condition::Loaded(LoadState::Load),
                 ("loadState", "networkidle") => Condition::Loaded(LoadState::NetworkIdle),
-                ("loadState", _) => return Err(args.invalid("`loadState` must be load, domcontentloaded or networkidle.")),
+                ("loadState", _) => {
+                    return Err(args.invalid("`loadState` must be load, domcontentloaded or networkidle."));
+                }
                 ("fn", _) => Condition::Truthy { script: Script::condition(value), last_thrown: Mutex::default() },
                 _ => Condition::InPage,
             };
             conditions.push((field, value.into(), condition));
         }
         if time.is_none() && conditions.is_empty() {
-            return Err(args.invalid("`wait` needs one of `timeMs`, `text`, `textGone`, `selector`, `url`, `loadState`, `fn`."));
+            return Err(
+                args.invalid("`wait` needs one of `timeMs`, `text`, `textGone`, `selector`, `url`, `loadState`, `fn`.")
+            );
         }
         Ok(Self { time: Duration::from_millis(time.unwrap_or(0)), conditions, timeout: super::long_timeout(args)? })
     }

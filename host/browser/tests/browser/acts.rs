@@ -21,12 +21,17 @@ async fn clicks_are_trusted_and_carry_their_button_count_and_modifiers() {
         oncontextmenu = () => false;</script>",
     )
     .await;
-    for mut fields in [json!({ "doubleClick": true }), json!({ "button": "right" }), json!({ "modifiers": ["Shift"], "delayMs": 1 })] {
+    for mut fields in
+        [json!({ "doubleClick": true }), json!({ "button": "right" }), json!({ "modifiers": ["Shift"], "delayMs": 1 })]
+    {
         fields["selector"] = "button".into();
         h.call(act("click", fields)).await;
     }
     let plain = "click,0,true,false";
-    assert_eq!(read(&h, "seen").await, json!([plain, plain, "dblclick,0,true,false", "auxclick,2,true,false", "click,0,true,true"]));
+    assert_eq!(
+        read(&h, "seen").await,
+        json!([plain, plain, "dblclick,0,true,false", "auxclick,2,true,false", "click,0,true,true"])
+    );
     h.finish().await;
 }
 
@@ -63,7 +68,10 @@ async fn a_click_that_cannot_land_names_the_obstacle_and_touches_nothing() {
 #[tokio::test]
 async fn a_click_waits_for_its_element_without_holding_up_the_act_that_readies_it() {
     let h = Harness::new().await;
-    h.visit("<button id=a disabled onclick='seen.push(1)'>A</button><button id=b onclick='a.disabled = false'>B</button>").await;
+    h.visit(
+        "<button id=a disabled onclick='seen.push(1)'>A</button><button id=b onclick='a.disabled = false'>B</button>",
+    )
+    .await;
     tokio::join!(h.call(act("click", json!({ "selector": "#a" }))), h.call(act("click", json!({ "selector": "#b" }))));
     assert_eq!(read(&h, "seen").await, json!([1]));
     h.finish().await;
@@ -91,7 +99,9 @@ async fn input_that_navigates_returns_at_the_new_address() {
     let h = Harness::new().await;
     let (next, empty) = (h.other_url("/next"), h.respond("/empty", "204 No Content", ""));
     h.serve("/next", "Next");
-    let page = format!("<a id=go href={next}>Go</a> <a id=stay href={empty}>Stay</a><form action={next}><input name=q></form>");
+    let page = format!(
+        "<a id=go href={next}>Go</a> <a id=stay href={empty}>Stay</a><form action={next}><input name=q></form>"
+    );
     let start = h.visit(&page).await["url"].take();
     assert_eq!(h.call(act("click", json!({ "selector": "#stay" }))).await["url"], start);
     assert_eq!(h.call(act("click", json!({ "selector": "#go" }))).await["url"], next);
@@ -115,10 +125,15 @@ async fn type_replaces_content_and_reads_it_back() {
     tokio::join!(h.call(typing("#a", text)), h.call(typing("#b", "")), h.call(typing("#c", text)));
     h.call(typing("#d", "2031-02-03")).await;
     assert_eq!(h.call(typing("#e", "abcdef")).await["value"], "abc");
-    for (id, reason) in [("#f", "ignored"), ("#g", "read-only"), ("#i", "type number"), ("#d", "type date"), ("#j", "not editable")] {
+    for (id, reason) in
+        [("#f", "ignored"), ("#g", "read-only"), ("#i", "type number"), ("#d", "type date"), ("#j", "not editable")]
+    {
         assert_contains(&h.error(typing(id, "x")).await, reason);
     }
-    assert_eq!(read(&h, "[a.value, b.value, c.innerText, d.value, i.value]").await, json!([text, "", text, "2031-02-03", "7"]));
+    assert_eq!(
+        read(&h, "[a.value, b.value, c.innerText, d.value, i.value]").await,
+        json!([text, "", text, "2031-02-03", "7"])
+    );
     h.finish().await;
 }
 
@@ -168,7 +183,10 @@ async fn evaluate_takes_each_form_and_survives_bad_scripts() {
 #[tokio::test]
 async fn wait_sees_only_what_is_visible_and_outlasts_a_navigation() {
     let h = Harness::new().await;
-    h.serve("/next", "<div id=host></div><script>host.attachShadow({ mode: 'open' }).innerHTML = '<p>All  Done</p>'</script>");
+    h.serve(
+        "/next",
+        "<div id=host></div><script>host.attachShadow({ mode: 'open' }).innerHTML = '<p>All  Done</p>'</script>",
+    );
     h.visit("<p hidden>All done</p><p>Working</p>").await;
     for (fields, reason) in [
         (json!({ "text": "all done", "timeoutMs": 500 }), "`text`"),
@@ -205,7 +223,10 @@ async fn bad_acts_get_their_codes() {
         (act("evaluate", json!({ "fn": "1" })), "ACT_EVALUATE_DISABLED"),
         (act("wait", json!({ "request": { "fn": "1" } })), "ACT_EVALUATE_DISABLED"),
         (act("click", json!({ "ref": "e1" })), "ACT_OPERATION_FAILED"),
-        (act("wait", json!({ "targetId": "mine", "request": { "timeMs": 0, "targetId": other } })), "ACT_TARGET_ID_MISMATCH"),
+        (
+            act("wait", json!({ "targetId": "mine", "request": { "timeMs": 0, "targetId": other } })),
+            "ACT_TARGET_ID_MISMATCH",
+        ),
     ] {
         assert_contains(&h.error(input).await, code);
     }

@@ -39,7 +39,8 @@ async fn a_killed_browser_fails_waiting_calls_and_the_next_call_starts_another()
         h.requested("/held").await;
         signal(&pid, libc::SIGKILL);
     };
-    let (script, wait) = (act("evaluate", json!({ "fn": "fetch('/held')" })), act("wait", json!({ "url": "**/never" })));
+    let (script, wait) =
+        (act("evaluate", json!({ "fn": "fetch('/held')" })), act("wait", json!({ "url": "**/never" })));
     let (script, wait, ()) = tokio::join!(h.error(script), h.error(wait), kill);
     assert_contains(&script, "has exited");
     assert_contains(&wait, "has exited");
@@ -128,7 +129,10 @@ async fn a_frozen_tab_holds_up_no_other_and_closing_it_ends_its_calls() {
 #[tokio::test]
 async fn a_popup_is_a_tab_and_a_click_may_close_it() {
     let h = Harness::new().await;
-    h.serve("/popup", "<script>opener.seen.push('open')</script><button onclick='opener.seen.push(`ok`); window.close()'>OK</button>");
+    h.serve(
+        "/popup",
+        "<script>opener.seen.push('open')</script><button onclick='opener.seen.push(`ok`); window.close()'>OK</button>",
+    );
     h.visit("<button onclick='window.open(`/popup`)'>Open</button>").await;
     h.call(act("click", json!({ "selector": "button" }))).await;
     h.call(act("wait", json!({ "fn": "seen.length" }))).await;

@@ -3,4 +3,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acts;
+mod lifecycle;
 mod navigation;
