@@ -11,6 +11,7 @@ mod profile;
 mod schema;
 mod settings;
 mod tabs;
+mod untrusted;
 
 // PLACEHOLDER that checks no address: replace this block with `mod policy;`.
 mod policy {
