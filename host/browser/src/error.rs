@@ -30,6 +30,7 @@ pub(crate) enum Code {
     TargetIdMismatch,
     OperationFailed,
     NavigationBlocked,
+    NavigationCheckFailed,
     NoDisplay,
 }
 
@@ -43,6 +44,7 @@ impl Code {
             Self::TargetIdMismatch => "ACT_TARGET_ID_MISMATCH",
             Self::OperationFailed => "ACT_OPERATION_FAILED",
             Self::NavigationBlocked => "navigation_blocked",
+            Self::NavigationCheckFailed => "navigation_check_failed",
             Self::NoDisplay => "no_display_for_headed_profile",
         }
     }

@@ -7,32 +7,12 @@ mod element;
 mod error;
 mod launch;
 mod navigate;
+mod policy;
 mod profile;
 mod schema;
 mod settings;
 mod tabs;
 mod untrusted;
-
-// PLACEHOLDER that checks no address: replace this block with `mod policy;`.
-mod policy {
-    #[derive(Debug, Clone, Default, serde::Deserialize)]
-    pub struct SsrfPolicy {}
-    impl SsrfPolicy {
-        /// `dangerouslyAllowPrivateNetwork` is true.
-        pub fn allows_private_network(&self) -> bool {
-            false
-        }
-    }
-    pub struct Policy;
-    impl Policy {
-        pub fn new(_: &SsrfPolicy) -> Self {
-            Self
-        }
-        pub async fn check(&self, url: &str) -> Result<url::Url, url::ParseError> {
-            url.parse()
-        }
-    }
-}
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
 use crate::args::Args;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::tabs::{Details, LoadState, Navigation, Tab, Tabs};
 
@@ -22,11 +22,7 @@ const FRAME_PATIENCE: Duration = Duration::from_secs(2);
 /// The call's `url`, if the policy allows it.
 pub(crate) async fn destination(args: Args<'_>, policy: &Policy) -> Result<Url> {
     let url = args.string("url")?.or(args.string("targetUrl")?);
-    allowed(url.ok_or_else(|| Error::new("`url` is missing. Give the address to load."))?, policy).await
-}
-
-async fn allowed(url: &str, policy: &Policy) -> Result<Url> {
-    policy.check(url).await.map_err(|refusal| Code::NavigationBlocked.error(refusal.to_string()))
+    Ok(policy.check(url.ok_or_else(|| Error::new("`url` is missing. Give the address to load."))?).await?)
 }
 
 pub(crate) fn label<'a>(args: Args<'a>) -> Result<Option<&'a str>> {
@@ -148,8 +144,8 @@ async fn check_arrival(tab: &Tab, asked: &Url, policy: &Policy) -> Result<()> {
     if Url::parse(&arrived).is_ok_and(|arrived| arrived.origin() == asked.origin()) {
         return Ok(());
     }
-    let Err(refusal) = allowed(&arrived, policy).await else { return Ok(()) };
+    let Err(refusal) = policy.check(&arrived).await else { return Ok(()) };
     let blank = Url::parse("about:blank").expect("a valid URL");
     let _ = timeout(OPEN_PATIENCE, commit(tab, &blank)).await;
-    Err(refusal)
+    Err(refusal.into())
 }

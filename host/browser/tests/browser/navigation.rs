@@ -62,3 +62,29 @@ async fn the_policy_governs_open_and_navigate() {
     assert_eq!((&tabs["tabCount"], &tabs["tabs"][0]["url"]), (&json!(1), &json!("about:blank")));
     h.finish().await;
 }
+
+#[tokio::test]
+async fn a_refused_address_gets_no_request_and_starts_no_browser() {
+    for (policy, setting) in [
+        (json!({}), "allowedHostnames"),
+        (json!({ "dangerouslyAllowPrivateNetwork": false }), "allowedHostnames"),
+        (json!({ "allowPrivateNetwork": true, "blockedHostnames": ["localhost", "127.0.0.1"] }), "blockedHostnames"),
+    ] {
+        let h = Harness::with_settings(json!({ "ssrfPolicy": policy })).await;
+        for action in ["open", "navigate"] {
+            for url in [h.url("/"), h.other_url("/"), h.url("/").replace("127.0.0.1", "0x7f.1")] {
+                let error = h.error(json!({ "action": action, "url": url })).await;
+                assert_contains(&error, "navigation_blocked");
+                assert_contains(&error, setting);
+            }
+        }
+        assert_eq!((h.requests(), &h.call(json!({ "action": "status" })).await["running"]), (vec![], &json!(false)));
+    }
+}
+
+#[tokio::test]
+async fn allowing_the_private_network_opens_loopback() {
+    let h = Harness::with_settings(json!({ "ssrfPolicy": { "dangerouslyAllowPrivateNetwork": true } })).await;
+    assert_eq!(h.visit("").await["url"], h.url("/page1"));
+    h.finish().await;
+}

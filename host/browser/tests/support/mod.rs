@@ -103,6 +103,11 @@ impl Harness {
         self.site.requested.subscribe().wait_for(|paths| paths.iter().any(|seen| seen == path)).await.unwrap();
     }
 
+    /// Every path that the site has been asked for.
+    pub fn requests(&self) -> Vec<String> {
+        self.site.requested.borrow().clone()
+    }
+
     /// Loads a new page in the current tab, and returns the details of that navigation.
     pub async fn visit(&self, html: &str) -> Value {
         let path = {

@@ -1,0 +1,140 @@
+//! The navigation policy: which addresses the browser may load.
+
+mod hosts;
+mod ranges;
+mod refusal;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use url::Url;
+
+use hosts::{Host, HostPattern};
+use ranges::{Range, special_range};
+pub(crate) use refusal::Refusal;
+
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// `browser.ssrfPolicy`. docs/browser.md describes each key.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SsrfPolicy {
+    allowed_hostnames: Vec<HostPattern>,
+    blocked_hostnames: Vec<HostPattern>,
+    dangerously_allow_private_network: Option<bool>,
+    /// The old name of the key above.
+    allow_private_network: Option<bool>,
+    allow_rfc2544_benchmark_range: bool,
+    allow_ipv6_unique_local_range: bool,
+}
+
+/// What is left to do for a URL that no rule refuses as it is written.
+#[derive(Debug, PartialEq)]
+enum Verdict<'a> {
+    Allowed,
+    DependsOnAddressesOf(&'a str),
+}
+
+impl SsrfPolicy {
+    fn private_network(&self) -> Option<bool> {
+        self.dangerously_allow_private_network.or(self.allow_private_network)
+    }
+
+    pub(crate) fn allows_private_network(&self) -> bool {
+        self.private_network() == Some(true)
+    }
+
+    fn judge_url<'a>(&self, url: &'a Url) -> Result<Verdict<'a>, Refusal> {
+        match url.scheme() {
+            "http" | "https" => {}
+            "about" if url.path() == "blank" => return Ok(Verdict::Allowed),
+            scheme => return Err(Refusal::Scheme(scheme.into())),
+        }
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(Refusal::Credentials);
+        }
+        let written = url.host_str().unwrap_or_default();
+        let host = Host::parse(written).map_err(Refusal::Malformed)?;
+        if self.blocked_hostnames.iter().any(|entry| entry.matches(&host)) {
+            return Err(Refusal::Listed(host));
+        }
+        let strict = self.private_network() == Some(false);
+        let exempts = |entry: &HostPattern| (strict || entry.is_exact()) && entry.matches(&host);
+        if self.allows_private_network() || self.allowed_hostnames.iter().any(exempts) {
+            return Ok(Verdict::Allowed);
+        }
+        match host {
+            Host::Address(address) => match self.closed_range(address) {
+                Some(range) => Err(Refusal::SpecialAddress { host, range }),
+                None => Ok(Verdict::Allowed),
+            },
+            Host::Name(_) if strict => Err(Refusal::Unlisted(host)),
+            Host::Name(_) if host.is_local_name() => Err(Refusal::LocalName(host)),
+            // A trailing dot changes the lookup, so the name is resolved as the browser will see it.
+            Host::Name(_) => Ok(Verdict::DependsOnAddressesOf(written)),
+        }
+    }
+
+    /// The browser may connect to any address of a name, so every one must pass.
+    fn judge_addresses(&self, name: &str, addresses: &[IpAddr]) -> Result<(), Refusal> {
+        if addresses.is_empty() {
+            return Err(Refusal::Unresolved { name: name.into(), cause: "it has no address".into() });
+        }
+        addresses.iter().try_for_each(|&address| match self.closed_range(address) {
+            Some(range) => Err(Refusal::ResolvesToSpecial { name: name.into(), address, range }),
+            None => Ok(()),
+        })
+    }
+
+    fn closed_range(&self, address: IpAddr) -> Option<Range> {
+        special_range(address).filter(|range| match range {
+            Range::Benchmark => !self.allow_rfc2544_benchmark_range,
+            Range::UniqueLocal => !self.allow_ipv6_unique_local_range,
+            _ => true,
+        })
+    }
+}
+
+/// The rules together with name resolution. Clones share the rules.
+#[derive(Clone)]
+pub(crate) struct Policy {
+    rules: Arc<SsrfPolicy>,
+}
+
+impl Policy {
+    pub fn new(rules: &SsrfPolicy) -> Self {
+        Self { rules: Arc::new(rules.clone()) }
+    }
+
+    /// The URL in the form that was checked, which is the one to give to the browser.
+    pub async fn check(&self, url: &str) -> Result<Url, Refusal> {
+        self.check_with(url, LOOKUP_TIMEOUT, look_up).await
+    }
+
+    async fn check_with<Lookup: Future<Output = io::Result<Vec<IpAddr>>>>(
+        &self,
+        url: &str,
+        limit: Duration,
+        look_up: impl FnOnce(String) -> Lookup,
+    ) -> Result<Url, Refusal> {
+        let url = Url::parse(url).map_err(Refusal::Malformed)?;
+        if let Verdict::DependsOnAddressesOf(name) = self.rules.judge_url(&url)? {
+            let unresolved = |cause| Refusal::Unresolved { name: name.into(), cause };
+            let addresses = tokio::time::timeout(limit, look_up(name.into()))
+                .await
+                .map_err(|_| unresolved(format!("no answer within {} ms", limit.as_millis())))?
+                .map_err(|error| unresolved(error.to_string()))?;
+            self.rules.judge_addresses(name, &addresses)?;
+        }
+        Ok(url)
+    }
+}
+
+async fn look_up(name: String) -> io::Result<Vec<IpAddr>> {
+    Ok(tokio::net::lookup_host((name, 0)).await?.map(|found| found.ip()).collect())
+}
