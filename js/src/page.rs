@@ -4,9 +4,9 @@
 macro_rules! page_function {
     ($entry:literal in $($file:literal),+) => {
         concat!(
-            "function (...args) {\n'use strict';\n",
+            "function () {\n'use strict';\n",
             $(include_str!(concat!("../page/", $file)),)+
-            "return ", $entry, ".apply(this, args);\n}"
+            "return ", $entry, ".apply(this, arguments);\n}"
         )
     };
 }
