@@ -20,3 +20,5 @@ pub const PREPARE_FIELD: &str = page_function!("prepareField" in "readiness.js",
 pub const READ_FIELD: &str = page_function!("readField" in "typing.js");
 pub const CHECK_CONDITION: &str = page_function!("checkCondition" in "readiness.js", "select.js", "wait.js");
 pub const RUN_SCRIPT: &str = page_function!("runScript" in "evaluate.js");
+pub const READ_TEXT: &str = page_function!("readText" in "text.js");
+pub const REMEMBER_CLOSED_ROOT: &str = page_function!("rememberClosedRoot" in "text.js");

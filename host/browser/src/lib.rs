@@ -2,6 +2,7 @@
 
 mod act;
 mod args;
+mod closed_roots;
 mod devtools;
 mod element;
 mod error;
@@ -12,6 +13,7 @@ mod profile;
 mod schema;
 mod settings;
 mod tabs;
+mod text;
 mod untrusted;
 
 use std::path::PathBuf;
@@ -92,6 +94,11 @@ impl Browser {
                 Ok(json!({ "ok": true, "targetId": tab.target_id() }))
             }
             "navigate" => self.navigate(profile, args).await,
+            "text" => {
+                let text = text::Text::parse(args)?;
+                let tab = use_tab(profile, args).await?;
+                tab.answer(text.run(&tab)).await
+            }
             "act" => self.act(profile, args).await,
             _ => Err(Error::new(format!("Unknown action {action:?}. Set `action` to one of: {}.", ACTIONS.join(", ")))),
         }

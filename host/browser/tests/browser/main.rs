@@ -6,3 +6,4 @@ mod support;
 mod acts;
 mod lifecycle;
 mod navigation;
+mod text;

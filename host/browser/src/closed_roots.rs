@@ -1,0 +1,65 @@
+//! Finds closed shadow roots, which DevTools can see and scripts cannot.
+
+use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams, GetOuterHtmlParams};
+use futures::future::try_join_all;
+use serde::Deserialize;
+
+use crate::element::Element;
+use crate::error::Result;
+
+/// A level of the DOM is up to four of JSON, and serde_json reads at most 128.
+const LEVELS_PER_REQUEST: i64 = 24;
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Node {
+    backend_node_id: i64,
+    child_node_count: usize,
+    children: Vec<Node>,
+    shadow_roots: Vec<Node>,
+    shadow_root_type: String,
+}
+
+#[derive(Deserialize)]
+struct Described {
+    node: Node,
+}
+
+#[derive(Deserialize)]
+struct Markup {
+    #[serde(rename = "outerHTML")]
+    html: String,
+}
+
+/// The `backendNodeId` of each closed root in an element's subtree, frames aside.
+pub(crate) async fn under(element: &Element) -> Result<Vec<i64>> {
+    let session = &element.frame.session;
+    let top = element.describe().await?.backend_node_id;
+    // Few pages have any, and markup is far cheaper to fetch than a tree of nodes.
+    let backend_node_id = Some(BackendNodeId::new(top));
+    let markup = GetOuterHtmlParams { backend_node_id, include_shadow_dom: Some(true), ..Default::default() };
+    if !session.send::<Markup>(markup).await?.html.contains("shadowrootmode=\"closed\"") {
+        return Ok(Vec::new());
+    }
+    let (mut closed, mut unread) = (Vec::new(), vec![top]);
+    while !unread.is_empty() {
+        let requests = unread.drain(..).map(|id| {
+            session.send::<Described>(DescribeNodeParams {
+                backend_node_id: Some(BackendNodeId::new(id)),
+                depth: Some(LEVELS_PER_REQUEST),
+                pierce: Some(true),
+                ..Default::default()
+            })
+        });
+        let mut nodes: Vec<_> = try_join_all(requests).await?.into_iter().map(|reply| reply.node).collect();
+        while let Some(node) = nodes.pop() {
+            if node.children.is_empty() && node.child_node_count > 0 {
+                unread.push(node.backend_node_id);
+            } else if node.shadow_root_type != "user-agent" {
+                closed.extend((node.shadow_root_type == "closed").then_some(node.backend_node_id));
+                nodes.extend(node.children.into_iter().chain(node.shadow_roots));
+            }
+        }
+    }
+    Ok(closed)
+}
