@@ -12,9 +12,17 @@ test("a syntax error is placed at its cause", async (t) => {
     ["1;\n}); (async () => {", "token '}'", "2:1"],
     ["let a; let a; }", "already been declared", "1:12"],
     ["if (1) {\n  return 1;\n", "end of input", "2:12"],
-    [`${"[".repeat(1000)} ;`, "token ';'", "1:1002"],
+    [`[{},${"1,".repeat(1_000_000)};`, "token ';'", "1:2000005"],
   ]) {
     assertFailed(await codecell.exec(source), "invalid_input", new RegExp(`^SyntaxError.*${words}.*\\n +at cell\\.js:${position}$`));
+  }
+});
+
+test("large data may hold words that look like module access, and real access is still refused", async (t) => {
+  const codecell = await start(t);
+  assert.equal(await codecell.value(`return ["required", "import duty", ${"1,".repeat(1_000_000)}].length;`), 1_000_002);
+  for (const call of ["require ('a')", "(require)('a')", "import /* a */ ('a')", "import\n('a')"]) {
+    assertFailed(await codecell.exec(`if (false) ${call};`), "invalid_input", /no modules/);
   }
 });
 

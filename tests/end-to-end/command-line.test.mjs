@@ -47,6 +47,13 @@ test("a server that will not start is named, and the others work", () => {
   assert.match(warnings.join(), /broken.*no-such-program-anywhere/s);
 });
 
+test("a server that never answers is named, and the cell runs without it", () => {
+  const config = configFile({ mcpServers: { mute: { command: process.execPath, args: ["-e", "process.stdin.resume()"] } } });
+  const { status, stdout, stderr } = run(["exec", "--config", config, "-e", "return 1;"]);
+  assert.deepEqual([status, stdout], [0, "1\n"]);
+  assert.match(stderr, /"mute" is still starting/);
+});
+
 test("a missing browser is named, with the setting that mends it", () => {
   const config = configFile({ browser: { executablePath: "/no/such/chromium" } });
   const { status, stderr } = run(["exec", "--config", config, "-e", "await browser({ action: 'start' });"]);

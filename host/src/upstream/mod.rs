@@ -39,11 +39,13 @@ impl Upstreams {
         let stop = CancellationToken::new();
         let servers: Vec<_> =
             configs.iter().map(|config| Arc::new(Server::new(config.clone(), changes.clone()))).collect();
+        let start_deadline = Instant::now() + START_WAIT;
         for server in &servers {
+            tokio::spawn(log_if_late(server.clone(), start_deadline));
             let (server, stop) = (server.clone(), stop.clone());
             tokio::spawn(async move { server.run(stop).await });
         }
-        Self { servers, changes, start_deadline: Instant::now() + START_WAIT, stop }
+        Self { servers, changes, start_deadline, stop }
     }
 
     /// Waits until every server is up or has failed, or until ten seconds after launch.
@@ -73,6 +75,14 @@ impl Upstreams {
     pub async fn shutdown(&self) {
         self.stop.cancel();
         join_all(self.servers.iter().map(|server| server.ended())).await;
+    }
+}
+
+async fn log_if_late(server: Arc<Server>, deadline: Instant) {
+    if timeout_at(deadline, server.settled()).await.is_err()
+        && let Some(warning) = server.warning()
+    {
+        tracing::warn!("{warning}");
     }
 }
 

@@ -8,6 +8,8 @@ use super::Position;
 
 /// The first file of a source map starts at this offset.
 const FIRST_BYTE: usize = 1;
+/// swc's tree is charged to the cell's memory, and a better position is not worth running out of that.
+const MAX_TRACED_BYTES: usize = 64 << 10;
 
 pub(super) fn parse(wrapped: &str) -> Option<Script> {
     read(wrapped, |parser| parser.parse_script())
@@ -15,6 +17,9 @@ pub(super) fn parse(wrapped: &str) -> Option<Script> {
 
 /// The `}` that closes the cell's function before the source has ended.
 pub(super) fn stray_brace(source: &str) -> Option<Position> {
+    if source.len() > MAX_TRACED_BYTES || !source.contains('}') {
+        return None;
+    }
     let declaration = format!("async function cell() {{\n{source}\n}}");
     let end = read(&declaration, |parser| parser.parse_stmt_list_item())?.span_hi();
     (end.0 as usize - FIRST_BYTE < declaration.len()).then(|| position(&declaration, end - BytePos(1)))
