@@ -56,7 +56,6 @@ fn limits_have_defaults() {
         max_waiting_runs: 64,
         search_default_limit: 8,
         max_search_limit: 50,
-        ..Limits::default()
     };
     assert_eq!(load("{}").unwrap().limits, expected);
     for wrong in ["0", "-5", "250.5", "'500'", "null", "true", "[500]", "NaN"] {
