@@ -22,3 +22,4 @@ pub const CHECK_CONDITION: &str = page_function!("checkCondition" in "readiness.
 pub const RUN_SCRIPT: &str = page_function!("runScript" in "evaluate.js");
 pub const READ_TEXT: &str = page_function!("readText" in "text.js");
 pub const REMEMBER_CLOSED_ROOT: &str = page_function!("rememberClosedRoot" in "text.js");
+pub const LIVE_STATE: &str = page_function!("liveState" in "live-state.js");

@@ -4,7 +4,8 @@ use chromiumoxide::cdp::browser_protocol::dom::{
     BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams,
 };
 use chromiumoxide::cdp::js_protocol::runtime::{
-    CallArgument, CallFunctionOnParams, ExecutionContextId, ReleaseObjectParams,
+    CallArgument, CallFunctionOnParams, ExecutionContextId, ReleaseObjectParams, SerializationOptions,
+    SerializationOptionsSerialization,
 };
 use codecell_js::page;
 use serde::Deserialize;
@@ -20,6 +21,7 @@ pub(crate) struct RemoteObject {
     pub value: Value,
     object_id: Option<String>,
     description: Option<String>,
+    deep_serialized_value: Value,
 }
 
 /// The reply to `Runtime.evaluate` or `Runtime.callFunctionOn`.
@@ -74,6 +76,19 @@ pub(crate) async fn call<T: DeserializeOwned>(
     arguments: &[Value],
 ) -> Result<T> {
     decode(call_in_world(tab, frame, function_call(function, arguments, true)).await?)
+}
+
+/// Calls a page function that returns an array of elements or nulls, and gives their `backendNodeId`s.
+pub(crate) async fn nodes_of(tab: &Tab, frame: &Frame, function: &str) -> Result<Vec<Option<i64>>> {
+    let mut call = function_call(function, &[], false);
+    call.serialization_options = Some(SerializationOptions::new(SerializationOptionsSerialization::Deep));
+    let array = call_in_world(tab, frame, call).await?;
+    array.object_id.into_iter().for_each(|id| frame.session.post(ReleaseObjectParams::new(id)));
+    let items = array.deep_serialized_value["value"].as_array().map_or(&[][..], Vec::as_slice);
+    // An element that is in the array twice is described only the first time.
+    let first = |link: &Value| items.iter().find(|item| !link.is_null() && item["weakLocalObjectReference"] == *link);
+    let described = items.iter().map(|item| first(&item["weakLocalObjectReference"]).unwrap_or(item));
+    Ok(described.map(|item| item["value"]["backendNodeId"].as_i64()).collect())
 }
 
 pub(crate) fn invalid_selector(selector: &str) -> Error {

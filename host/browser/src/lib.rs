@@ -12,6 +12,7 @@ mod policy;
 mod profile;
 mod schema;
 mod settings;
+mod snapshot;
 mod tabs;
 mod text;
 mod untrusted;
@@ -99,6 +100,12 @@ impl Browser {
                 let tab = use_tab(profile, args).await?;
                 tab.answer(text.run(&tab)).await
             }
+            "snapshot" => {
+                let options = snapshot::Options::parse(args, &self.settings)?;
+                let limit = args.timeout(20_000, 500..=120_000)?;
+                let tab = use_tab(profile, args).await?;
+                tab.answer_or_report_dialog(snapshot::snapshot(&tab, &options, limit)).await
+            }
             "act" => self.act(profile, args).await,
             _ => Err(Error::new(format!("Unknown action {action:?}. Set `action` to one of: {}.", ACTIONS.join(", ")))),
         }
@@ -115,7 +122,7 @@ impl Browser {
         let tab = use_tab(profile, args).await?;
         tab.answer(async {
             navigate::navigate(&tab, &url, limit, &self.policy).await?;
-            Ok(Details::new())
+            Ok(Details::from_iter(snapshot::page_state(&tab).await))
         })
         .await
     }

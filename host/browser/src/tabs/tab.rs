@@ -21,6 +21,7 @@ use super::refs::Refs;
 use super::targets::TargetInfo;
 use crate::devtools::{Event, Session};
 use crate::error::{Error, Result, within};
+use crate::snapshot::Baselines;
 
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -33,6 +34,7 @@ pub(crate) struct Tab {
     attach_sent: AtomicBool,
     state: watch::Sender<State>,
     refs: Mutex<Refs>,
+    pub baselines: Mutex<Baselines>,
     /// Held from an act's last check until its input is in, since a tab has one pointer and one focus.
     pub input: tokio::sync::Mutex<()>,
 }
@@ -62,6 +64,7 @@ impl Tab {
             attach_sent: AtomicBool::new(false),
             state: watch::Sender::default(),
             refs: Mutex::default(),
+            baselines: Mutex::default(),
             input: tokio::sync::Mutex::default(),
         }
     }

@@ -6,4 +6,5 @@ mod support;
 mod acts;
 mod lifecycle;
 mod navigation;
+mod snapshots;
 mod text;

@@ -1,0 +1,262 @@
+//! Turns captured documents into one accessibility tree. This is a pure function of the capture.
+
+use std::sync::Arc;
+
+use super::capture::{Captured, Page};
+use super::dom::{Dom, Id};
+use super::names::{Names, collapse, labelled_control, shorten};
+use super::roles::{self, GENERIC};
+use super::states::states;
+use super::tree::{Link, Node, Place, TEXT, Tree, walk};
+
+/// The longest label of a clickable element, in UTF-16 units.
+const MAX_LABEL: usize = 100;
+/// Frames are not entered below this many elements, so that nesting them cannot exhaust the stack.
+const MAX_FRAME_DEPTH: usize = 256;
+
+/// The tree of one frame of a page, or of one element in that frame.
+pub(super) fn tree(page: &Page, frame: usize, element: Option<i64>) -> Option<Tree> {
+    let builder = Builder::new(page, frame)?;
+    let dom = builder.dom;
+    let nodes = match element {
+        Some(element) => dom.find(element).map(|root| builder.nodes(root, 0)).unwrap_or_default(),
+        None => builder.document(0),
+    };
+    let root = dom.all().find(|node| dom.is_element(*node)).map(|root| builder.place(root));
+    Some(Tree { title: dom.title().into(), root, nodes })
+}
+
+struct Builder<'a> {
+    page: &'a Page,
+    frame: usize,
+    captured: &'a Captured,
+    dom: &'a Dom,
+    names: Names<'a>,
+    base_url: Arc<str>,
+}
+
+/// What an element inherits from those around it.
+#[derive(Clone, Copy, Default)]
+struct Context {
+    depth: usize,
+    pointer: bool,
+    /// Inside a button, a link or an editor, whose parts are not clickable on their own.
+    in_control: bool,
+    /// Inside content that is there to be shown but has no boxes, such as the options of a closed list.
+    boxless: bool,
+}
+
+/// The children of one node, with adjacent text gathered into runs.
+struct Siblings {
+    nodes: Vec<Node>,
+    run: String,
+    holder: Place,
+}
+
+impl Siblings {
+    fn new(holder: Place) -> Self {
+        Self { nodes: Vec::new(), run: String::new(), holder }
+    }
+
+    fn end_run(&mut self) {
+        let text = collapse(&self.run);
+        self.run.clear();
+        if !text.is_empty() {
+            self.nodes.push(Node::new(TEXT, text, self.holder));
+        }
+    }
+
+    fn extend(&mut self, nodes: impl IntoIterator<Item = Node>) {
+        self.end_run();
+        self.nodes.extend(nodes);
+    }
+
+    fn finish(mut self) -> Vec<Node> {
+        self.end_run();
+        self.nodes
+    }
+}
+
+impl<'a> Builder<'a> {
+    fn new(page: &'a Page, frame: usize) -> Option<Self> {
+        let captured = page.documents.get(&frame)?;
+        let dom = &captured.dom;
+        Some(Self { page, frame, captured, dom, names: Names::new(dom), base_url: dom.base_url().into() })
+    }
+
+    fn place(&self, node: Id) -> Place {
+        Place { frame: self.frame, node: self.dom.backend_id(node) }
+    }
+
+    /// While a modal dialog is open, the rest of its document is inert.
+    fn document(&self, depth: usize) -> Vec<Node> {
+        let modal = self.captured.live.modal.and_then(|dialog| self.dom.find(dialog));
+        let root = modal.or_else(|| self.dom.all().find(|node| self.dom.is_element(*node)));
+        root.map(|root| self.nodes(root, depth)).unwrap_or_default()
+    }
+
+    fn nodes(&self, root: Id, depth: usize) -> Vec<Node> {
+        let mut siblings = Siblings::new(self.place(root));
+        self.visit(root, Context { depth, ..Context::default() }, &mut siblings);
+        siblings.finish()
+    }
+
+    fn visit(&self, node: Id, context: Context, out: &mut Siblings) {
+        let dom = self.dom;
+        let layout = dom.layout(node);
+        let invisible = layout.is_some_and(|layout| layout.invisible);
+        if let Some(text) = dom.text(node) {
+            if (!invisible && (layout.is_some() || context.boxless)) || text.trim().is_empty() {
+                out.run.push_str(text);
+            }
+            return;
+        }
+        if !self.is_exposed(node, context) {
+            return;
+        }
+        let role = roles::role(dom, node);
+        let inner = self.context_within(node, role, context);
+        let name = if invisible { String::new() } else { self.names.name(node, role) };
+        let is_page = matches!(dom.tag(node), "html" | "body" | "frameset") && !is_editor(dom, node);
+        let is_plain = role == GENERIC && name.is_empty() && self.clickability(node, context).is_none();
+        let is_inline = layout.is_none_or(|layout| layout.inline) && !self.captured.frames.contains_key(&node);
+        if dom.tag(node) == "br" {
+            out.run.push(' ');
+        } else if invisible || is_page || (is_plain && is_inline && !(context.boxless && dom.tag(node) == "div")) {
+            self.visit_children(node, inner, out);
+        } else {
+            let mut children = Siblings::new(self.place(node));
+            self.visit_children(node, inner, &mut children);
+            let element = self.element(node, role, name, children.finish(), context);
+            // A box that only wraps says nothing. One that holds text, or groups several nodes, does.
+            let only_wraps = element.role == GENERIC
+                && element.name.is_empty()
+                && element.clickable.is_none()
+                && (element.children.len() < 2 && element.only_text().is_none() || inner.in_control);
+            if only_wraps { out.extend(element.children) } else { out.extend([element]) }
+        }
+    }
+
+    fn is_exposed(&self, node: Id, context: Context) -> bool {
+        let dom = self.dom;
+        let tag = dom.tag(node);
+        let boxless = (context.boxless || tag == "area")
+            && !dom.has(node, "hidden")
+            && !matches!(tag, "script" | "style" | "template" | "noscript")
+            && !(tag == "input" && roles::input_type(dom, node) == "hidden");
+        dom.is_element(node)
+            && (dom.is_rendered(node) || boxless)
+            && !dom.has(node, "inert")
+            && (!dom.attribute_is(node, "aria-hidden", "true") || matches!(tag, "html" | "body"))
+    }
+
+    fn context_within(&self, node: Id, role: &str, context: Context) -> Context {
+        let dom = self.dom;
+        let layout = dom.layout(node);
+        let is_deferred = layout.is_some_and(|layout| layout.defers_content)
+            && !dom.children(node).any(|child| dom.is_rendered(child));
+        let is_whole = roles::is_control(role) && !matches!(role, "listbox" | "treeitem");
+        Context {
+            depth: context.depth + 1,
+            pointer: layout.map_or(context.pointer, |layout| layout.pointer),
+            in_control: context.in_control || is_whole || is_editor(dom, node),
+            boxless: context.boxless || is_deferred || dom.tag(node) == "select",
+        }
+    }
+
+    fn visit_children(&self, node: Id, context: Context, out: &mut Siblings) {
+        let dom = self.dom;
+        match dom.tag(node) {
+            "textarea" | "iframe" | "frame" => {}
+            "details" if !dom.has(node, "open") => {
+                dom.child_named(node, "summary").into_iter().for_each(|summary| self.visit(summary, context, out));
+            }
+            _ if dom.layout(node).is_some_and(|layout| layout.hides_content) => {}
+            _ => dom.children(node).for_each(|child| self.visit(child, context, out)),
+        }
+    }
+
+    fn element(&self, node: Id, role: &'static str, name: String, children: Vec<Node>, context: Context) -> Node {
+        let dom = self.dom;
+        let mut element = Node::new(role, name, self.place(node));
+        element.children = children;
+        element.value = self.names.value(node, role);
+        element.description = self.names.description(node, &element.name);
+        element.states = states(dom, node, role, &self.captured.live);
+        element.pointer = !context.pointer && dom.layout(node).is_some_and(|layout| layout.pointer);
+        let target = dom.attribute(node, "href").or(dom.attribute(node, "xlink:href")).filter(|_| role == "link");
+        element.link = target.map(|written| Link { written: collapse(written), base: self.base_url.clone() });
+        if let Some(frame) = self.captured.frames.get(&node) {
+            element.role = "iframe";
+            match Builder::new(self.page, *frame).filter(|_| context.depth < MAX_FRAME_DEPTH) {
+                Some(builder) => element.children = builder.document(context.depth),
+                None => element.states.push("unreadable".into()),
+            }
+        }
+        let clickable = self.clickability(node, context).filter(|_| !roles::is_control(role));
+        if clickable.is_some_and(|sign| sign == Clickable::Declared || !element.holds_a_control()) {
+            let label = Some(element.name.clone()).filter(|name| !name.is_empty()).or_else(|| self.names.content(node));
+            element.clickable = Some(shorten(label.unwrap_or_default(), MAX_LABEL));
+        }
+        absorb_children(&mut element);
+        element
+    }
+
+    fn clickability(&self, node: Id, context: Context) -> Option<Clickable> {
+        let dom = self.dom;
+        if context.in_control {
+            return None;
+        }
+        if dom.tag(node) == "label" {
+            // Styled checkboxes and file inputs are often hidden, and only their label can be clicked.
+            if let Some(control) = labelled_control(dom, node) {
+                return (!dom.is_rendered(control) && !context.boxless).then_some(Clickable::Declared);
+            }
+        }
+        let declared = (!context.pointer && dom.layout(node).is_some_and(|layout| layout.pointer))
+            || dom.has(node, "onclick")
+            || dom.filled(node, "tabindex").is_some_and(|index| !index.starts_with('-'))
+            || dom.attribute_is(node, "draggable", "true")
+            || (matches!(dom.tag(node), "audio" | "video") && dom.has(node, "controls"))
+            || is_editor(dom, node);
+        declared.then_some(Clickable::Declared).or(dom.takes_clicks(node).then_some(Clickable::Listening))
+    }
+}
+
+#[derive(PartialEq, Clone, Copy)]
+enum Clickable {
+    Declared,
+    /// It has a listener, which may be there only for the controls inside it.
+    Listening,
+}
+
+fn is_editor(dom: &Dom, node: Id) -> bool {
+    dom.has(node, "contenteditable") && !dom.attribute_is(node, "contenteditable", "false")
+}
+
+/// Moves text into the name or the value that it makes up, so that nothing is said twice.
+fn absorb_children(element: &mut Node) {
+    let is_label = element.role == GENERIC && element.clickable.is_some();
+    if element.name.is_empty() && (is_label || roles::is_cell(element.role)) {
+        element.name = element.clickable.as_deref().filter(|_| is_label).or(element.only_text()).unwrap_or("").into();
+    }
+    let is_typed_into = matches!(element.role, "textbox" | "searchbox" | "combobox") && element.value.is_none();
+    if !(is_typed_into || !element.name.is_empty()) || element.holds_a_control() {
+        return;
+    }
+    let texts = || walk(&element.children).map(|(_, node)| node).filter(|node| !node.name.is_empty());
+    if is_typed_into {
+        let lines: Vec<_> = texts().map(|node| node.name.as_str()).collect();
+        element.value = Some(lines.join("\n")).filter(|value| !value.is_empty());
+        element.children.clear();
+    } else if element
+        .children
+        .iter()
+        .all(|child| matches!(child.role, TEXT | "img" | GENERIC) && child.children.is_empty())
+    {
+        let letters = |text: &str| text.replace(' ', "");
+        if texts().map(|node| letters(&node.name)).collect::<String>() == letters(&element.name) {
+            element.children.clear();
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The `snapshot` action: capture the documents, build one accessibility tree, and write it out.
+
+mod ai;
+mod aria;
+mod baselines;
+mod build;
+mod capture;
+mod dom;
+mod lines;
+mod names;
+mod options;
+mod roles;
+mod states;
+mod tree;
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::element::Element;
+use crate::error::{Error, Result, within};
+use crate::tabs::{Details, Frame, Tab};
+pub(crate) use baselines::Baselines;
+use capture::Capture;
+use options::Format;
+pub(crate) use options::Options;
+use tree::{Place, Tree};
+
+/// How often a page that navigates meanwhile is read again.
+const ATTEMPTS: usize = 4;
+/// How long an action waits for the snapshot that it adds to its own result.
+const PAGE_STATE_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) async fn snapshot(tab: &Tab, options: &Options, limit: Duration) -> Result<Details> {
+    let (tree, frames) = within(limit, async {
+        for _ in 1..ATTEMPTS {
+            match read(tab, options, true).await {
+                Err(error) if error.is_refusal() => {}
+                outcome => return outcome,
+            }
+        }
+        read(tab, options, false).await
+    })
+    .await?;
+    let mut refs = tab.refs();
+    let ref_of = &mut |place: Place| refs.assign(&frames[place.frame], place.node);
+    if options.format == Format::Aria {
+        return Ok(aria::details(tab, &tree, options, ref_of));
+    }
+    let mut baselines = tab.baselines.lock();
+    let document = frames[0].document;
+    let (details, shown) = ai::details(&tree, options, baselines.take(document, options).as_ref(), ref_of);
+    baselines.keep(document, options.clone(), shown);
+    Ok(details)
+}
+
+/// The field `pageState`, if a snapshot can be taken.
+pub(crate) async fn page_state(tab: &Tab) -> Option<(String, Value)> {
+    let state = tab.answer(snapshot(tab, &Options::efficient(), PAGE_STATE_PATIENCE)).await;
+    state.ok().map(|state| ("pageState".into(), state))
+}
+
+/// The tree, and the frames that its places count in.
+async fn read(tab: &Tab, options: &Options, needs_every_frame: bool) -> Result<(Tree, Vec<Frame>)> {
+    let frame = match &options.frame {
+        Some(selector) => frame_in(tab, selector).await?,
+        None => tab.main_frame()?,
+    };
+    let mut root = None;
+    if let Some(selector) = &options.selector {
+        let Some(element) = Element::first(tab, &frame, selector).await? else {
+            return Ok((Tree { title: String::new(), root: None, nodes: Vec::new() }, vec![frame]));
+        };
+        root = Some(element.describe().await?.backend_node_id);
+    }
+    let mut capture = Capture::take(tab, &frame).await?;
+    if needs_every_frame && !capture.is_whole() {
+        return Err(Error::document_gone());
+    }
+    let built = tokio::task::spawn_blocking(move || {
+        let tree = build::tree(&capture.parse()?, 0, root).ok_or_else(Error::document_gone)?;
+        Ok((tree, capture.frames))
+    });
+    built
+        .await
+        .map_err(|error| Error::new(format!("The snapshot could not be built ({error}). Use `text` instead.")))?
+}
+
+async fn frame_in(tab: &Tab, selector: &str) -> Result<Frame> {
+    let held = match Element::first(tab, &tab.main_frame()?, selector).await? {
+        Some(element) => element.describe().await?.frame_id,
+        None => None,
+    };
+    held.and_then(|id| tab.frame(&id)).ok_or_else(|| {
+        Error::new(format!("`frame` ({selector:?}) matches no iframe. Leave it out: a snapshot enters every frame."))
+    })
+}
+
+/// Our own words above the wrapper.
+fn notice(options: &Options, match_count: usize, truncated: bool) -> Option<String> {
+    let matches = (!options.query.is_empty()).then(|| format!("{match_count} line(s) match the query."));
+    let advice = match options.format {
+        Format::Ai => "The snapshot is cut short. Narrow it with `query` or `selector`, or raise `maxChars`.",
+        Format::Aria => "The snapshot is cut short. Narrow it with `query` or `selector`, or raise `limit`.",
+    };
+    matches.into_iter().chain(truncated.then(|| advice.to_owned())).reduce(|first, second| first + " " + &second)
+}

@@ -1,0 +1,197 @@
+//! The ARIA role of an element: the one it declares, else the one that HTML gives it.
+
+use super::dom::{Dom, Id};
+
+pub(super) const GENERIC: &str = "generic";
+
+const CONTROLS: &[&str] = &[
+    "button",
+    "checkbox",
+    "combobox",
+    "link",
+    "listbox",
+    "menuitem",
+    "menuitemcheckbox",
+    "menuitemradio",
+    "option",
+    "radio",
+    "searchbox",
+    "slider",
+    "spinbutton",
+    "switch",
+    "tab",
+    "textbox",
+    "treeitem",
+];
+
+const OTHER_ROLES: &[&str] = &[
+    "alert",
+    "alertdialog",
+    "application",
+    "article",
+    "banner",
+    "blockquote",
+    "caption",
+    "cell",
+    "columnheader",
+    "complementary",
+    "contentinfo",
+    "definition",
+    "dialog",
+    "document",
+    "feed",
+    "figure",
+    "form",
+    GENERIC,
+    "grid",
+    "gridcell",
+    "group",
+    "heading",
+    "img",
+    "list",
+    "listitem",
+    "log",
+    "main",
+    "marquee",
+    "math",
+    "menu",
+    "menubar",
+    "meter",
+    "navigation",
+    "note",
+    "paragraph",
+    "progressbar",
+    "radiogroup",
+    "region",
+    "row",
+    "rowgroup",
+    "rowheader",
+    "scrollbar",
+    "search",
+    "separator",
+    "status",
+    "table",
+    "tablist",
+    "tabpanel",
+    "term",
+    "timer",
+    "toolbar",
+    "tooltip",
+    "tree",
+    "treegrid",
+];
+
+pub(super) fn is_control(role: &str) -> bool {
+    CONTROLS.contains(&role)
+}
+
+/// Whether what an element holds is its name.
+pub(super) fn is_named_by_content(role: &str) -> bool {
+    matches!(role, "heading" | "tooltip") || (is_control(role) && !holds_a_value(role))
+}
+
+pub(super) fn holds_a_value(role: &str) -> bool {
+    matches!(role, "textbox" | "searchbox" | "combobox" | "listbox" | "slider" | "spinbutton" | "progressbar" | "meter")
+}
+
+pub(super) fn is_cell(role: &str) -> bool {
+    matches!(role, "cell" | "gridcell" | "columnheader" | "rowheader")
+}
+
+pub(super) fn role(dom: &Dom, node: Id) -> &'static str {
+    let native = native_role(dom, node);
+    let declared = dom.attribute(node, "role").unwrap_or_default().split_ascii_whitespace().find_map(|word| {
+        match word.to_ascii_lowercase().as_str() {
+            // A control cannot be declared away.
+            "none" | "presentation" => Some(if is_control(native) { native } else { GENERIC }),
+            "image" => Some("img"),
+            word => CONTROLS.iter().chain(OTHER_ROLES).copied().find(|role| *role == word),
+        }
+    });
+    declared.filter(|_| native != "iframe").unwrap_or(native)
+}
+
+fn native_role(dom: &Dom, node: Id) -> &'static str {
+    let when = |holds: bool, role: &'static str| if holds { role } else { GENERIC };
+    let is_labelled = || ["aria-label", "aria-labelledby", "title"].iter().any(|name| dom.filled(node, name).is_some());
+    let in_section =
+        || dom.ancestors(node).any(|above| matches!(dom.tag(above), "article" | "aside" | "main" | "nav" | "section"));
+    match dom.tag(node) {
+        "a" | "area" => when(dom.has(node, "href") || dom.has(node, "xlink:href"), "link"),
+        "article" => "article",
+        "aside" => "complementary",
+        "blockquote" => "blockquote",
+        "button" | "summary" => "button",
+        "caption" => "caption",
+        "dd" => "definition",
+        "details" | "fieldset" | "optgroup" => "group",
+        "dialog" => "dialog",
+        "dt" => "term",
+        "figure" => "figure",
+        "footer" => when(!in_section(), "contentinfo"),
+        "form" => when(is_labelled(), "form"),
+        "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => "heading",
+        "header" => when(!in_section(), "banner"),
+        "hr" => "separator",
+        "iframe" | "frame" => "iframe",
+        "img" => when(dom.attribute(node, "alt") != Some("") || is_labelled(), "img"),
+        "input" => input_role(dom, node),
+        "li" => "listitem",
+        "main" => "main",
+        "math" => "math",
+        "menu" | "ol" | "ul" => "list",
+        "meter" => "meter",
+        "nav" => "navigation",
+        "option" => "option",
+        "output" => "status",
+        "p" => "paragraph",
+        "progress" => "progressbar",
+        "search" => "search",
+        "section" => when(is_labelled(), "region"),
+        "select" => {
+            let rows = dom.filled(node, "size").and_then(|size| size.parse().ok());
+            if rows.map_or(dom.has(node, "multiple"), |rows: u32| rows > 1) { "listbox" } else { "combobox" }
+        }
+        "svg" => when(is_labelled() || dom.child_named(node, "title").is_some(), "img"),
+        "table" => "table",
+        "td" | "th" | "tr" => table_part_role(dom, node),
+        "textarea" => "textbox",
+        _ => GENERIC,
+    }
+}
+
+pub(super) fn input_type(dom: &Dom, node: Id) -> String {
+    dom.filled(node, "type").unwrap_or("text").to_ascii_lowercase()
+}
+
+fn input_role(dom: &Dom, node: Id) -> &'static str {
+    match input_type(dom, node).as_str() {
+        "button" | "file" | "image" | "reset" | "submit" => "button",
+        "checkbox" => "checkbox",
+        "radio" => "radio",
+        "range" => "slider",
+        "number" => "spinbutton",
+        "text" | "search" | "email" | "tel" | "url" if dom.has(node, "list") => "combobox",
+        "search" => "searchbox",
+        _ => "textbox",
+    }
+}
+
+fn table_part_role(dom: &Dom, node: Id) -> &'static str {
+    let table = dom.ancestors(node).find(|above| dom.tag(*above) == "table").map_or("table", |table| role(dom, table));
+    let heads_a_row = || match dom.filled(node, "scope") {
+        Some(scope) => scope.to_ascii_lowercase().starts_with("row"),
+        None => {
+            let row = dom.ancestors(node).next().and_then(|row| dom.child_named(row, "td"));
+            row.is_some_and(|cell| !dom.descendants(cell).is_empty())
+        }
+    };
+    match (table, dom.tag(node)) {
+        (GENERIC, _) => GENERIC,
+        (_, "tr") => "row",
+        (_, "th") if heads_a_row() => "rowheader",
+        (_, "th") => "columnheader",
+        ("grid" | "treegrid", _) => "gridcell",
+        _ => "cell",
+    }
+}
