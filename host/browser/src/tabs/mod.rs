@@ -61,11 +61,13 @@ impl Entry {
     }
 
     fn describe(&self, target: &TargetInfo) -> Value {
+        // Just after a navigation, Chromium's list may have no address for a page that has already reported one.
+        let url = if target.url.is_empty() { self.tab.url() } else { target.url.clone() };
         let mut tab = json!({
             "suggestedTargetId": self.handle(),
             "tabId": self.tab_id,
             "title": target.title,
-            "url": target.url,
+            "url": url,
             "type": "page",
             "targetId": target.target_id,
         });
