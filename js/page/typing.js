@@ -56,7 +56,8 @@ function prepareField(text) {
   if (/** @type {Document | ShadowRoot} */ (host.getRootNode()).activeElement !== host) {
     return { obstacle: "unfocusable" };
   }
-  const state = (typing.typedField = { field, before: contentOf(field), heard: false });
+  const state = { field, before: contentOf(field), heard: false };
+  typing.typedField = state;
   // Rich editors cancel `beforeinput`, and make the change themselves a little later.
   host.addEventListener(hasValue(field) ? "input" : "beforeinput", () => (state.heard = true), { once: true });
 

@@ -54,10 +54,12 @@ pub(crate) trait Listener: Send + Sync + 'static {
     fn disconnected(&self, cause: &Error);
 }
 
+type Settle = Box<dyn FnOnce(Result<&RawValue>) + Send>;
+
 struct Pending {
     session: Option<Arc<str>>,
     method: chromiumoxide::types::MethodId,
-    settle: Box<dyn FnOnce(Result<&RawValue>) + Send>,
+    settle: Settle,
 }
 
 struct Router {
