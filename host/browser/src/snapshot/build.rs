@@ -117,12 +117,13 @@ impl<'a> Builder<'a> {
         let role = roles::role(dom, node);
         let inner = self.context_within(node, role, context);
         let name = if invisible { String::new() } else { self.names.name(node, role) };
-        let is_page = matches!(dom.tag(node), "html" | "body" | "frameset") && !is_editor(dom, node);
+        let is_scaffold = matches!(dom.tag(node), "html" | "body" | "frameset" | "thead" | "tbody" | "tfoot")
+            && !is_editor(dom, node);
         let is_plain = role == GENERIC && name.is_empty() && self.clickability(node, context).is_none();
         let is_inline = layout.is_none_or(|layout| layout.inline) && !self.captured.frames.contains_key(&node);
         if dom.tag(node) == "br" {
             out.run.push(' ');
-        } else if invisible || is_page || (is_plain && is_inline && !(context.boxless && dom.tag(node) == "div")) {
+        } else if invisible || is_scaffold || (is_plain && is_inline && !(context.boxless && dom.tag(node) == "div")) {
             self.visit_children(node, inner, out);
         } else {
             let mut children = Siblings::new(self.place(node));
