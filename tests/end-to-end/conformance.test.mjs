@@ -5,7 +5,7 @@ import test from "node:test";
 import { BINARY, inRepository } from "./support/codecell.mjs";
 
 const BEYOND = ["catalog/the-built-in-browser-yields-its-name", "limits/", "waiting/a-lost-reply"];
-const BROWSER = ["code-mode-loop", "tabs-handles", "text-scope"];
+const BROWSER = ["code-mode-loop", "tabs-", "text-", "snapshot-", "refs-", "frames-", "type-", "shadow-", "wrapper-"];
 
 function passes(runner, ...options) {
   const args = [inRepository(`tests/conformance/${runner}`), ...options, "--", BINARY, "mcp"];

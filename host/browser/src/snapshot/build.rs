@@ -242,7 +242,7 @@ fn absorb_children(element: &mut Node) {
         element.name = element.clickable.as_deref().filter(|_| is_label).or(element.only_text()).unwrap_or("").into();
     }
     let is_typed_into = matches!(element.role, "textbox" | "searchbox" | "combobox") && element.value.is_none();
-    if !(is_typed_into || !element.name.is_empty()) || element.holds_a_control() {
+    if (!is_typed_into && element.name.is_empty()) || element.holds_a_control() {
         return;
     }
     let texts = || walk(&element.children).map(|(_, node)| node).filter(|node| !node.name.is_empty());
