@@ -12,6 +12,16 @@ pub(crate) struct CellResult {
     pub output: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The pictures behind the output's `image` items. They travel beside the JSON.
+    #[serde(skip)]
+    pub images: Vec<Image>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Image {
+    pub mime_type: String,
+    /// As base64.
+    pub data: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -83,7 +93,7 @@ impl Failure {
 
 impl From<Status> for CellResult {
     fn from(status: Status) -> Self {
-        Self { status, output: Vec::new(), warnings: Vec::new() }
+        Self { status, output: Vec::new(), warnings: Vec::new(), images: Vec::new() }
     }
 }
 

@@ -4,10 +4,11 @@ import { defineGlobals, parse } from "./builtins.js";
 import { API, catalogGlobals } from "./catalog.js";
 import { installClock } from "./clock.js";
 import { TextDecoder, TextEncoder } from "./encoding.js";
+import { image } from "./image.js";
 import { console, json, text } from "./output.js";
 import { random } from "./random.js";
 import { clearTimeout, setTimeout, yield_control } from "./requests.js";
-import { results } from "./saved.js";
+import { load, results, store } from "./saved.js";
 
 export { explain, formatStack } from "./errors.js";
 export { seed } from "./random.js";
@@ -24,6 +25,6 @@ export function install(manifest) {
   Math.random = random;
   // The prelude's own frames are captured too, and dropped later.
   Reflect.set(Error, "stackTraceLimit", 16);
-  defineGlobals({ API, TextDecoder, TextEncoder, clearTimeout, console, json, results, setTimeout, text, yield_control });
+  defineGlobals({ API, TextDecoder, TextEncoder, clearTimeout, console, image, json, load, results, setTimeout, store, text, yield_control });
   defineGlobals(catalogGlobals(parse(manifest)));
 }

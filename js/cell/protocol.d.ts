@@ -5,6 +5,9 @@ export type Method =
   | { search: { limit: number | null } }
   | { describe: { tool: string } }
   | { mcpApi: { server: string | null; schema: boolean } }
+  | { store: { key: string } }
+  | { load: { key: string } }
+  | { showImage: { mimeType: string } }
   | { sleep: { ms: number } }
   | "listFiles"
   | "readFile"

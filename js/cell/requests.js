@@ -26,7 +26,7 @@ function requestError(site, code, message) {
   const define = (name, value, enumerable) => void defineProperty(site, name, { value, enumerable, writable: true, configurable: true });
   define("message", message, false);
   const frames = framesOf(site);
-  define("stack", `Error: ${message}${frames}`, false);
+  define("stack", `${site.name}: ${message}${frames}`, false);
   define("code", code, true);
   define("effectStatus", "unknown", true);
   define("location", slice(frames, "\n    ".length), true);
@@ -40,13 +40,14 @@ export const invalidInput = (message) => requestError(new Error(), "invalid_inpu
 /**
  * @param {Method} method
  * @param {string} payload
+ * @param {Error} [site]
  */
-function send(method, payload) {
+function send(method, payload, site) {
   const sent = ops.op_request(method, payload);
   if (typeof sent === "number") return sent;
   if ("tooLarge" in sent) {
     const { bytes, limit } = sent.tooLarge;
-    throw invalidInput(`The request is ${bytes} bytes as JSON, over the limit of ${limit}. Send the data in smaller parts.`);
+    throw requestError(site ?? new Error(), "invalid_input", `The request is ${bytes} bytes as JSON, over the limit of ${limit}. Send the data in smaller parts.`);
   }
   const message = `More than ${sent.overflow.limit} tool calls, timers and other requests were pending at once, so the latest ones were not sent. Await them in batches.`;
   return ops.op_abandon({ kind: "invalidInput", fromRequest: false, message: message + framesOf(new Error()) });
@@ -56,12 +57,12 @@ function send(method, payload) {
  * @param {Method} method
  * @param {() => string} [payload] called at once; what it throws rejects the request
  * @param {(reply: any) => unknown} [convert]
+ * @param {Error} [site] becomes the rejection
  * @returns {Promise<any>}
  */
-export function request(method, payload, convert) {
-  const site = new Error();
+export function request(method, payload, convert, site = new Error()) {
   return new Promise((resolve, reject) => {
-    const id = send(method, payload ? payload() : "");
+    const id = send(method, payload ? payload() : "", site);
     awaiting.set(id, { resolve: convert ? (reply) => resolve(convert(reply)) : resolve, reject, site });
   });
 }

@@ -22,3 +22,12 @@ declare const results: {
   /** Frees the value's room. Rejects an unknown id. */
   delete(id: string): Promise<true>;
 };
+
+/**
+ * Keeps a JSON value of up to 256 KiB for later cells of the same connection, if this cell completes.
+ * A key has 1 to 256 characters, and `undefined` deletes it. The store holds 1 MiB in all.
+ */
+declare function store(key: string, value: unknown): Promise<void>;
+
+/** Resolves to a fresh copy of what was stored, or to `undefined`. */
+declare function load<T = unknown>(key: string): Promise<T | undefined>;

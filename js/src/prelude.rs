@@ -16,6 +16,7 @@ pub const MODULES: &[(&str, &str)] = modules![
     "clock.js",
     "encoding.js",
     "errors.js",
+    "image.js",
     "inspect.js",
     "main.js",
     "ops.js",

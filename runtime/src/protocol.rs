@@ -133,7 +133,7 @@ pub struct Request {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Method {
     /// The arguments, as JSON.
     Call {
@@ -161,6 +161,18 @@ pub enum Method {
     LoadResult,
     /// The result's id.
     DeleteResult,
+    /// The value as JSON, or nothing to delete the key.
+    Store {
+        key: String,
+    },
+    /// The reply is a list of one value or none.
+    Load {
+        key: String,
+    },
+    /// The picture, as base64.
+    ShowImage {
+        mime_type: String,
+    },
     Sleep {
         ms: f64,
     },

@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import test from "node:test";
 import { BINARY, inRepository } from "./support/codecell.mjs";
 
-const BEYOND = ["catalog/the-built-in-browser-yields-its-name", "limits/", "waiting/a-lost-reply"];
+const BEYOND = ["catalog/the-built-in-browser-yields-its-name", "limits/", "store/", "waiting/", "source/an-image"];
 const BROWSER = ["code-mode-loop", "tabs-", "text-", "snapshot-", "refs-", "frames-", "type-", "shadow-", "wrapper-"];
 
 function passes(runner, ...options) {

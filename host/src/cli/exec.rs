@@ -15,6 +15,7 @@ use crate::{
     client::{Client, MAX_SOURCE_BYTES},
     host::Host,
     result::{CellResult, Status},
+    run::CallOptions,
 };
 
 #[derive(clap::Args)]
@@ -71,10 +72,10 @@ fn read_source(name: &str, reader: io::Result<impl Read>) -> Result<String, Prob
 impl Cell {
     pub async fn run(self, host: Arc<Host>) -> Result<ExitCode, Problem> {
         let client = Client::new(host);
-        let mut result = client.exec(self.source).await;
-        let warnings = std::mem::take(&mut result.warnings);
-        let mut output = Vec::new();
+        let mut result = client.exec(self.source, CallOptions::default()).await;
+        let (mut output, mut warnings) = (Vec::new(), Vec::new());
         loop {
+            warnings.append(&mut result.warnings);
             for item in std::mem::take(&mut result.output) {
                 if !self.json {
                     print(item.get("text").or(item.get("value")).unwrap_or(&item))?;
@@ -85,13 +86,13 @@ impl Cell {
                 }
             }
             let Status::Waiting { run_id, .. } = &result.status else { break };
-            result = client.wait(run_id).await;
+            result = client.wait(run_id, CallOptions::default()).await;
         }
 
         let status = if matches!(result.status, Status::Failed(_)) { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         match result.status {
             status if self.json => {
-                writeln!(io::stdout(), "{}", serde_json::json!(CellResult { status, output, warnings }))?
+                writeln!(io::stdout(), "{}", serde_json::json!(CellResult { output, warnings, ..status.into() }))?
             }
             Status::Failed(failure) => eprintln!("{}", failure.error),
             Status::Completed { value } if !value.is_null() => print(&value)?,

@@ -4,8 +4,12 @@ use serde_json::{Map, Value};
 
 const MAX_TITLE_CHARS: usize = 120;
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Call {
+pub(super) struct Call {
+    pub action: Action,
+    pub await_results: bool,
+}
+
+pub(super) enum Action {
     Exec { code: String },
     Wait { run_id: String },
 }
@@ -22,13 +26,21 @@ impl Call {
         }
         let code = aliased_text(&mut arguments, "code", "command")?
             .ok_or(r#"exec needs `code`, a string of JavaScript, as in { "code": "return 1 + 1;" }."#)?;
-        Ok(Self::Exec { code })
+        Self::new(Action::Exec { code }, arguments)
     }
 
     pub fn wait(mut arguments: Arguments) -> Result<Self, String> {
         let run_id = aliased_text(&mut arguments, "runId", "run_id")?
             .ok_or("wait needs `runId`, from a result whose status is `waiting`.")?;
-        Ok(Self::Wait { run_id })
+        Self::new(Action::Wait { run_id }, arguments)
+    }
+
+    fn new(action: Action, arguments: Arguments) -> Result<Self, String> {
+        match arguments.get("awaitResults") {
+            None | Some(Value::Null) => Ok(Self { action, await_results: false }),
+            Some(&Value::Bool(await_results)) => Ok(Self { action, await_results }),
+            Some(_) => Err("`awaitResults` must be true or false.".into()),
+        }
     }
 }
 

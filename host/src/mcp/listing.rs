@@ -6,14 +6,20 @@ use serde_json::{Value, json};
 use crate::{catalog::Catalog, config::Limits};
 
 pub(super) fn tools(catalog: &Catalog, limits: &Limits) -> Vec<Tool> {
+    let await_results =
+        json!({ "type": "boolean", "description": "Stay open through slow tools, rather than answer `waiting`." });
     let exec = object(
         json!({
             "code": { "type": "string", "description": "The body of an async function." },
             "title": { "type": "string", "maxLength": 120, "description": "A few words for the user on what the cell does." },
+            "awaitResults": await_results,
         }),
         "code",
     );
-    let wait = object(json!({ "runId": { "type": "string", "description": "From the `waiting` result." } }), "runId");
+    let wait = object(
+        json!({ "runId": { "type": "string", "description": "From the `waiting` result." }, "awaitResults": await_results }),
+        "runId",
+    );
     vec![
         Tool::new("exec", describe_exec(catalog, limits), exec),
         Tool::new(

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod listing;
+mod progress;
 mod stdio;
 mod transport;
 
@@ -10,18 +11,20 @@ use std::sync::Arc;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
         PaginatedRequestParams, ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
 };
 use serde_json::json;
+use tokio::sync::watch;
 
-use self::arguments::Call;
+use self::arguments::{Action, Call};
 pub(crate) use self::stdio::serve_stdio;
 use crate::{
     client::Client,
     result::{CellResult, Failure, FailureCode, Phase, Status},
+    run::CallOptions,
 };
 
 struct Server {
@@ -29,11 +32,26 @@ struct Server {
 }
 
 impl Server {
-    async fn perform(&self, call: Result<Call, String>) -> CellResult {
-        match call {
-            Ok(Call::Exec { code }) => self.client.exec(code).await,
-            Ok(Call::Wait { run_id }) => self.client.wait(&run_id).await,
-            Err(complaint) => Failure::invalid_input(complaint).into(),
+    async fn perform(&self, call: Result<Call, String>, context: &RequestContext<RoleServer>) -> CellResult {
+        let Call { action, await_results } = match call {
+            Ok(call) => call,
+            Err(complaint) => return Failure::invalid_input(complaint).into(),
+        };
+        let Some(token) = context.meta.get_progress_token() else {
+            return self.act(action, CallOptions { await_results, activity: None }).await;
+        };
+        let (activity, watched) = watch::channel(Vec::new());
+        tokio::select! {
+            biased;
+            result = self.act(action, CallOptions { await_results, activity: Some(activity) }) => result,
+            never = progress::report(&context.peer, token, watched) => never,
+        }
+    }
+
+    async fn act(&self, action: Action, options: CallOptions) -> CellResult {
+        match action {
+            Action::Exec { code } => self.client.exec(code, options).await,
+            Action::Wait { run_id } => self.client.wait(&run_id, options).await,
         }
     }
 }
@@ -70,11 +88,20 @@ impl ServerHandler for Server {
             }
         };
         let cancelled = || Failure::new(FailureCode::Aborted, Phase::Host, "The call was cancelled.").into();
-        let result = context.ct.run_until_cancelled(self.perform(call)).await.unwrap_or_else(cancelled);
-        Ok(match result.status {
-            Status::Failed(_) => CallToolResult::structured_error(json!(result)),
-            _ => CallToolResult::structured(json!(result)),
-        }
-        .into())
+        let result = context.ct.run_until_cancelled(self.perform(call, &context)).await.unwrap_or_else(cancelled);
+        Ok(tool_result(result).into())
     }
+}
+
+fn tool_result(result: CellResult) -> CallToolResult {
+    let json = json!(result);
+    let (mut answer, images) = match result.status {
+        Status::Failed(Failure { last_result: Some(last), .. }) => {
+            (CallToolResult::structured_error(json), last.images)
+        }
+        Status::Failed(_) => (CallToolResult::structured_error(json), result.images),
+        _ => (CallToolResult::structured(json), result.images),
+    };
+    answer.content.extend(images.into_iter().map(|image| ContentBlock::image(image.data, image.mime_type)));
+    answer
 }

@@ -1,12 +1,15 @@
 //! A run: one task that owns a cell's worker, from `exec` to the cell's end.
 
 mod budget;
+mod caller;
+mod deadline;
 mod dispatch;
+mod images;
 mod requests;
 mod stop;
 mod waiting;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use codecell_runtime::{
     Worker,
@@ -19,32 +22,19 @@ use tokio::{
 use tracing::Instrument;
 use uuid::Uuid;
 
-pub(crate) use self::waiting::WaitingRuns;
-use self::{budget::Budget, requests::Requests, stop::Stop, waiting::Departure};
+use self::{
+    budget::Budget, deadline::Deadline, dispatch::Dispatcher, requests::Requests, stop::Stop, waiting::Departure,
+};
+pub(crate) use self::{
+    caller::{CallOptions, Caller},
+    waiting::WaitingRuns,
+};
 use crate::{
     client::Client,
     host::Generation,
-    result::{CellResult, Failure, Status},
+    result::{CellResult, Status},
     text::json_bytes,
 };
-
-/// How long after the deadline a cell may take to go idle. Without it, chance would decide whether a cell that
-/// works briefly between its calls is suspended or killed.
-const GRACE: Duration = Duration::from_millis(250);
-
-/// A call of `exec` or `wait` that awaits its result.
-pub(crate) struct Caller {
-    answer: oneshot::Sender<CellResult>,
-}
-
-impl Caller {
-    /// Dropping the future cancels the run.
-    pub fn new() -> (Self, impl Future<Output = CellResult>) {
-        let (answer, result) = oneshot::channel();
-        let lost = |_| Failure::unavailable("The run was lost to a fault in codecell. Its log has the details.").into();
-        (Self { answer }, async move { result.await.unwrap_or_else(lost) })
-    }
-}
 
 pub(crate) fn spawn(
     client: Arc<Client>,
@@ -64,8 +54,8 @@ pub(crate) fn spawn(
         id: Uuid::new_v4(),
         requests: Requests::new(limits.data_allowance()),
         budget: Budget::new(limits.max_output_bytes),
+        dispatcher: Dispatcher::new(client.clone(), generation),
         client,
-        generation,
         worker,
         is_busy: true,
         last_request: 0,
@@ -83,7 +73,7 @@ fn random_seed() -> [u32; 4] {
 struct Run {
     id: Uuid,
     client: Arc<Client>,
-    generation: Arc<Generation>,
+    dispatcher: Dispatcher,
     worker: Worker,
     /// Whether it is the worker's turn.
     is_busy: bool,
@@ -106,7 +96,7 @@ impl Run {
             if caller.answer.send(self.waiting_result()).is_err() {
                 break (Stop::Cancelled, None);
             }
-            self.generation.pool.restock().await;
+            self.dispatcher.generation.pool.restock().await;
             match self.idle(next_caller).await {
                 Ok(next) => caller = next,
                 Err(stop) => break (stop, None),
@@ -117,34 +107,42 @@ impl Run {
 
     /// Runs the cell for one caller. `Ok` means that it is to be suspended.
     async fn advance(&mut self, caller: &mut Caller) -> Result<(), Stop> {
-        let deadline = Instant::now() + self.client.host.limits.timeout;
-        let mut alarm = std::pin::pin!(sleep_until(deadline));
-        let mut is_late = false;
+        let mut deadline = Deadline::new(self.client.host.limits.timeout, caller.options.await_results);
+        let mut alarm = std::pin::pin!(sleep_until(deadline.alarm()));
         loop {
             if !self.is_busy {
-                if self.requests.has_yield() || Instant::now() >= deadline {
+                if self.requests.has_yield() || deadline.has_passed() {
                     return Ok(());
                 }
-                if let Some(reply) = self.requests.next_reply() {
-                    self.worker.send(&reply);
-                    self.is_busy = true;
+                match self.requests.next_reply() {
+                    Some(reply) => {
+                        deadline.resume();
+                        self.worker.send(&reply);
+                        self.is_busy = true;
+                    }
+                    None => deadline.pause(),
                 }
+            }
+            if alarm.deadline() != deadline.alarm() {
+                alarm.as_mut().reset(deadline.alarm());
+            }
+            if let Some(activity) = &caller.options.activity {
+                activity.send_replace(self.requests.running_tools());
             }
             tokio::select! {
                 biased;
                 () = caller.answer.closed() => return Err(Stop::Cancelled),
                 () = &mut alarm => {
-                    if std::mem::replace(&mut is_late, true) {
+                    if !deadline.grant_grace() {
                         return Err(Stop::TimedOut);
                     }
-                    alarm.as_mut().reset(Instant::now() + GRACE);
                 }
                 () = self.requests.progress() => {}
                 message = self.worker.receive() => match self.accept(message?)? {
                     None => {}
                     Some(Ending::Completed(value)) => return Err(Stop::Returned(value)),
                     Some(Ending::Failed(failure)) => {
-                        self.finish_calls(caller, deadline).await;
+                        self.finish_calls(caller, deadline.alarm()).await;
                         return Err(Stop::Failed(failure));
                     }
                 },
@@ -184,9 +182,9 @@ impl Run {
             if id <= std::mem::replace(&mut self.last_request, id) {
                 return Err(Stop::nonsense("it used a request's id again"));
             }
-            self.has_dispatched |= !matches!(method, Method::Sleep { .. });
+            self.has_dispatched |= !matches!(method, Method::Sleep { .. } | Method::ShowImage { .. });
             let name = requests::method_name(&method);
-            let answer = dispatch::dispatch(&self.client, &self.generation.catalog, method, payload);
+            let answer = self.dispatcher.dispatch(method, payload);
             self.requests.add(id, name, answer, now);
         }
         Ok(())
@@ -207,7 +205,7 @@ impl Run {
     fn waiting_result(&mut self) -> CellResult {
         let (reason, pending_tool_calls) = self.requests.suspend();
         let status = Status::Waiting { run_id: self.id.to_string(), reason, pending_tool_calls };
-        CellResult { output: self.budget.take_output(0), ..status.into() }
+        CellResult { output: self.budget.take_output(0), images: self.dispatcher.images.take(), ..status.into() }
     }
 
     /// Lets the requests go on, and delivers nothing, until somebody waits on the run.
@@ -228,7 +226,8 @@ impl Run {
     }
 
     async fn end(self, stop: Stop, caller: Option<Caller>) {
-        let Self { id, client, generation, worker, requests, mut budget, has_dispatched, .. } = self;
+        let Self { id, client, dispatcher, worker, requests, mut budget, has_dispatched, .. } = self;
+        let Dispatcher { generation, writes, mut images, .. } = dispatcher;
         drop(requests);
         let departure = match stop {
             Stop::Cancelled => Some(Departure::Cancelled),
@@ -236,15 +235,19 @@ impl Run {
             _ => None,
         };
         let mut status = stop.into_status(&budget, &client.results, &client.host.limits);
+        let mut warnings = Vec::new();
         let ending_bytes = match &mut status {
             Status::Failed(failure) => {
                 failure.bridge_dispatch_started = has_dispatched;
                 json_bytes(&failure.error)
             }
-            Status::Completed { value } => json_bytes(value),
+            Status::Completed { value } => {
+                warnings.extend(client.store.commit(writes).err());
+                json_bytes(value)
+            }
             Status::Waiting { .. } => 0,
         };
-        let result = CellResult { output: budget.take_output(ending_bytes), ..status.into() };
+        let result = CellResult { status, output: budget.take_output(ending_bytes), warnings, images: images.take() };
         client.host.waiting.remove(id, || departure.unwrap_or_else(|| Departure::Finished(result.clone())));
         if let Some(caller) = caller {
             // A caller that has gone can still read the result of a run that it knew by id.

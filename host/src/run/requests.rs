@@ -21,7 +21,7 @@ const MAX_TIMER_MS: f64 = i32::MAX as f64;
 /// How a request gets its reply.
 pub(super) enum Answer {
     Now(Outcome),
-    Later(BoxFuture<'static, Outcome>),
+    Later { tool: String, outcome: BoxFuture<'static, Outcome> },
     AfterMs(f64),
     OnResume,
 }
@@ -31,6 +31,8 @@ pub(super) struct Requests {
     /// Each request whose reply has not been delivered, with the name of its method.
     undelivered: BTreeMap<u32, &'static str>,
     calls: FuturesUnordered<BoxFuture<'static, (u32, Outcome)>>,
+    /// The tool of each call.
+    running: BTreeMap<u32, String>,
     /// Timers that are due together ring in the order of their ids.
     timers: BTreeSet<(Instant, u32)>,
     yields: Vec<u32>,
@@ -44,6 +46,7 @@ impl Requests {
         Self {
             undelivered: BTreeMap::new(),
             calls: FuturesUnordered::new(),
+            running: BTreeMap::new(),
             timers: BTreeSet::new(),
             yields: Vec::new(),
             replies: VecDeque::new(),
@@ -59,6 +62,10 @@ impl Requests {
         !self.calls.is_empty()
     }
 
+    pub fn running_tools(&self) -> Vec<String> {
+        self.running.values().cloned().collect()
+    }
+
     pub fn has_yield(&self) -> bool {
         !self.yields.is_empty()
     }
@@ -68,7 +75,10 @@ impl Requests {
         self.undelivered.insert(id, method);
         match answer {
             Answer::Now(outcome) => self.arrive(id, outcome),
-            Answer::Later(call) => self.calls.push(Box::pin(async move { (id, call.await) })),
+            Answer::Later { tool, outcome } => {
+                self.running.insert(id, tool);
+                self.calls.push(Box::pin(async move { (id, outcome.await) }));
+            }
             Answer::AfterMs(ms) if ms >= 1.0 => {
                 self.timers.insert((now + Duration::from_millis(ms.min(MAX_TIMER_MS) as u64), id));
             }
@@ -93,7 +103,10 @@ impl Requests {
                 let (_, id) = self.timers.pop_first().expect("checked");
                 self.arrive(id, nothing());
             }
-            Some((id, outcome)) = self.calls.next() => self.arrive(id, outcome),
+            Some((id, outcome)) = self.calls.next() => {
+                self.running.remove(&id);
+                self.arrive(id, outcome);
+            }
             else => std::future::pending().await,
         }
     }
@@ -156,6 +169,9 @@ pub(super) fn method_name(method: &Method) -> &'static str {
         Method::SaveResult => "resultSave",
         Method::LoadResult => "resultLoad",
         Method::DeleteResult => "resultDelete",
+        Method::Store { .. } => "store",
+        Method::Load { .. } => "load",
+        Method::ShowImage { .. } => "image",
         Method::Sleep { .. } => SLEEP,
         Method::Yield => "yield",
     }

@@ -116,7 +116,12 @@ impl WaitingRuns {
             return;
         }
         let departure = departure();
-        let bytes = if let Departure::Finished(result) = &departure { json_bytes(result) } else { 0 };
+        let bytes = match &departure {
+            Departure::Finished(result) => {
+                json_bytes(result) + result.images.iter().map(|image| image.data.len()).sum::<usize>()
+            }
+            _ => 0,
+        };
         state.departed.push_back(Departed { id, departure, at: Instant::now(), bytes });
         state.departed_bytes += bytes;
         while state.departed.len() > MAX_REMEMBERED_RUNS

@@ -2,5 +2,9 @@
 
 mod outline;
 mod results;
+mod store;
 
-pub(crate) use self::results::{MAX_REFERENCE_BYTES, SavedResults};
+pub(crate) use self::{
+    results::{MAX_REFERENCE_BYTES, SavedResults},
+    store::{Store, Writes},
+};

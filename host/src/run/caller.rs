@@ -1,0 +1,27 @@
+//! A call of `exec` or `wait` that awaits its result.
+
+use tokio::sync::{oneshot, watch};
+
+use crate::result::{CellResult, Failure};
+
+#[derive(Default)]
+pub(crate) struct CallOptions {
+    /// Holds the call open until the cell ends or yields.
+    pub await_results: bool,
+    /// Is kept up to date with the names of the tools that are running.
+    pub activity: Option<watch::Sender<Vec<String>>>,
+}
+
+pub(crate) struct Caller {
+    pub(super) answer: oneshot::Sender<CellResult>,
+    pub(super) options: CallOptions,
+}
+
+impl Caller {
+    /// Dropping the future cancels the run.
+    pub fn new(options: CallOptions) -> (Self, impl Future<Output = CellResult>) {
+        let (answer, result) = oneshot::channel();
+        let lost = |_| Failure::unavailable("The run was lost to a fault in codecell. Its log has the details.").into();
+        (Self { answer, options }, async move { result.await.unwrap_or_else(lost) })
+    }
+}

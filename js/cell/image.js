@@ -1,0 +1,21 @@
+// `image`: shows the model a picture.
+
+import { TypeError, uncurry } from "./builtins.js";
+import { ops } from "./ops.js";
+import { request } from "./requests.js";
+
+const execute = uncurry(RegExp.prototype.exec);
+const IMAGE_TYPE = /^image\/[\w.+-]{1,64}$/;
+
+/**
+ * The item keeps its place in the output; the picture itself is too large for that, and goes as a request.
+ * @param {any} picture
+ */
+export function image(picture) {
+  const { data, mimeType } = picture ?? {};
+  if (typeof data !== "string" || data === "" || typeof mimeType !== "string" || !execute(IMAGE_TYPE, mimeType)) {
+    throw new TypeError('image needs an MCP image block: { type: "image", data: BASE64, mimeType: "image/png" }.');
+  }
+  ops.op_output(`{"type":"image","mimeType":"${mimeType}"}`);
+  return request({ showImage: { mimeType } }, () => data, () => undefined);
+}
