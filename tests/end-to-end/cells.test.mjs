@@ -52,5 +52,6 @@ test("no tool takes the name of a global", async (t) => {
   const crowded = await start(t, { mcpServers: { gates: { ...GATES, args: [...GATES.args, ...globals] } } });
   const callable = await crowded.value("return catalog.all().map((tool) => tool.callableName);");
   assert.ok(callable.length > globals.length);
-  assert.deepEqual(callable.filter((name) => globals.includes(name)), []);
+  // Cells written for OpenClaw may call a tool named `image`, so that one keeps its name.
+  assert.deepEqual(callable.filter((name) => globals.includes(name)), ["image"]);
 });
