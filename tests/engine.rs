@@ -20,6 +20,7 @@ async fn run(pool: &Pool, source: &str, seed: u32, clock: Vec<ClockReading>) -> 
     loop {
         match worker.receive().await.unwrap() {
             FromWorker::Clock(more) => readings.extend(more),
+            FromWorker::Unconfined(_) => {}
             FromWorker::Turn(turn) => match turn.ending {
                 Some(Ending::Completed(value)) => return (value.text, readings),
                 Some(failure) => panic!("{failure:?}"),
@@ -68,4 +69,47 @@ async fn a_cell_has_the_time_zone_and_locale_of_its_setup() {
         return [timeZone, locale, new Date(0).getHours(), (1234.5).toLocaleString()];";
     let (value, _) = run(&pool("Asia/Seoul", "de-DE"), source, 1, Vec::new()).await;
     assert_eq!(value, r#"["Asia/Seoul","de-DE",9,"1.234,5"]"#);
+}
+
+/// The real program on a kernel that lacks something, which a seccomp filter around all of codecell stands in for.
+#[cfg(target_os = "linux")]
+mod on_a_lesser_kernel {
+    use std::{os::unix::process::CommandExt, process::Command};
+
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+
+    /// The exit status, stdout and stderr of `codecell doctor`.
+    fn doctor_without(call: libc::c_long) -> (Option<i32>, String, String) {
+        let (absent, processor) =
+            (SeccompAction::Errno(libc::ENOSYS as u32), std::env::consts::ARCH.try_into().unwrap());
+        let filter = SeccompFilter::new([(call, Vec::new())].into(), SeccompAction::Allow, absent, processor);
+        let program = BpfProgram::try_from(filter.unwrap()).unwrap();
+        let home = tempfile::tempdir().unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_codecell"));
+        command.arg("doctor").env_clear().env("HOME", home.path());
+        // SAFETY: the closure makes two system calls, and allocates nothing.
+        unsafe {
+            command.pre_exec(move || seccompiler::apply_filter(&program).map_err(|_| std::io::Error::last_os_error()))
+        };
+        let output = command.output().unwrap();
+        (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    #[test]
+    fn a_missing_layer_is_named_and_cells_still_run() {
+        for (call, name) in [(libc::SYS_landlock_create_ruleset, "Landlock (files)"), (libc::SYS_seccomp, "seccomp")] {
+            let (status, report, log) = doctor_without(call);
+            assert_eq!(status, Some(1), "{report}");
+            assert!(report.contains("pass  engine") && report.contains(&format!("FAIL  {name}: missing")), "{report}");
+            assert_eq!(log.matches(name).count(), 1, "{log}");
+        }
+    }
+
+    #[test]
+    fn no_cell_runs_if_a_step_fails() {
+        let (status, report, _) = doctor_without(libc::SYS_close_range);
+        assert_eq!(status, Some(1));
+        assert!(report.contains("FAIL  engine") && report.contains("closing descriptors failed"), "{report}");
+        assert!(report.contains("warn  seccomp: unknown"), "{report}");
+    }
 }

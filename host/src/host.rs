@@ -15,12 +15,14 @@ use crate::{
     catalog::Catalog,
     config::{Config, Limits},
     run::WaitingRuns,
+    sandbox::MissingLayers,
     upstream::Upstreams,
 };
 
 pub(crate) struct Host {
     pub limits: Limits,
     pub waiting: WaitingRuns,
+    pub missing_layers: MissingLayers,
     launch: Launch,
     upstreams: Upstreams,
     browser: Option<Arc<Browser>>,
@@ -49,6 +51,7 @@ impl Host {
         Ok(Arc::new(Self {
             limits: config.limits,
             waiting: WaitingRuns::new(config.limits.max_waiting_runs, config.limits.waiting_ttl),
+            missing_layers: MissingLayers::default(),
             launch,
             latest: Mutex::new(Latest { changes: upstreams.changes(), generation: None }),
             upstreams,

@@ -10,6 +10,7 @@ mod json_lines;
 mod mcp;
 mod result;
 mod run;
+mod sandbox;
 mod saved;
 mod text;
 mod tool;

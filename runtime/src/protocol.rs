@@ -70,6 +70,17 @@ pub enum FromWorker {
     OutOfMemory,
     /// A fault in the worker itself, which is ending.
     Crashed(String),
+    /// Opens the first turn, on a system that lacks these layers.
+    Unconfined(Vec<SandboxLayer>),
+}
+
+/// A part of a worker's confinement that a system may lack.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SandboxLayer {
+    Seccomp,
+    LandlockFiles,
+    LandlockTcp,
+    LandlockScopes,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
+mod doctor;
 mod exec;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
@@ -8,7 +9,11 @@ use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use crate::{config::Config, host::Host, mcp};
+use crate::{
+    config::{Config, ConfigError},
+    host::Host,
+    mcp,
+};
 
 /// Runs an agent's JavaScript, which calls a real browser and any MCP server, in a confined V8 isolate.
 #[derive(Parser)]
@@ -29,6 +34,9 @@ enum Command {
     /// Run one cell to its end
     #[command(after_help = "Example:\n  codecell exec -e 'return (await catalog.search(\"browser\"))[0].input'")]
     Exec(exec::Arguments),
+    /// Check the configuration, the engine and each layer of the sandbox
+    #[command(after_help = "Example:\n  codecell doctor --config codecell.json")]
+    Doctor,
 }
 
 /// Why a command could not do its work.
@@ -41,6 +49,12 @@ enum Problem {
 impl From<std::io::Error> for Problem {
     fn from(error: std::io::Error) -> Self {
         Self::Failed(error.to_string())
+    }
+}
+
+impl From<ConfigError> for Problem {
+    fn from(error: ConfigError) -> Self {
+        Self::WrongUse(error.to_string())
     }
 }
 
@@ -66,11 +80,14 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Arguments { config, command }: Arguments) -> Result<ExitCode, Problem> {
-    let config = Config::load(config.as_deref()).map_err(|error| Problem::WrongUse(error.to_string()))?;
+    let config = Config::load(config.as_deref());
     match command {
-        Command::Mcp => with_host(config, async |host| Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?)),
+        Command::Doctor => doctor::run(config),
+        Command::Mcp => {
+            with_host(config?, async |host| Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?))
+        }
         Command::Exec(arguments) => {
-            let cell = arguments.read()?;
+            let (config, cell) = (config?, arguments.read()?);
             with_host(config, async |host| cell.run(host).await)
         }
     }

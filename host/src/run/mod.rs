@@ -156,6 +156,7 @@ impl Run {
             FromWorker::OutOfMemory => return Err(Stop::OutOfMemory),
             FromWorker::Crashed(cause) => return Err(Stop::WorkerLost(cause)),
             _ if !self.is_busy => return Err(Stop::nonsense("it spoke out of turn")),
+            FromWorker::Unconfined(layers) => self.client.host.missing_layers.report(layers),
             FromWorker::Clock(readings) => tracing::trace!(?readings, "the cell read the clock"),
             FromWorker::Output(item) => self.budget.push(&item).map_err(Stop::nonsense)?,
             FromWorker::Turn(Turn { cancelled, requests, ending }) => {

@@ -16,6 +16,7 @@ pub(crate) fn prepare_to_fork() -> io::Result<()> {
     if threads != 1 {
         return Err(io::Error::other(format!("it has {threads} threads, and only one would survive a fork")));
     }
+    super::confinement::prepare()?;
     inherit_all_mappings()?;
     // A failure shows here, with its cause, rather than in each worker.
     process::pidfd_open(process::getpid(), PidfdFlags::empty())?;

@@ -14,7 +14,7 @@ use crate::{
     frames,
     isolate::{Isolate, Sink},
     linux,
-    protocol::Setup,
+    protocol::{FromWorker, Setup},
 };
 
 /// The first argument with which a [`crate::Pool`] starts its program. That program must then call [`serve`].
@@ -62,14 +62,16 @@ fn prepare() -> Result<(Isolate, Setup), String> {
 /// Runs one cell in this process, and ends it.
 fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
     last_words::arm();
-    if let Err(error) = linux::confine(setup.memory_bytes + MEMORY_SLACK_BYTES) {
-        last_words::crashed(format!("the worker could not be confined: {error}"));
-    }
+    let mut missing_layers = linux::confine(setup.memory_bytes + MEMORY_SLACK_BYTES)
+        .unwrap_or_else(|error| last_words::crashed(format!("the worker could not be confined: {error}")));
     isolate.rehearse(REHEARSAL);
 
     let socket = socket();
     let mut reader = BufReader::new(&*socket);
     while let Ok(message) = frames::read(&mut reader) {
+        if !missing_layers.is_empty() {
+            to_host()(&frames::encoded(&FromWorker::Unconfined(std::mem::take(&mut missing_layers))));
+        }
         if isolate.take_turn(message, to_host) {
             break;
         }
