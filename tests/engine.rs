@@ -8,7 +8,7 @@ use codecell_runtime::{
 fn pool(time_zone: &str, locale: &str) -> Pool {
     let manifest = r#"{ "tools": [], "servers": [] }"#.to_owned();
     let setup = Setup { manifest, memory_bytes: 64 << 20, time_zone: time_zone.into(), locale: locale.into() };
-    Pool::new(Launch { program: env!("CARGO_BIN_EXE_codecell").into() }, &setup)
+    Pool::new(Launch { program: Some(env!("CARGO_BIN_EXE_codecell").into()), ..Launch::default() }, &setup)
 }
 
 /// Runs a cell whose requests are answered newest first. Gives its value and its clock readings.

@@ -45,8 +45,12 @@ pub(crate) struct Generation {
 impl Host {
     /// Starts the upstream servers, and does not wait for them.
     pub fn start(config: Config) -> io::Result<Arc<Self>> {
+        let launch = Launch { program: None, workers: config.limits.workers };
+        Self::start_with_engine(config, launch)
+    }
+
+    pub fn start_with_engine(config: Config, launch: Launch) -> io::Result<Arc<Self>> {
         allow_open_files(config.limits.max_waiting_runs);
-        let launch = Launch { program: std::env::current_exe()? };
         let upstreams = Upstreams::start(&config.servers);
         Ok(Arc::new(Self {
             limits: config.limits,

@@ -5,10 +5,17 @@
 
 mod frames;
 mod isolate;
+#[cfg(target_os = "linux")]
 mod linux;
 mod pool;
+#[cfg(not(target_os = "linux"))]
+mod portable;
 pub mod protocol;
 mod worker;
 
-pub use pool::{Launch, Pool, Unavailable, Worker, WorkerError};
+#[cfg(target_os = "linux")]
+use linux as system;
+pub use pool::{Launch, Pool, Unavailable, Worker, WorkerError, WorkerMode};
+#[cfg(not(target_os = "linux"))]
+use portable as system;
 pub use worker::{ENGINE_ARGUMENT, serve};

@@ -62,7 +62,7 @@ pub struct ClockReading {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum FromWorker {
-    Clock(Vec<ClockReading>),
+    Clock(#[serde(deserialize_with = "crate::frames::bounded_list")] Vec<ClockReading>),
     /// One output item, as JSON. It is sent at once, so that it survives a kill.
     Output(Clipped),
     Turn(Turn),
@@ -86,7 +86,9 @@ pub enum SandboxLayer {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     /// Timers of earlier turns that the cell cleared.
+    #[serde(deserialize_with = "crate::frames::bounded_list")]
     pub cancelled: Vec<u32>,
+    #[serde(deserialize_with = "crate::frames::bounded_list")]
     pub requests: Vec<Request>,
     /// Absent while the cell waits for a reply.
     pub ending: Option<Ending>,

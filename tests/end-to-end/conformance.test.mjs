@@ -7,8 +7,11 @@ import { BINARY, inRepository } from "./support/codecell.mjs";
 const BEYOND = ["catalog/the-built-in-browser-yields-its-name", "limits/", "store/", "waiting/", "source/an-image"];
 const BROWSER = ["code-mode-loop", "tabs-", "text-", "snapshot-", "refs-", "frames-", "type-", "shadow-", "wrapper-"];
 
-function passes(runner, ...options) {
-  const args = [inRepository(`tests/conformance/${runner}`), ...options, "--", BINARY, "mcp"];
+const passes = (runner, ...options) => passesWith([], runner, options);
+const passesSpawned = (runner, ...options) => passesWith([inRepository("tests/end-to-end/support/with-spawned-workers"), process.execPath], runner, options);
+
+function passesWith(wrapper, runner, options) {
+  const args = [inRepository(`tests/conformance/${runner}`), ...options, "--", ...wrapper, BINARY, "mcp"];
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8" });
   assert.equal(status, 0, stdout + stderr);
   return stdout.trim();
@@ -18,3 +21,6 @@ test("cells", (t) => t.diagnostic(passes("run.mjs")));
 test("beyond", (t) => t.diagnostic(passes("run.mjs", "--cases", inRepository("tests/conformance/beyond"), "--only", BEYOND.join("|"))));
 test("containment", (t) => t.diagnostic(passes("containment.mjs")));
 test("browser", (t) => t.diagnostic(passes("browser/run.mjs", "--only", BROWSER.join("|"))));
+
+test("cells, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs")));
+test("containment, with spawned workers", (t) => t.diagnostic(passesSpawned("containment.mjs")));

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use codecell_runtime::WorkerMode;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,6 +15,7 @@ pub(crate) struct Limits {
     /// Wall clock of one `exec` or `wait`.
     pub timeout: Duration,
     pub memory_bytes: usize,
+    pub workers: WorkerMode,
     /// Output, value and error of a whole run.
     pub max_output_bytes: usize,
     pub max_snapshot_bytes: usize,
@@ -38,12 +40,13 @@ impl Default for Limits {
     }
 }
 
-/// The section as it stands in the file. No value is an error: a wrong one gives the default.
+/// The section as it stands in the file. No number is an error: a wrong one gives the default.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object of limits")]
 struct Written {
     timeout_ms: Value,
     memory_limit_bytes: Value,
+    workers: Option<WorkerMode>,
     max_output_bytes: Value,
     max_snapshot_bytes: Value,
     max_pending_tool_calls: Value,
@@ -61,6 +64,7 @@ impl From<Written> for Limits {
         Self {
             timeout: Duration::from_millis(timeout_ms as u64),
             memory_bytes: limit("memoryLimitBytes", &written.memory_limit_bytes, 64 * MIB, MIB, 1024 * MIB),
+            workers: written.workers.unwrap_or_default(),
             max_output_bytes: limit("maxOutputBytes", &written.max_output_bytes, 64 * KIB, KIB, 10 * MIB),
             max_snapshot_bytes: limit("maxSnapshotBytes", &written.max_snapshot_bytes, 10 * MIB, KIB, 256 * MIB),
             max_pending_calls: limit("maxPendingToolCalls", &written.max_pending_tool_calls, 16, 1, 128),

@@ -47,6 +47,7 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 #[test]
 fn limits_have_defaults() {
     let expected = Limits {
+        workers: codecell_runtime::WorkerMode::Fork,
         timeout: Duration::from_secs(10),
         memory_bytes: 64 << 20,
         max_output_bytes: 65_536,
@@ -61,6 +62,13 @@ fn limits_have_defaults() {
     for wrong in ["0", "-5", "250.5", "'500'", "null", "true", "[500]", "NaN"] {
         assert_eq!(limits(&format!("timeoutMs: {wrong}")), expected, "{wrong}");
     }
+}
+
+#[test]
+fn workers_are_forked_or_spawned() {
+    assert_eq!(limits("workers: 'spawn'").workers, codecell_runtime::WorkerMode::Spawn);
+    let error = load("{ codeMode: { workers: 'thread' } }").unwrap_err().to_string();
+    assert!(error.contains("codeMode.workers") && error.contains("`fork` or `spawn`"), "{error}");
 }
 
 #[test]

@@ -5,6 +5,8 @@ mod caller;
 mod deadline;
 mod dispatch;
 mod images;
+#[cfg(test)]
+mod nonsense_tests;
 mod requests;
 mod stop;
 mod waiting;

@@ -4,7 +4,7 @@ use std::{fs, io, os::fd::OwnedFd};
 
 use rustix::process::{self, PidfdFlags, Signal};
 
-use super::send_descriptor;
+use super::descriptors::send_descriptor;
 
 pub(crate) enum Side {
     Template,

@@ -3,9 +3,13 @@
 mod confinement;
 mod descriptors;
 mod fork;
+mod forked;
+mod process;
+mod template;
 
 pub(crate) use self::{
     confinement::confine,
-    descriptors::{receive_descriptor, send_descriptor},
-    fork::{ForkedProcess, Side, fork_worker, prepare_to_fork},
+    forked::ForkedWorkers,
+    process::{attach_to_parent, own_program},
+    template::serve_as_template,
 };

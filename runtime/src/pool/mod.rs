@@ -1,23 +1,37 @@
-//! The host's side: a template, and a few workers forked from it ahead of time.
+//! The host's side: a supply of workers, a few of which are kept ready.
 
-mod template;
+pub(crate) mod process;
+pub(crate) mod spawned;
 mod worker;
 
-use std::{collections::VecDeque, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, time::Duration};
 
-use tokio::{net::UnixStream, sync::Mutex};
-
-use self::template::Template;
 pub use self::worker::{Worker, WorkerError};
-use crate::{frames, protocol::Setup};
+use self::{process::Recipe, spawned::SpawnedWorkers};
+use crate::{protocol::Setup, system::ForkedWorkers};
 
-const READY_WORKERS: usize = 2;
+pub(crate) const READY_WORKERS: usize = 2;
+
+/// Covers the start of V8, on a machine that is short of everything.
+pub(crate) const START_WAIT: Duration = Duration::from_secs(30);
 
 /// How to start the engine.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Launch {
     /// A program that calls [`crate::serve`] when its first argument is [`crate::ENGINE_ARGUMENT`].
-    pub program: PathBuf,
+    /// The default is the one that is running.
+    pub program: Option<PathBuf>,
+    pub workers: WorkerMode,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WorkerMode {
+    /// Each worker is a fork of a template that has V8 ready. On systems other than Linux this means `Spawn`.
+    #[default]
+    Fork,
+    /// Each worker starts V8 for itself. On Linux it dies with the thread that ordered it.
+    Spawn,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -25,75 +39,36 @@ pub struct Launch {
 pub struct Unavailable(String);
 
 /// Hands out workers for one [`Setup`]. Dropping it harms none of them.
-pub struct Pool {
-    launch: Launch,
-    setup: Vec<u8>,
-    stock: Mutex<Option<Stock>>,
-}
+pub struct Pool(Supply);
 
-struct Stock {
-    template: Arc<Template>,
-    /// The sockets of the workers that have been ordered, oldest first.
-    ordered: VecDeque<UnixStream>,
+enum Supply {
+    Forked(ForkedWorkers),
+    Spawned(SpawnedWorkers),
 }
 
 impl Pool {
-    pub fn new(launch: Launch, setup: &Setup) -> Self {
-        Self { launch, setup: frames::encoded(setup), stock: Mutex::default() }
+    pub fn new(Launch { program, workers }: Launch, setup: &Setup) -> Self {
+        let recipe = Recipe::new(program, setup);
+        Self(match workers {
+            WorkerMode::Fork => Supply::Forked(ForkedWorkers::new(recipe)),
+            WorkerMode::Spawn => Supply::Spawned(SpawnedWorkers::new(recipe)),
+        })
     }
 
-    /// A worker that has run no cell. A template that has died is replaced.
+    /// A worker that has run no cell. Processes that died while they waited are replaced.
     pub async fn take(&self) -> Result<Worker, Unavailable> {
-        let mut slot = self.stock.lock().await;
-        if let Some(stock) = slot.as_mut() {
-            // The workers in stock may have been killed while they waited.
-            for _ in 0..=READY_WORKERS {
-                if let Ok(worker) = stock.take().await {
-                    return Ok(worker);
-                }
-            }
-            tracing::warn!("the template gives no workers, and is being replaced");
-        }
-        *slot = None;
-        let stock = slot.insert(self.start().await?);
-        match stock.take().await {
-            Ok(worker) => Ok(worker),
-            Err(error) => {
-                let template = slot.take().expect("inserted above").template;
-                Err(template.explain(error).await)
-            }
+        match &self.0 {
+            Supply::Forked(workers) => workers.take().await,
+            Supply::Spawned(workers) => workers.take().await,
         }
     }
 
-    /// Orders workers for the next cells. Called between cells, this keeps the start and the forks out of their way.
+    /// Orders workers for the next cells. Called between cells, this keeps their start out of the way.
+    /// A failure is met again, and reported, when a worker is needed.
     pub async fn restock(&self) {
-        // A failure is met again, and reported, when a worker is needed.
-        let mut slot = self.stock.lock().await;
-        if slot.is_none() {
-            *slot = self.start().await.ok();
+        match &self.0 {
+            Supply::Forked(workers) => workers.restock().await,
+            Supply::Spawned(workers) => workers.restock().await,
         }
-        if let Some(stock) = slot.as_mut() {
-            while stock.ordered.len() < READY_WORKERS && stock.order().await.is_ok() {}
-        }
-    }
-
-    async fn start(&self) -> Result<Stock, Unavailable> {
-        let template = Arc::new(Template::start(&self.launch, &self.setup).await?);
-        Ok(Stock { template, ordered: VecDeque::new() })
-    }
-}
-
-impl Stock {
-    async fn order(&mut self) -> std::io::Result<()> {
-        self.ordered.push_back(self.template.fork().await?);
-        Ok(())
-    }
-
-    async fn take(&mut self) -> std::io::Result<Worker> {
-        if self.ordered.is_empty() {
-            self.order().await?;
-        }
-        let socket = self.ordered.pop_front().expect("one has been ordered");
-        Worker::forked(socket, self.template.clone()).await
     }
 }

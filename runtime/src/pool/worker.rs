@@ -1,27 +1,19 @@
 //! The host's hold on one worker.
 
-use std::{io, sync::Arc, time::Duration};
+use std::io;
 
 use futures::StreamExt;
 use rustix::net::{RecvFlags, recv};
-use tokio::{
-    io::{AsyncWriteExt, Interest},
-    net::UnixStream,
-    time::timeout,
-};
+use tokio::{io::AsyncWriteExt, net::UnixStream};
 use tokio_util::{
     bytes::Buf,
     codec::{FramedRead, LengthDelimitedCodec},
 };
 
-use super::template::Template;
 use crate::{
-    frames, linux,
+    frames,
     protocol::{FromWorker, ToWorker},
 };
-
-/// Covers the start of the template too, on a machine that is short of everything.
-const START_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorkerError {
@@ -35,20 +27,22 @@ pub enum WorkerError {
 pub struct Worker {
     frames: FramedRead<UnixStream, LengthDelimitedCodec>,
     unsent: io::Cursor<Vec<u8>>,
-    _process: linux::ForkedProcess,
-    _template: Arc<Template>,
+    _process: Box<dyn Send + Sync>,
 }
 
 impl Worker {
-    pub(super) async fn forked(socket: UnixStream, template: Arc<Template>) -> io::Result<Self> {
-        let greeting = socket.async_io(Interest::READABLE, || linux::receive_descriptor(&socket));
-        let process = timeout(START_WAIT, greeting).await??.ok_or(io::ErrorKind::UnexpectedEof)?;
-        let process = linux::ForkedProcess(process);
-        if matches!(recv(&socket, &mut [0], RecvFlags::PEEK), Ok((0, _))) {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
+    /// Dropping `process` must kill it.
+    pub(crate) fn new(socket: UnixStream, process: impl Send + Sync + 'static) -> Self {
         let frames = FramedRead::new(socket, frames::splitter(0));
-        Ok(Self { frames, unsent: io::Cursor::default(), _process: process, _template: template })
+        Self { frames, unsent: io::Cursor::default(), _process: Box::new(process) }
+    }
+
+    /// Fails if the worker died after its greeting.
+    pub(crate) fn check_alive(socket: &UnixStream) -> io::Result<()> {
+        match recv(socket, &mut [0], RecvFlags::PEEK) {
+            Ok((0, _)) => Err(io::ErrorKind::UnexpectedEof.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Begins the worker's next turn. The message is written while [`Self::receive`] is awaited, so that a worker

@@ -1,7 +1,6 @@
-//! The processes at the far end: the template, and the workers that it forks.
+//! The processes at the far end: a worker, or the template from which workers are forked.
 
 mod last_words;
-mod template;
 
 use std::{
     io::{BufReader, Write},
@@ -13,12 +12,16 @@ pub(crate) use self::last_words::out_of_memory;
 use crate::{
     frames,
     isolate::{Isolate, Sink},
-    linux,
     protocol::{FromWorker, Setup},
+    system,
 };
 
 /// The first argument with which a [`crate::Pool`] starts its program. That program must then call [`serve`].
 pub const ENGINE_ARGUMENT: &str = "__codecell-engine";
+
+// The second argument.
+pub(crate) const WORKER_ROLE: &str = "worker";
+pub(crate) const TEMPLATE_ROLE: &str = "template";
 
 /// Room for what V8 and the worker allocate beside the heap, such as the compiler's scratch space.
 const MEMORY_SLACK_BYTES: usize = 8 << 20;
@@ -27,7 +30,7 @@ const MEMORY_SLACK_BYTES: usize = 8 << 20;
 const REHEARSAL: &str = "const value = 6 * 7; return [1, { value }, `${value}`];";
 
 /// The socket to the host is standard input.
-fn socket() -> ManuallyDrop<UnixStream> {
+pub(crate) fn socket() -> ManuallyDrop<UnixStream> {
     // SAFETY: descriptor 0 is open for the life of the process, and `ManuallyDrop` keeps this from closing it.
     ManuallyDrop::new(unsafe { UnixStream::from_raw_fd(libc::STDIN_FILENO) })
 }
@@ -40,11 +43,23 @@ pub(crate) fn exit() -> ! {
 
 /// Becomes the engine of the host that started this process. Call it before starting any thread.
 pub fn serve() -> ! {
-    if let Err(cause) = prepare().and_then(template::serve) {
+    let outcome = prepare().and_then(|(isolate, setup)| match std::env::args().nth(2).as_deref() {
+        Some(TEMPLATE_ROLE) => system::serve_as_template(isolate, &setup),
+        _ => serve_as_worker(isolate, &setup),
+    });
+    if let Err(cause) = outcome {
         eprintln!("{cause}");
         std::process::exit(1);
     }
     exit()
+}
+
+/// The host sends no cell before the greeting, so a host that died before this process was tied to it leaves none.
+fn serve_as_worker(isolate: Isolate, setup: &Setup) -> Result<(), String> {
+    system::attach_to_parent()
+        .and_then(|()| socket().write_all(&[0]))
+        .map_err(|error| format!("the worker cannot attach itself to the host: {error}"))?;
+    run_cell(isolate, setup)
 }
 
 fn prepare() -> Result<(Isolate, Setup), String> {
@@ -60,9 +75,9 @@ fn prepare() -> Result<(Isolate, Setup), String> {
 }
 
 /// Runs one cell in this process, and ends it.
-fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
+pub(crate) fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
     last_words::arm();
-    let mut missing_layers = linux::confine(setup.memory_bytes + MEMORY_SLACK_BYTES)
+    let mut missing_layers = system::confine(setup.memory_bytes + MEMORY_SLACK_BYTES)
         .unwrap_or_else(|error| last_words::crashed(format!("the worker could not be confined: {error}")));
     isolate.rehearse(REHEARSAL);
 

@@ -17,7 +17,7 @@ export const children = (pid) => readdirSync("/proc").map(Number).filter((other)
 export const descendants = (pid) => children(pid).flatMap((child) => [child, ...descendants(child)]);
 
 const isEngine = (pid) => proc(pid, "cmdline").includes("__codecell-engine");
-export const templates = (host) => children(host).filter(isEngine);
+export const templates = (host) => children(host).filter((pid) => proc(pid, "cmdline").includes("__codecell-engine\0template"));
 export const engineProcesses = (host) => descendants(host).filter(isEngine);
 
 /** A cell that starts with this can be told from the workers that are kept ready. */
@@ -34,3 +34,14 @@ export async function eventually(condition, what) {
 }
 
 export const allGone = (pids) => eventually(() => !pids.some(isAlive), `the processes ${pids.join(", ")} ended`);
+
+export function killAll(pids) {
+  for (const pid of pids) {
+    try {
+      process.kill(pid, "SIGKILL");
+    } catch (error) {
+      if (error.code !== "ESRCH") throw error; // It went with its parent.
+    }
+  }
+  return allGone(pids);
+}

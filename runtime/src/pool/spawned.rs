@@ -1,0 +1,58 @@
+//! Workers that are each started as a program, for systems where a process that holds V8 cannot fork.
+
+use std::{collections::VecDeque, io};
+
+use tokio::{io::AsyncReadExt, net::UnixStream, process::Child, sync::Mutex, time::timeout};
+
+use super::{
+    READY_WORKERS, START_WAIT, Unavailable, Worker,
+    process::{Recipe, explain},
+};
+use crate::worker::WORKER_ROLE;
+
+pub(crate) struct SpawnedWorkers {
+    recipe: Recipe,
+    /// Oldest first.
+    ordered: Mutex<VecDeque<(UnixStream, Child)>>,
+}
+
+impl SpawnedWorkers {
+    pub fn new(recipe: Recipe) -> Self {
+        Self { recipe, ordered: Mutex::default() }
+    }
+
+    pub async fn take(&self) -> Result<Worker, Unavailable> {
+        // The lock is not held while a worker starts, so the workers of a burst of cells start side by side.
+        loop {
+            let ordered = self.ordered.lock().await.pop_front();
+            let is_new = ordered.is_none();
+            let (mut socket, mut process) = match ordered {
+                Some(ordered) => ordered,
+                None => self.recipe.start(WORKER_ROLE).await?,
+            };
+            match greeting(&mut socket).await {
+                Ok(()) => {
+                    process.stderr = None;
+                    return Ok(Worker::new(socket, process));
+                }
+                Err(error) if is_new => return Err(explain(&mut process, error).await),
+                Err(error) => tracing::debug!(%error, "a worker was lost while it waited for a cell"),
+            }
+        }
+    }
+
+    pub async fn restock(&self) {
+        let mut ordered = self.ordered.lock().await;
+        while ordered.len() < READY_WORKERS
+            && let Ok(worker) = self.recipe.start(WORKER_ROLE).await
+        {
+            ordered.push_back(worker);
+        }
+    }
+}
+
+/// A worker sends one byte when V8 is ready.
+async fn greeting(socket: &mut UnixStream) -> io::Result<()> {
+    timeout(START_WAIT, socket.read_u8()).await??;
+    Worker::check_alive(socket)
+}

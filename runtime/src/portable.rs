@@ -1,0 +1,35 @@
+//! What stands in for `linux` on other Unix systems. Workers are spawned, and the kernel does not confine them.
+
+use std::{io, os::unix::process::parent_id, path::PathBuf, thread, time::Duration};
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+pub(crate) use crate::pool::spawned::SpawnedWorkers as ForkedWorkers;
+use crate::{isolate::Isolate, protocol::Setup, worker};
+
+const PARENT_CHECK: Duration = Duration::from_millis(250);
+
+pub(crate) fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+/// A busy cell never sees its socket close, so a thread watches for the host's end.
+pub(crate) fn attach_to_parent() -> io::Result<()> {
+    let host = parent_id();
+    let watch = move || {
+        while parent_id() == host {
+            thread::sleep(PARENT_CHECK);
+        }
+        worker::exit();
+    };
+    thread::Builder::new().spawn(watch).map(drop)
+}
+
+/// `RLIMIT_DATA` does not cover mappings everywhere, so V8's heap limit is the only bound on memory.
+pub(crate) fn confine(_memory_bytes: usize) -> io::Result<()> {
+    Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?)
+}
+
+pub(crate) fn serve_as_template(_isolate: Isolate, _setup: &Setup) -> Result<(), String> {
+    Err("only Linux has templates".into())
+}
