@@ -1,6 +1,10 @@
-//! Cutting text to a budget that is counted in bytes of JSON.
+//! JSON as text: reading it, and cutting it to a budget of bytes.
 
-use serde::Serialize;
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{MapAccess, SeqAccess, Visitor},
+};
+use serde_json::{Map, Value};
 
 use crate::tool::to_json;
 
@@ -22,4 +26,57 @@ pub(crate) fn prefix_within(text: &str, max_bytes: usize) -> &str {
         }
     }
     text
+}
+
+/// Reads a cell's data. `Value`'s own parser takes the key `$serde_json::private::RawValue` as an instruction.
+pub(crate) fn parse_json(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text).map(|Plain(value)| value)
+}
+
+struct Plain(Value);
+
+impl<'de> Deserialize<'de> for Plain {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(PlainVisitor).map(Self)
+    }
+}
+
+struct PlainVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident: $scalar:ty),*) => {
+        $(fn $method<E>(self, scalar: $scalar) -> Result<Value, E> {
+            Ok(scalar.into())
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for PlainVisitor {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("JSON")
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(Plain(item)) = source.next_element()? {
+            items.push(item);
+        }
+        Ok(Value::Array(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        let mut members = Map::new();
+        while let Some((key, Plain(member))) = source.next_entry()? {
+            members.insert(key, member);
+        }
+        Ok(Value::Object(members))
+    }
 }

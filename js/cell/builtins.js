@@ -6,9 +6,9 @@ const { bind, call } = Function.prototype;
 /** @type {<This, Args extends unknown[], Result>(method: (this: This, ...args: Args) => Result) => (self: This, ...args: Args) => Result} */
 export const uncurry = bind.bind(call);
 
-export const { Error, Number, Promise, RangeError, String, TypeError } = globalThis;
+export const { Error, Number, Promise, RangeError, String, TypeError, Uint8Array } = globalThis;
 export const { apply, construct } = Reflect;
-export const { defineProperty, freeze, getOwnPropertyDescriptor, getPrototypeOf, hasOwn, keys } = Object;
+export const { freeze, getOwnPropertyDescriptor, getPrototypeOf, hasOwn, keys } = Object;
 export const { isArray } = Array;
 export const { isFinite, isInteger } = Number;
 export const { isRawJSON, parse, stringify } = JSON;
@@ -22,6 +22,14 @@ export const dateToIso = uncurry(Date.prototype.toISOString);
 export const includes = uncurry(String.prototype.includes);
 export const slice = uncurry(String.prototype.slice);
 export const toWellFormed = uncurry(String.prototype.toWellFormed);
+
+const define = Object.defineProperty;
+
+/**
+ * Ignores what a descriptor inherits, since a cell may add a helper named `get` or `set` to all objects.
+ * @type {typeof Object.defineProperty}
+ */
+export const defineProperty = (target, name, descriptor) => define(target, name, /** @type {PropertyDescriptor} */ ({ __proto__: null, ...descriptor }));
 
 /**
  * A Map or WeakMap that carries its own methods.

@@ -1,5 +1,6 @@
 // Tool handles, and the globals that find and describe them: `catalog`, `API`, `MCP`.
 
+import { toolNames } from "./advice.js";
 import { Promise, defineProperty, freeze, isInteger, keys, min, withOwnMethods } from "./builtins.js";
 import { invalidInput, request } from "./requests.js";
 import { encodeArguments, standIns } from "./values.js";
@@ -47,6 +48,7 @@ function handle(metadata, describe) {
   defineProperty(tool, "describe", { value: describe });
   standIns.set(tool, toJSON);
   handles.set(metadata.callableName, tool);
+  toolNames.push(metadata.callableName);
   return freeze(tool);
 }
 

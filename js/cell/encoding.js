@@ -1,9 +1,10 @@
 // `TextEncoder` and `TextDecoder`, for UTF-8.
 
-import { RangeError, TypeError } from "./builtins.js";
+import { RangeError, TypeError, Uint8Array, min } from "./builtins.js";
 import { ops } from "./ops.js";
 
 const UTF8_LABELS = ["utf-8", "utf8", "unicode-1-1-utf-8"];
+const { isView } = ArrayBuffer;
 const NO_BYTES = new Uint8Array();
 
 export class TextEncoder {
@@ -22,7 +23,7 @@ export class TextEncoder {
    */
   encodeInto(text, target) {
     const bytes = this.encode(text);
-    let written = Math.min(bytes.length, target.length);
+    let written = min(bytes.length, target.length);
     while (written < bytes.length && (bytes[written] & 0xc0) === 0x80) written--;
     const whole = bytes.subarray(0, written);
     target.set(whole);
@@ -32,7 +33,7 @@ export class TextEncoder {
 
 /** @param {unknown} input */
 function bytesOf(input) {
-  if (ArrayBuffer.isView(input)) return new Uint8Array(input.buffer, input.byteOffset, input.byteLength);
+  if (isView(input)) return new Uint8Array(input.buffer, input.byteOffset, input.byteLength);
   if (ops.op_is_any_array_buffer(input)) return new Uint8Array(input);
   throw new TypeError("TextDecoder.decode needs an ArrayBuffer or a typed array.");
 }

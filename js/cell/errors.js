@@ -1,11 +1,13 @@
 // Stack traces that show the cell's own frames only, and the account of an error that ended a cell.
 
-import { String, includes, slice, withOwnMethods } from "./builtins.js";
+import { adviceFor } from "./advice.js";
+import { String, getOwnPropertyDescriptor, includes, isArray, slice, withOwnMethods } from "./builtins.js";
 import { encodeGiven, isError } from "./values.js";
 
 /** The name under which the worker compiles a cell. */
 const CELL_FILE = "cell.js";
 const MAX_FRAMES = 10;
+const MAX_CAUSES = 5;
 
 /** @type {WeakMap<object, string>} */
 const framesByError = withOwnMethods(new WeakMap());
@@ -59,27 +61,6 @@ export function framesOf(error) {
   return framesByError.get(error) ?? "";
 }
 
-/** @param {string} text the headline of an error */
-function adviceFor(text) {
-  switch (text) {
-    case "ReferenceError: process is not defined":
-    case "ReferenceError: module is not defined":
-    case "ReferenceError: require is not defined":
-      return { refused: true, advice: ". A cell is not Node.js and has no modules: find a tool with catalog.search(query)." };
-    case "ReferenceError: fetch is not defined":
-    case "ReferenceError: XMLHttpRequest is not defined":
-    case "ReferenceError: WebSocket is not defined":
-      return { refused: false, advice: ". A cell reaches the network only through tools: find one with catalog.search(query)." };
-    case "ReferenceError: document is not defined":
-    case "ReferenceError: window is not defined":
-      return { refused: false, advice: '. A cell does not run in a page: send page code as the `fn` of the browser\'s "evaluate" act.' };
-    case "ReferenceError: setInterval is not defined":
-      return { refused: false, advice: ". Loop over `await new Promise((done) => setTimeout(done, ms))` instead." };
-    default:
-      return { refused: false, advice: "" };
-  }
-}
-
 /**
  * Whether this is one of V8's ways to say that the kernel refused it memory.
  * @param {string} text the headline of an error
@@ -104,6 +85,33 @@ function describeNonError(thrown) {
 }
 
 /**
+ * A line for each error behind this one: its chain of `cause`, or the `errors` with which `Promise.any` rejects.
+ * @param {Error} error
+ */
+function causesOf(error) {
+  let lines = "";
+  let count = 0;
+  /** @param {unknown} cause */
+  function add(cause) {
+    if (cause === undefined || ++count > MAX_CAUSES) return;
+    lines += `\nCaused by: ${isError(cause) ? headline(cause) + framesOf(cause) : describeNonError(cause)}`;
+    if (isError(cause)) visit(cause);
+  }
+  /** @param {Error} outer */
+  function visit(outer) {
+    add(getOwnPropertyDescriptor(outer, "cause")?.value);
+    const errors = getOwnPropertyDescriptor(outer, "errors")?.value;
+    if (isArray(errors)) for (let i = 0; i < errors.length && i < MAX_CAUSES; i++) add(errors[i]);
+  }
+  try {
+    visit(error);
+  } catch {
+    // A proxy or a getter threw. The error itself still has to be shown.
+  }
+  return lines;
+}
+
+/**
  * @param {unknown} thrown
  * @returns {import("./protocol.js").Failure}
  */
@@ -118,5 +126,5 @@ export function explain(thrown) {
   }
   if (isRefusedAllocation(text)) return { kind: "outOfMemory", fromRequest: false, message: frames };
   const { refused, advice } = adviceFor(text);
-  return { kind: refused ? "invalidInput" : "uncaught", fromRequest: false, message: text + advice + frames };
+  return { kind: refused ? "invalidInput" : "uncaught", fromRequest: false, message: text + advice + frames + causesOf(thrown) };
 }

@@ -99,8 +99,9 @@ export function setTimeout(callback, delay, ...args) {
   return id;
 }
 
-/** @param {any} id */
-export function clearTimeout(id) {
+/** @param {any} timer its id, which is a string if it served as an object's key */
+export function clearTimeout(timer) {
+  const id = typeof timer === "string" ? Number(timer) : timer;
   if (isInteger(id) && timers.delete(id)) ops.op_cancel(id);
 }
 

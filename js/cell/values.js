@@ -1,7 +1,7 @@
 // Turns any value into JSON text, replacing only the members that JSON cannot hold.
 
 import {
-  Error, Number, String, bigIntValue, booleanValue, dateTime, dateToIso, getPrototypeOf, includes, isArray, isFinite,
+  Error, Number, String, bigIntValue, booleanValue, dateTime, dateToIso, getPrototypeOf, isArray, isFinite,
   isRawJSON, keys, objectPrototype, parse, stringify, toWellFormed, withOwnMethods,
 } from "./builtins.js";
 import { ops } from "./ops.js";
@@ -9,6 +9,10 @@ import { ops } from "./ops.js";
 // JSON parsers in clients commonly stop near 128 levels, and a result wraps the value in a few more.
 const MAX_DEPTH = 100;
 const PROMISE_HINT = '"[Promise: await it, or use Promise.all, to get its value]"';
+
+// V8 keeps a joined string as a tree of its pieces, many times the size of the text, until something reads it.
+const BATCH_MEMBERS = 256;
+const flatten = toWellFormed;
 
 /**
  * Objects of the prelude's that stand for plain data, such as a tool's handle for its metadata.
@@ -55,11 +59,7 @@ export const encodeGiven = (value) => encode(value, null, "") ?? "null";
  * The JSON of a request's arguments. Unlike a result, they must not be altered silently, so this throws as JSON does.
  * @param {unknown} value
  */
-export function encodeArguments(value) {
-  const text = stringify(value) ?? "null";
-  // Half a surrogate pair is written as an escape that most JSON parsers refuse.
-  return includes(text, "\\ud") ? encodeReturned(parse(text)) : text;
-}
+export const encodeArguments = (value) => stringify(value) ?? "null";
 
 /**
  * @param {unknown} value
@@ -134,8 +134,12 @@ function unbox(value) {
  */
 function encodeArray(array, path, useToJson) {
   let text = "";
-  for (let i = 0, { length } = array; i < length; i++) {
-    text += (i ? "," : "") + (encode(array[i], path, useToJson ? `${i}` : null) ?? "null");
+  for (let i = 0, { length } = array; i < length; ) {
+    let batch = "";
+    for (const end = i + BATCH_MEMBERS; i < length && i < end; i++) {
+      batch += (i ? "," : "") + (encode(array[i], path, useToJson ? `${i}` : null) ?? "null");
+    }
+    text += i < length ? flatten(batch) : batch;
   }
   return `[${text}]`;
 }

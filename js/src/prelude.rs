@@ -11,6 +11,7 @@ pub const ENTRY: &str = "main.js";
 
 /// File names and their source.
 pub const MODULES: &[(&str, &str)] = modules![
+    "advice.js",
     "builtins.js",
     "catalog.js",
     "clock.js",

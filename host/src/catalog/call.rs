@@ -36,8 +36,9 @@ impl PreparedCall {
         };
         let mut input = input.get().as_bytes().to_vec();
         repair_surrogates(&mut input);
-        let input: Value =
-            serde_json::from_slice(&input).map_err(|error| refuse(format!("its input cannot be read ({error})")))?;
+        let input: Value = serde_json::from_slice(&input).map_err(|error| {
+            refuse(format!("its input cannot be read ({error}). Send plain JSON, nested 127 levels deep at most"))
+        })?;
         if entry.is_global() && input.is_object() {
             let validator = entry.input_validator()?;
             // Found now, a broken output schema costs no effect.

@@ -39,7 +39,7 @@ pub(crate) fn is_reserved(name: &str) -> bool {
     RESERVED.contains(name)
 }
 
-fn is_reserved_in_namespace(name: &str) -> bool {
+pub(super) fn is_reserved_in_namespace(name: &str) -> bool {
     static RESERVED: LazyLock<HashSet<&str>> =
         LazyLock::new(|| word_set(&[KEYWORDS, CODE_MODE_WORDS, NAMESPACE_WORDS]));
     RESERVED.contains(name)

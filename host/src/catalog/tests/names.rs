@@ -4,7 +4,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::catalog::{
     is_reserved,
-    names::{callable_names, is_identifier, method_names, server_identifiers},
+    names::{callable_names, is_identifier, is_reserved_in_namespace, method_names, server_identifiers},
 };
 
 /// Short names over few characters, so that many collide.
@@ -44,7 +44,10 @@ proptest! {
     fn methods_are_unique_identifiers_in_any_listing_order(names in tool_names()) {
         let mut tools: Vec<&str> = names.iter().map(String::as_str).collect();
         let mut methods = method_names(&tools);
-        prop_assert!(all_distinct_identifiers(&methods) && all_distinct_identifiers(&server_identifiers(&tools)));
+        for names in [&methods, &server_identifiers(&tools)] {
+            prop_assert!(all_distinct_identifiers(names), "{names:?}");
+            prop_assert!(!names.iter().any(|name| is_reserved_in_namespace(name) || name.contains(['$', '_'])));
+        }
         tools.reverse();
         methods.reverse();
         prop_assert_eq!(method_names(&tools), methods);
