@@ -6,9 +6,12 @@ import { installClock } from "./clock.js";
 import { TextDecoder, TextEncoder } from "./encoding.js";
 import { image } from "./image.js";
 import { console, json, text } from "./output.js";
-import { random } from "./random.js";
+import { random, randomUUID } from "./random.js";
 import { clearTimeout, setTimeout, yield_control } from "./requests.js";
 import { load, results, store } from "./saved.js";
+import { URLSearchParams } from "./search-params.js";
+import { URL } from "./url.js";
+import { DOMException, atob, btoa, queueMicrotask, structuredClone } from "./web.js";
 
 export { explain, formatStack } from "./errors.js";
 export { seed } from "./random.js";
@@ -20,11 +23,12 @@ export { encodeReturned } from "./values.js";
  * @param {string} manifest the catalog, as JSON
  */
 export function install(manifest) {
-  for (const name of ["Deno", "__bootstrap", "queueMicrotask"]) Reflect.deleteProperty(globalThis, name);
+  for (const name of ["Deno", "__bootstrap"]) Reflect.deleteProperty(globalThis, name);
   installClock();
   Math.random = random;
   // The prelude's own frames are captured too, and dropped later.
   Reflect.set(Error, "stackTraceLimit", 16);
   defineGlobals({ API, TextDecoder, TextEncoder, clearTimeout, console, image, json, load, results, setTimeout, store, text, yield_control });
+  defineGlobals({ DOMException, URL, URLSearchParams, atob, btoa, crypto: { randomUUID }, queueMicrotask, structuredClone });
   defineGlobals(catalogGlobals(parse(manifest)));
 }

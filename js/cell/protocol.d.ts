@@ -23,6 +23,9 @@ export interface Failure {
   message: string;
 }
 
+type SettablePart = "protocol" | "username" | "password" | "host" | "hostname" | "port" | "pathname" | "search" | "hash";
+type UrlParts = Record<SettablePart | "href" | "origin", string>;
+
 export interface Ops {
   /** Gives the request's id, or why it was not made. */
   op_request(method: Method, payload: string): number | { tooLarge: { bytes: number; limit: number } } | { overflow: { limit: number } };
@@ -33,6 +36,15 @@ export interface Ops {
   op_now(): number;
   op_encode(text: string): Uint8Array;
   op_decode_utf8(bytes: Uint8Array, fatal: boolean, stream: boolean): { text: string; read: number } | null;
+  /** Gives the parts, or why there are none. */
+  op_url_parse(input: string, base: string | undefined): UrlParts | string;
+  op_url_set(href: string, part: SettablePart, value: string): UrlParts | null;
+  op_form_parse(query: string): [string, string][];
+  op_form_encode(text: string): string;
+  op_clone(value: unknown, refuse: (message: string) => never, isOpaque: (object: object) => boolean): unknown;
+  op_encode_binary_string(bytes: Uint8Array): string;
+  op_queue_microtask(callback: () => void): void;
+  op_is_array_buffer(value: unknown): boolean;
   op_is_any_array_buffer(value: unknown): value is ArrayBuffer;
   op_is_big_int_object(value: unknown): boolean;
   op_is_boolean_object(value: unknown): boolean;

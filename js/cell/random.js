@@ -1,4 +1,4 @@
-// `Math.random` from the seed that the host gives each cell. Workers are forks, so V8's own would repeat.
+// `Math.random` and `crypto.randomUUID` from the seed that the host gives each cell. Workers are forks, so V8's own would repeat.
 
 import { imul } from "./builtins.js";
 
@@ -26,3 +26,13 @@ export function seed(words) {
 }
 
 export const random = () => ((nextWord() >>> 5) * 2 ** 26 + (nextWord() >>> 6)) / 2 ** 53;
+
+export function randomUUID() {
+  const layout = "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx";
+  let uuid = "";
+  for (let i = 0; i < layout.length; i++) {
+    const slot = layout[i];
+    uuid += slot === "x" ? "0123456789abcdef"[nextWord() >>> 28] : slot === "y" ? "89ab"[nextWord() >>> 30] : slot;
+  }
+  return uuid;
+}

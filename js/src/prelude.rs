@@ -25,5 +25,8 @@ pub const MODULES: &[(&str, &str)] = modules![
     "random.js",
     "requests.js",
     "saved.js",
+    "search-params.js",
+    "url.js",
     "values.js",
+    "web.js",
 ];

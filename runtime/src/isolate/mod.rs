@@ -7,6 +7,7 @@ mod ops;
 mod prelude;
 mod source;
 mod strings;
+mod web;
 
 use std::{cell::RefCell, rc::Rc};
 
@@ -48,7 +49,7 @@ impl Isolate {
         let heap_bytes = (setup.memory_bytes + resident_heap_bytes(setup)).next_multiple_of(1 << 20);
         let mut runtime = JsRuntime::try_new(RuntimeOptions {
             create_params: Some(v8::CreateParams::default().heap_limits(0, heap_bytes).allow_atomics_wait(false)),
-            extensions: vec![ops::codecell::init()],
+            extensions: vec![ops::codecell::init(), web::codecell_web::init()],
             module_loader: Some(prelude::loader()),
             ..RuntimeOptions::default()
         })

@@ -7,7 +7,7 @@ use super::{
     bridge::{Bridge, Refusal},
     strings::clip,
 };
-use crate::protocol::{Failure, FailureKind, Method};
+use crate::protocol::{Clipped, Failure, FailureKind, Method};
 
 deno_core::extension!(codecell, ops = [op_request, op_cancel, op_output, op_abandon, op_now, op_decode_utf8]);
 
@@ -51,8 +51,11 @@ struct Abandoned {
 
 #[op2]
 fn op_abandon(state: &mut OpState, #[serde] failure: Abandoned) {
-    let Abandoned { kind, from_request, message } = failure;
-    state.borrow_mut::<Bridge>().abandon(Failure { kind, from_request, message: message.into() });
+    let Abandoned { kind, from_request, mut message } = failure;
+    let bridge = state.borrow_mut::<Bridge>();
+    let total_bytes = message.len();
+    message.truncate(message.floor_char_boundary(bridge.limits.output_bytes));
+    bridge.abandon(Failure { kind, from_request, message: Clipped { text: message, total_bytes } });
     crate::worker::exit();
 }
 

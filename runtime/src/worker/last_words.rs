@@ -1,12 +1,21 @@
 //! Tells the host why a worker is dying.
 
-use std::{io::Write, sync::OnceLock};
+use std::{
+    io::Write,
+    mem, ptr,
+    sync::{Mutex, OnceLock},
+};
 
 use super::{exit, socket};
-use crate::{frames, protocol::FromWorker};
+use crate::{
+    frames,
+    protocol::{Ending, Failure, FailureKind, FromWorker, Turn},
+};
 
 /// Encoded ahead of time: when it is needed, nothing can be allocated.
 static OUT_OF_MEMORY: OnceLock<Vec<u8>> = OnceLock::new();
+/// Said in its place during [`refusing_if_fatal`].
+static REFUSAL: Mutex<Option<Vec<u8>>> = Mutex::new(None);
 
 pub(super) fn arm() {
     OUT_OF_MEMORY.get_or_init(|| frames::encoded(&FromWorker::OutOfMemory));
@@ -22,7 +31,32 @@ extern "C" fn on_abort(_signal: libc::c_int) {
     out_of_memory();
 }
 
+/// Runs a parser that checks neither its stack nor its memory. If it exhausts one, the source is refused with `message`.
+pub(crate) fn refusing_if_fatal<T>(message: String, parse: impl FnOnce() -> T) -> T {
+    let failure = Failure { kind: FailureKind::InvalidInput, from_request: false, message: message.into() };
+    let turn = Turn { cancelled: Vec::new(), requests: Vec::new(), ending: Some(Ending::Failed(failure)) };
+    let set_refusal = |frame| *REFUSAL.lock().expect("nothing panics while it holds the lock") = frame;
+    set_refusal(Some(frames::encoded(&FromWorker::Turn(turn))));
+    // SAFETY: all zeros is a valid `sigaction`.
+    let (mut action, mut previous): (libc::sigaction, libc::sigaction) = unsafe { mem::zeroed() };
+    action.sa_sigaction = on_abort as *const () as libc::sighandler_t;
+    // Rust's runtime has set up the other stack.
+    action.sa_flags = libc::SA_ONSTACK;
+    // SAFETY: both structures are valid, and the handler is the one that `arm` installs.
+    unsafe { libc::sigaction(libc::SIGSEGV, &action, &mut previous) };
+    let parsed = parse();
+    // SAFETY: this puts back what the kernel gave out.
+    unsafe { libc::sigaction(libc::SIGSEGV, &previous, ptr::null_mut()) };
+    set_refusal(None);
+    parsed
+}
+
 pub(crate) fn out_of_memory() -> ! {
+    if let Ok(refusal) = REFUSAL.try_lock()
+        && let Some(frame) = &*refusal
+    {
+        say(frame);
+    }
     match OUT_OF_MEMORY.get() {
         Some(frame) => say(frame),
         None => {

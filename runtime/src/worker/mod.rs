@@ -8,7 +8,7 @@ use std::{
     os::{fd::FromRawFd, unix::net::UnixStream},
 };
 
-pub(crate) use self::last_words::out_of_memory;
+pub(crate) use self::last_words::{out_of_memory, refusing_if_fatal};
 use crate::{
     frames,
     isolate::{Isolate, Sink},
@@ -70,6 +70,8 @@ fn prepare() -> Result<(Isolate, Setup), String> {
     let mut isolate = Isolate::new(&setup)?;
     // ICU opens files on first use, which a worker may not.
     isolate.rehearse("return new Date().toString();");
+    // So does swc, to find the end of the stack, when it first meets an `if`.
+    isolate.rehearse("if (true as boolean) return;");
     isolate.rehearse(REHEARSAL);
     Ok((isolate, setup))
 }

@@ -1,12 +1,17 @@
 //! From the text that an agent sent to the async function whose body it is, or the reason for refusing it.
 
+mod fence;
 mod modules;
+mod position;
 mod shell;
 mod syntax;
+mod typescript;
 
 use deno_core::v8;
 
 pub(super) use self::modules::NO_MODULES;
+use self::{position::Position, typescript::Unstripped};
+use crate::worker::refusing_if_fatal;
 
 /// js/cell/errors.js knows a cell's frames by this name.
 const FILE_NAME: &str = "cell.js";
@@ -14,14 +19,8 @@ const FILE_NAME: &str = "cell.js";
 const OPENING: &str = "(async () => {\n";
 const CLOSING: &str = "\n})";
 const TOO_DEEP: &str = "SyntaxError: The source is nested too deeply. Pass large data as a string to JSON.parse.";
-const START: Position = Position { line: 1, column: 1 };
-
-/// One-based, with the column in UTF-16 units, as V8 counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Position {
-    line: usize,
-    column: usize,
-}
+const TOO_DEEP_TO_CHECK: &str = "SyntaxError: The source is nested too deeply, or too large, to be checked for import \
+                                 and require. Pass large data as a string to JSON.parse.";
 
 #[derive(Debug)]
 struct Fault {
@@ -38,22 +37,20 @@ impl Fault {
 
     /// V8 takes a stray `}` for the end of the wrapper, and so blames whatever follows it.
     fn traced_to_cause(self, source: &str) -> Self {
-        if self.message == TOO_DEEP {
-            return self;
-        }
         match syntax::stray_brace(source) {
             Some(position) if position < self.position => Self::stray_brace(position),
+            _ if self.position.is_at('@', source) && self.message.ends_with("unexpected token") => {
+                Self { message: typescript::DECORATOR.to_owned(), ..self }
+            }
             _ => modules::explain(self, source),
         }
     }
 
     fn describe(&self, source: &str) -> String {
         // A fault in the closing of the wrapper means that the source ended too soon.
-        let last_line = source.trim_end().rsplit('\n').next().unwrap_or_default();
-        let end =
-            Position { line: source.trim_end().split('\n').count(), column: last_line.encode_utf16().count() + 1 };
-        let (message, Position { line, column }) = if self.position.line > source.split('\n').count() {
-            ("SyntaxError: Unexpected end of input. Check that every bracket and quote is closed once.", end)
+        let (message, Position { line, column }) = if self.position.line > Position::after(source).line {
+            let message = "SyntaxError: Unexpected end of input. Check that every bracket and quote is closed once.";
+            (message, Position::after(source.trim_end()))
         } else {
             (self.message.as_str(), self.position)
         };
@@ -65,16 +62,60 @@ pub(super) fn compile<'s>(
     scope: &mut v8::PinScope<'s, '_>,
     source: &str,
 ) -> Result<v8::Local<'s, v8::Function>, String> {
+    let source = &*fence::drop(source.trim_start_matches('\u{feff}'))?;
     if let Some(refusal) = shell::refusal(source) {
         return Err(refusal);
     }
-    let wrapped = format!("{OPENING}{source}{CLOSING}");
-    let script = compile_script(scope, &wrapped).map_err(|fault| fault.traced_to_cause(source).describe(source))?;
-    if let Some(fault) = modules::find_access(&wrapped) {
+    let wrapped = wrap(source);
+    let (script, wrapped) = match compile_script(scope, &wrapped) {
+        Ok(script) => (script, wrapped),
+        Err(fault) if fault.message == TOO_DEEP => return Err(fault.describe(source)),
+        Err(fault) => {
+            let unread = |why: &str| {
+                let message = format!("{} (The source is {why} to be read as TypeScript.)", fault.message);
+                modules::explain(Fault { message, ..fault }, source).describe(source)
+            };
+            if source.len() > typescript::MAX_BYTES {
+                return Err(unread("over 1 MiB, too large"));
+            }
+            refusing_if_fatal(unread("nested too deeply, or too large,"), || {
+                compile_typescript(scope, source, fault).map_err(|fault| fault.traced_to_cause(source).describe(source))
+            })?
+        }
+    };
+    if modules::may_access(&wrapped)
+        && let Some(fault) = refusing_if_fatal(TOO_DEEP_TO_CHECK.to_owned(), || modules::find_access(&wrapped))
+    {
         return Err(fault.describe(source));
     }
-    body_of(scope, script, &wrapped)
-        .ok_or_else(|| Fault::stray_brace(syntax::stray_brace(source).unwrap_or(START)).describe(source))
+    body_of(scope, script, &wrapped).ok_or_else(|| {
+        let describe = |position| Fault::stray_brace(position).describe(source);
+        let position = refusing_if_fatal(describe(Position::START), || syntax::stray_brace(source));
+        describe(position.unwrap_or(Position::START))
+    })
+}
+
+fn wrap(source: &str) -> String {
+    format!("{OPENING}{source}{CLOSING}")
+}
+
+/// For source that is not JavaScript. If it is not TypeScript either, the reading that got further names the fault.
+fn compile_typescript<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    source: &str,
+    as_javascript: Fault,
+) -> Result<(v8::Local<'s, v8::Script>, String), Fault> {
+    // swc does not look for a name that is declared twice, so it gets past one without knowing better.
+    let may_be_a_type = !as_javascript.message.ends_with("already been declared");
+    match typescript::strip(source) {
+        Ok(stripped) => {
+            let wrapped = wrap(&stripped);
+            Ok((compile_script(scope, &wrapped)?, wrapped))
+        }
+        Err(Unstripped::Unsupported(fault)) => Err(fault),
+        Err(Unstripped::Invalid(Some(fault))) if may_be_a_type && fault.position > as_javascript.position => Err(fault),
+        Err(Unstripped::Invalid(_)) => Err(as_javascript),
+    }
 }
 
 fn compile_script<'s>(scope: &mut v8::PinScope<'s, '_>, wrapped: &str) -> Result<v8::Local<'s, v8::Script>, Fault> {
@@ -84,7 +125,7 @@ fn compile_script<'s>(scope: &mut v8::PinScope<'s, '_>, wrapped: &str) -> Result
     v8::tc_scope!(let scope, scope);
     v8::Script::compile(scope, text, Some(&origin)).ok_or_else(|| {
         let message = scope.exception().map(|error| error.to_rust_string_lossy(scope)).unwrap_or_default();
-        let position = scope.message().map_or(START, |at| Position {
+        let position = scope.message().map_or(Position::START, |at| Position {
             line: at.get_line_number(scope).unwrap_or(1).max(1),
             column: at.get_start_column().wrapping_add(1).max(1),
         });

@@ -11,22 +11,20 @@ pub(crate) const NO_MODULES: &str = "A cell has no modules, so import, export an
 
 /// The first call of `import` or of a bare `require`.
 pub(super) fn find_access(wrapped: &str) -> Option<Fault> {
-    if !may_call(wrapped, "import") && !may_call(wrapped, "require") {
-        return None;
-    }
     let mut finder = Finder(None);
     syntax::parse(wrapped)?.visit_with(&mut finder);
     Some(Fault { message: NO_MODULES.to_owned(), position: syntax::position(wrapped, finder.0?) })
 }
 
 /// Spares a cell the memory of a second parse when its data only holds words such as "required" and "important".
-fn may_call(text: &str, name: &str) -> bool {
-    text.split(name).skip(1).any(|after| after.trim_start().starts_with(['(', ')', '/', '.']))
+pub(super) fn may_access(text: &str) -> bool {
+    let mut after_names = ["import", "require"].into_iter().flat_map(|name| text.split(name).skip(1));
+    after_names.any(|after| after.trim_start().starts_with(['(', ')', '/', '.']))
 }
 
 /// Adds the reason to a syntax error that is on an `import` or `export` statement.
 pub(super) fn explain(mut fault: Fault, source: &str) -> Fault {
-    let line = source.split('\n').nth(fault.position.line - 1).unwrap_or_default();
+    let line = fault.position.line_in(source);
     let first_word = line.trim_start().split(|c: char| !c.is_alphanumeric()).next();
     if matches!(first_word, Some("import" | "export")) || fault.message.contains("import") {
         fault.message = format!("SyntaxError: {NO_MODULES}");

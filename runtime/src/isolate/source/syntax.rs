@@ -2,17 +2,29 @@
 
 use swc_common::{BytePos, FileName, SourceMap, Spanned, sync::Lrc};
 use swc_ecma_ast::{EsVersion, Script};
-use swc_ecma_parser::{EsSyntax, Lexer, PResult, Parser, Syntax, with_file_parser};
+use swc_ecma_parser::{EsSyntax, Lexer, PResult, Parser, Syntax, TsSyntax, with_file_parser};
 
 use super::Position;
 
+const OPENING: &str = "async function cell() {\n";
+const CLOSING: &str = "\n}";
 /// The first file of a source map starts at this offset.
 const FIRST_BYTE: usize = 1;
 /// swc's tree is charged to the cell's memory, and a better position is not worth running out of that.
 const MAX_TRACED_BYTES: usize = 64 << 10;
 
 pub(super) fn parse(wrapped: &str) -> Option<Script> {
-    read(wrapped, |parser| parser.parse_script())
+    let syntax = EsSyntax { explicit_resource_management: true, import_attributes: true, ..EsSyntax::default() };
+    read(wrapped, Syntax::Es(syntax), |parser| parser.parse_script())
+}
+
+/// The source as the body of a declaration, in which swc need not guess and backtrack as in an arrow function.
+pub(super) fn declaration(source: &str) -> String {
+    format!("{OPENING}{source}{CLOSING}")
+}
+
+pub(super) fn body(declaration: &str) -> Option<&str> {
+    declaration.strip_prefix(OPENING)?.strip_suffix(CLOSING)
 }
 
 /// The `}` that closes the cell's function before the source has ended.
@@ -20,20 +32,20 @@ pub(super) fn stray_brace(source: &str) -> Option<Position> {
     if source.len() > MAX_TRACED_BYTES || !source.contains('}') {
         return None;
     }
-    let declaration = format!("async function cell() {{\n{source}\n}}");
-    let end = read(&declaration, |parser| parser.parse_stmt_list_item())?.span_hi();
+    let declaration = declaration(source);
+    let end =
+        read(&declaration, Syntax::Typescript(TsSyntax::default()), |parser| parser.parse_stmt_list_item())?.span_hi();
     (end.0 as usize - FIRST_BYTE < declaration.len()).then(|| position(&declaration, end - BytePos(1)))
 }
 
-fn read<T>(wrapped: &str, part: impl FnOnce(&mut Parser<Lexer>) -> PResult<T>) -> Option<T> {
+fn read<T>(wrapped: &str, syntax: Syntax, part: impl FnOnce(&mut Parser<Lexer>) -> PResult<T>) -> Option<T> {
     let file = Lrc::<SourceMap>::default().new_source_file(FileName::Anon.into(), wrapped.to_owned());
-    let syntax =
-        Syntax::Es(EsSyntax { explicit_resource_management: true, import_attributes: true, ..EsSyntax::default() });
     with_file_parser(&file, syntax, EsVersion::latest(), None, &mut Vec::new(), part).ok()
 }
 
 pub(super) fn position(wrapped: &str, at: BytePos) -> Position {
     let before = &wrapped[..wrapped.floor_char_boundary((at.0 as usize).saturating_sub(FIRST_BYTE))];
-    let start_of_line = before.rfind('\n').map_or(0, |newline| newline + 1);
-    Position { line: before.matches('\n').count(), column: before[start_of_line..].encode_utf16().count() + 1 }
+    let Position { line, column } = Position::after(before);
+    // The wrapper's opening is line 0.
+    Position { line: line - 1, column }
 }
