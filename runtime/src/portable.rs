@@ -26,8 +26,10 @@ pub(crate) fn attach_to_parent() -> io::Result<()> {
 }
 
 /// `RLIMIT_DATA` does not cover mappings everywhere, so V8's heap limit is the only bound on memory.
-pub(crate) fn confine(_memory_bytes: usize) -> io::Result<()> {
-    Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?)
+pub(crate) fn confine(_memory_bytes: usize) -> io::Result<Vec<SandboxLayer>> {
+    use SandboxLayer::*;
+    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    Ok(vec![Seccomp, LandlockFiles, LandlockTcp, LandlockScopes])
 }
 
 pub(crate) fn serve_as_template(_isolate: Isolate, _setup: &Setup) -> Result<(), String> {

@@ -4,7 +4,8 @@ import { spawnSync } from "node:child_process";
 import test from "node:test";
 import { BINARY, inRepository } from "./support/codecell.mjs";
 
-const BEYOND = ["catalog/the-built-in-browser-yields-its-name", "limits/", "store/", "waiting/", "source/an-image"];
+const BEYOND = ["catalog/the-built-in-browser-yields-its-name", "limits/", "store/", "waiting/", "source/"];
+const BEYOND_CASES = ["--cases", inRepository("tests/conformance/beyond"), "--only", BEYOND.join("|")];
 const BROWSER = ["code-mode-loop", "tabs-", "text-", "snapshot-", "refs-", "frames-", "type-", "shadow-", "wrapper-"];
 
 const passes = (runner, ...options) => passesWith([], runner, options);
@@ -18,9 +19,10 @@ function passesWith(wrapper, runner, options) {
 }
 
 test("cells", (t) => t.diagnostic(passes("run.mjs")));
-test("beyond", (t) => t.diagnostic(passes("run.mjs", "--cases", inRepository("tests/conformance/beyond"), "--only", BEYOND.join("|"))));
+test("beyond", (t) => t.diagnostic(passes("run.mjs", ...BEYOND_CASES)));
 test("containment", (t) => t.diagnostic(passes("containment.mjs")));
 test("browser", (t) => t.diagnostic(passes("browser/run.mjs", "--only", BROWSER.join("|"))));
 
 test("cells, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs")));
+test("beyond, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs", ...BEYOND_CASES)));
 test("containment, with spawned workers", (t) => t.diagnostic(passesSpawned("containment.mjs")));
