@@ -92,9 +92,9 @@ impl Host {
         Setup {
             manifest: catalog.manifest().to_owned(),
             memory_bytes: self.limits.memory_bytes,
-            time_zone: std::env::var("TZ").or_else(|_| iana_time_zone::get_timezone()).unwrap_or_else(|_| "UTC".into()),
-            locale: sys_locale::get_locales()
-                .find(|tag| tag != "C" && tag != "POSIX")
+            time_zone: time_zone(),
+            locale: sys_locale::get_locale()
+                .filter(|tag| tag != "C" && tag != "POSIX")
                 .unwrap_or_else(|| "en-US".into()),
         }
     }
@@ -113,6 +113,14 @@ impl Host {
         };
         tokio::join!(self.upstreams.shutdown(), browser);
     }
+}
+
+/// `TZ` may also be the path of a zone's file, which a worker could not open.
+fn time_zone() -> String {
+    let variable = std::env::var("TZ").ok();
+    let name = variable.as_deref().and_then(|zone| zone.trim_start_matches(':').rsplit("zoneinfo/").next());
+    let name = name.filter(|name| !name.starts_with('/')).map(str::to_owned);
+    name.or_else(|| iana_time_zone::get_timezone().ok()).unwrap_or_else(|| "UTC".into())
 }
 
 /// A run holds two descriptors, and the usual soft limit is 1,024. Servers inherit the limit, and some programs close

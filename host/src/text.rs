@@ -6,10 +6,8 @@ use serde::{
 };
 use serde_json::{Map, Value};
 
-use crate::tool::to_json;
-
 pub(crate) fn json_bytes(value: &impl Serialize) -> usize {
-    to_json(value).get().len()
+    serde_json::to_vec(value).expect("the host's own types serialise to JSON").len()
 }
 
 /// The longest start of `text` that takes at most `max_bytes` between the quotes of a JSON string.

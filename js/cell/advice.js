@@ -42,6 +42,12 @@ function adviceForMissing(name) {
       return ". Use TextEncoder and TextDecoder for UTF-8, and atob and btoa for base64.";
     case "performance":
       return ". Use Date.now().";
+    case "string":
+    case "number":
+    case "boolean":
+    case "any":
+    case "unknown":
+      return suggestTools(name, `. If it is a type argument, drop it: \`f<${name}>(x)\` is also JavaScript, and runs as two comparisons.`);
     case "tools":
     case "ALL_TOOLS":
       return ". Each tool is a global function: catalog.all() lists them, and catalog.search(query) finds them.";

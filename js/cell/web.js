@@ -9,6 +9,7 @@ const Bytes = Uint8Array;
 const { fromBase64 } = Bytes;
 const toBase64 = uncurry(Bytes.prototype.toBase64);
 const charCodeAt = uncurry(String.prototype.charCodeAt);
+const includes = uncurry(String.prototype.includes);
 const transferBuffer = uncurry(ArrayBuffer.prototype.transfer);
 const isDetached = uncurry(/** @type {() => boolean} */ (Object.getOwnPropertyDescriptor(ArrayBuffer.prototype, "detached")?.get));
 const syntaxErrorPrototype = SyntaxError.prototype;
@@ -98,7 +99,8 @@ export function queueMicrotask(callback) {
  * @returns {never}
  */
 function refuseClone(message) {
-  throw new DOMException(message, "DataCloneError");
+  // V8 quotes a function's whole source.
+  throw new DOMException(includes(message, "\n") ? "A function could not be cloned." : message, "DataCloneError");
 }
 
 /** @param {object} object */

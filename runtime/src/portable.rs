@@ -5,7 +5,11 @@ use std::{io, os::unix::process::parent_id, path::PathBuf, thread, time::Duratio
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 pub(crate) use crate::pool::spawned::SpawnedWorkers as ForkedWorkers;
-use crate::{isolate::Isolate, protocol::{SandboxLayer, Setup}, worker};
+use crate::{
+    isolate::Isolate,
+    protocol::{SandboxLayer, Setup},
+    worker,
+};
 
 const PARENT_CHECK: Duration = Duration::from_millis(250);
 

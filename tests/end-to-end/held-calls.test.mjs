@@ -28,6 +28,7 @@ test("images follow the JSON, each in the result that was open", async (t) => {
   const { client } = await start(t);
   const code = `text("before"); image(${JSON.stringify(PIXEL)}); await yield_control(); image({ mimeType: "image/gif", data: "R0lG" }); throw 1;`;
   const first = await client.callTool({ name: "exec", arguments: { code } });
+  assert.equal(first.structuredContent.reason, "yield");
   assert.deepEqual(first.structuredContent.output, [{ type: "text", text: "before" }, { type: "image", mimeType: "image/png" }]);
   assert.deepEqual(first.content.slice(1), [PIXEL]);
   for (const _ of ["the result", "and its repetition"]) {

@@ -16,6 +16,8 @@ test("one fence around the source is dropped", async (t) => {
     "````js\n/*\n```\n*/ return 7;\n````",
     "```js\nreturn +`7````",
     "```js return 7```",
+    "```return 7;\n```",
+    "```js const n = 7;\nreturn n;\n```",
     "~~~1; return 7;",
   ]) {
     assert.equal(await codecell.value(source), 7, source);
@@ -100,4 +102,11 @@ test("source that is too deep or too large to parse is refused as such", async (
   assertFailed(await codecell.exec(`return ${"[".repeat(1000)};`), "invalid_input", at("token ';'", "1:1008"));
   assertFailed(await codecell.exec(`let a: 1; // ${"a".repeat(1 << 20)}`), "invalid_input", /over 1 MiB/);
   assert.equal(await codecell.value(`let a: 1; return ${"[".repeat(100)}${"]".repeat(100)}.length;`), 1);
+});
+
+test("only whole words count as module access, and a type argument that ran is named", async (t) => {
+  const codecell = await start(t);
+  assertFailed(await codecell.exec("let important; let important;"), "invalid_input", /already been declared/);
+  assertFailed(await codecell.exec('if (false) require?.("fs");'), "invalid_input", /no modules/);
+  assertFailed(await codecell.exec('new Set<string>(["a"]);'), "internal_error", /type argument/);
 });

@@ -62,11 +62,12 @@ fn configuration(config: &Result<Config, ConfigError>) -> Check {
 
 /// Runs a cell, whose worker tells the host of any layer that it lacks.
 async fn engine(host: Arc<Host>) -> Vec<Check> {
-    let (verdict, finding) = match Client::new(host.clone()).exec("return 6 * 7;".into(), CallOptions::default()).await.status {
-        Status::Completed { value } if value == 42 => (Verdict::Pass, "a cell ran".into()),
-        Status::Failed(failure) => (Verdict::Fail, failure.error),
-        other => (Verdict::Fail, format!("`return 6 * 7;` gave {}", serde_json::json!(other))),
-    };
+    let (verdict, finding) =
+        match Client::new(host.clone()).exec("return 6 * 7;".into(), CallOptions::default()).await.status {
+            Status::Completed { value } if value == 42 => (Verdict::Pass, "a cell ran".into()),
+            Status::Failed(failure) => (Verdict::Fail, failure.error),
+            other => (Verdict::Fail, format!("`return 6 * 7;` gave {}", serde_json::json!(other))),
+        };
     let layers = LAYERS.iter().map(|layer| sandbox(layer, &host, verdict == Verdict::Pass));
     std::iter::once(Check { subject: "engine", verdict, finding }).chain(layers).collect()
 }

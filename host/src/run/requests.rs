@@ -137,7 +137,7 @@ impl Requests {
 
     /// Says why the run waits, and answers its yields, whose replies the next `wait` delivers.
     pub fn suspend(&mut self) -> (WaitReason, Vec<PendingCall>) {
-        let only_yields = self.undelivered.len() == self.yields.len();
+        let only_yields = self.undelivered.values().filter(|method| **method != IMAGE).count() == self.yields.len();
         let unfinished =
             self.undelivered.iter().filter(|(id, _)| self.replies.iter().all(|(answered, _)| answered != *id));
         let pending = unfinished.map(|(id, method)| PendingCall { id: id.to_string(), method }).collect();
@@ -157,6 +157,7 @@ fn size(outcome: &Outcome) -> usize {
 }
 
 const SLEEP: &str = "sleep";
+const IMAGE: &str = "image";
 
 /// The names in `pendingToolCalls`.
 pub(super) fn method_name(method: &Method) -> &'static str {
@@ -171,7 +172,7 @@ pub(super) fn method_name(method: &Method) -> &'static str {
         Method::DeleteResult => "resultDelete",
         Method::Store { .. } => "store",
         Method::Load { .. } => "load",
-        Method::ShowImage { .. } => "image",
+        Method::ShowImage { .. } => IMAGE,
         Method::Sleep { .. } => SLEEP,
         Method::Yield => "yield",
     }

@@ -164,6 +164,14 @@ impl v8::ValueSerializerImpl for Writer<'_> {
         self.refuse(scope, &format!("#<{name}> could not be cloned. Clone its string instead."))
     }
 
+    fn get_shared_array_buffer_id<'s>(
+        &self,
+        scope: &mut v8::PinScope<'s, '_>,
+        _: v8::Local<'s, v8::SharedArrayBuffer>,
+    ) -> Option<u32> {
+        self.refuse(scope, "#<SharedArrayBuffer> could not be cloned.")
+    }
+
     fn get_wasm_module_transfer_id(&self, scope: &mut v8::PinScope, _: v8::Local<v8::WasmModuleObject>) -> Option<u32> {
         self.refuse(scope, "#<Module> could not be cloned.")
     }

@@ -22,7 +22,8 @@ pub(super) fn drop(source: &str) -> Result<Cow<'_, str>, String> {
         return if mark == '~' { Ok(source.into()) } else { Err(NOT_ONE_BLOCK.to_owned()) };
     };
     let inline_tag = || INLINE_TAGS.iter().find(|tag| inside.starts_with(**tag)).map_or(0, |tag| tag.len());
-    let code = &inside[inside.find(LINE_ENDS).unwrap_or_else(inline_tag)..];
+    let info_string = inside.find(LINE_ENDS).filter(|&end| !inside[..end].contains(['(', ';']));
+    let code = &inside[info_string.unwrap_or_else(inline_tag)..];
     // Two blocks with prose between them would parse, as template literals. Tildes may be a template's text.
     if mark == '`' && lines(code).any(is_fence) {
         return Err(NOT_ONE_BLOCK.to_owned());

@@ -7,7 +7,7 @@ mod tests;
 
 use std::{fs, io, sync::OnceLock};
 
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::{ruleset::Ruleset, system_calls::Filter};
 use crate::protocol::SandboxLayer;
@@ -65,7 +65,8 @@ fn limit(resource: Resource, value: u64) -> io::Result<()> {
 
 /// Unlike V8's heap limit, this covers typed arrays. A limit on address space would break V8.
 fn limit_memory(memory_bytes: usize) -> io::Result<()> {
-    limit(Resource::Data, data_bytes()? + memory_bytes as u64)
+    let ceiling = getrlimit(Resource::Data).maximum.unwrap_or(u64::MAX);
+    limit(Resource::Data, ceiling.min(data_bytes()? + memory_bytes as u64))
 }
 
 /// The size of the private writable mappings, which is what `RLIMIT_DATA` bounds.
