@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use serde_json::{Map, Value};
 
 use crate::{
-    catalog::{Source, ToolDefinition},
+    catalog::{Manual, Source, ToolDefinition},
     tool::{CallError, Outcome, Tool, to_json},
 };
 
@@ -17,9 +17,16 @@ pub(crate) fn source(browser: Arc<Browser>) -> Source {
         label: Some("Browser".into()),
         description: codecell_browser::DESCRIPTION.into(),
         input_schema: codecell_browser::input_schema(),
-        output_schema: codecell_browser::output_schema(),
+        output_schema: None,
     };
-    Source::built_in(definition, browser)
+    let manual = Manual {
+        input_hint: codecell_browser::INPUT_HINT,
+        output_hint: codecell_browser::OUTPUT_HINT,
+        type_name: "BrowserTool",
+        declarations: codecell_js::cell::BROWSER_DECLARATIONS,
+        guide: codecell_browser::guide(),
+    };
+    Source::built_in(definition, browser, Some(manual))
 }
 
 impl Tool for Browser {

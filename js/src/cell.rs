@@ -5,3 +5,6 @@ pub const RESULTS_DECLARATIONS: &str = include_str!("../cell/results.d.ts");
 
 /// The part of the API file `mcp/index.d.ts` that is the same for all servers.
 pub const MCP_DECLARATIONS: &str = include_str!("../cell/mcp.d.ts");
+
+/// The types in the API file of the built-in browser.
+pub const BROWSER_DECLARATIONS: &str = include_str!("../cell/browser.d.ts");

@@ -4,8 +4,10 @@ mod act;
 mod args;
 mod closed_roots;
 mod devtools;
+mod doctor;
 mod element;
 mod error;
+mod judge;
 mod launch;
 mod navigate;
 mod policy;
@@ -29,12 +31,36 @@ pub use error::Error;
 use error::{Code, Result};
 use policy::Policy;
 use profile::{Profile, Profiles, START_TIMEOUT};
-pub use schema::{DESCRIPTION, input_schema, output_schema};
+pub use schema::{DESCRIPTION, INPUT_HINT, OUTPUT_HINT, guide, input_schema};
 pub use settings::Settings;
 use tabs::{Details, Tab, Tabs};
 
-const ACTIONS: &[&str] =
-    &["status", "start", "stop", "tabs", "open", "focus", "close", "navigate", "text", "snapshot", "act"];
+const ACTIONS: &[&str] = &[
+    "status",
+    "start",
+    "stop",
+    "doctor",
+    "profiles",
+    "tabs",
+    "open",
+    "focus",
+    "close",
+    "navigate",
+    "text",
+    "snapshot",
+    "act",
+    "dialog",
+    "screenshot",
+    "pdf",
+    "upload",
+    "download",
+    "waitfordownload",
+    "console",
+    "requests",
+    "errors",
+    "emulate",
+    "judge",
+];
 
 /// The tool. A browser is launched on first use, and ends with `shutdown` or when this is dropped.
 pub struct Browser {
@@ -54,11 +80,17 @@ impl Browser {
         let args = Args::new(&input);
         let action = args.string("action")?.unwrap_or_default();
         let profile = self.profiles.get(args.string("profile")?)?;
-        if !self.settings.enabled && action != "status" {
+        if !self.settings.enabled && !matches!(action, "status" | "doctor") {
             return Err(Error::new("The browser tool is off. Set `browser.enabled` to true to use it."));
         }
         match action {
             "status" => Ok(profile.status(self.settings.enabled)),
+            "doctor" => Ok(doctor::doctor(profile, &self.settings)),
+            "profiles" => Ok(json!({ "profiles": self.profiles.describe(), "systemProfiles": [] })),
+            "judge" => {
+                let tab = use_tab(profile, args).await?;
+                tab.answer(judge::judge(&tab)).await
+            }
             "start" => {
                 profile.start(args.timeout(START_TIMEOUT.as_millis() as u64, 1000..=120_000)?).await?;
                 Ok(profile.status(true))

@@ -44,6 +44,25 @@ impl Profiles {
         })
     }
 
+    /// Each profile as the `profiles` action lists it.
+    pub fn describe(&self) -> Vec<Value> {
+        let describe = |profile: &Profile| {
+            let (status, tabs) = (profile.status(true), profile.ready_tabs());
+            json!({
+                "name": profile.name,
+                "driver": status["driver"],
+                "transport": status["transport"],
+                "cdpPort": status["cdpPort"],
+                "cdpUrl": status["cdpUrl"],
+                "running": status["running"],
+                "tabCount": tabs.map_or(0, |tabs| tabs.count()),
+                "isDefault": profile.name == canonical(&self.default),
+                "isRemote": false,
+            })
+        };
+        self.by_name.values().map(describe).collect()
+    }
+
     pub async fn stop_all(&self) {
         futures::future::join_all(self.by_name.values().map(Profile::stop)).await;
     }
@@ -59,7 +78,7 @@ pub(crate) struct Profile {
     attach_only: bool,
     /// A proxy resolves names itself, out of the navigation policy's sight.
     proxy_is_allowed: bool,
-    plan: Plan,
+    pub plan: Plan,
     /// Outlives each browser, so that a `tabId` is never reused.
     tab_count: Arc<AtomicU64>,
     running: Mutex<Option<Arc<Running>>>,
@@ -136,14 +155,17 @@ impl Profile {
 
     /// The browser is kept from the start, so that a caller who gives up does not waste the launch.
     async fn launch(&self) -> Result<Arc<Running>> {
-        self.check_managed()?;
-        self.check_proxy()?;
+        self.check_settings()?;
         self.end_browser().await;
         let (process, socket) = self.plan.launch()?;
         let (reader, writer) = socket.into_split();
         let messages = pipe::messages(reader, pipe::MAX_MESSAGE_BYTES);
         let tabs = Tabs::connect(messages, pipe::sink(writer), self.tab_count.clone());
         Ok(self.running.lock().insert(Arc::new(Running { tabs, process })).clone())
+    }
+
+    pub fn check_settings(&self) -> Result<()> {
+        self.check_managed().and_then(|()| self.check_proxy())
     }
 
     fn check_managed(&self) -> Result<()> {

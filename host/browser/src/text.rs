@@ -35,8 +35,17 @@ impl<'a> Text<'a> {
         })
     }
 
+    pub fn body(max_chars: usize) -> Self {
+        Self { selector: Some("body, :root:not(html)"), max_chars, timeout: Duration::from_secs(20) }
+    }
+
+    /// Longer than `max_chars` if there was more.
+    pub async fn whole(&self, tab: &Tab) -> Result<String> {
+        within(self.timeout, self.read_when_there(tab)).await
+    }
+
     pub async fn run(&self, tab: &Tab) -> Result<Details> {
-        let whole = within(self.timeout, self.read_when_there(tab)).await?;
+        let whole = self.whole(tab).await?;
         let text = untrusted::cut(&whole, self.max_chars);
         let truncated = text.len() < whole.len();
         let notice = format!("Cut at {} characters. Use `selector` to read another part.", self.max_chars);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    Catalog, Entry, Server,
+    Catalog, Entry, Manual, Server,
     typescript::{self, block, comment},
 };
 use crate::tool::{CallError, Outcome, to_json};
@@ -49,7 +49,15 @@ impl Catalog {
             add("results.d.ts".into(), "Saved results".into(), codecell_js::cell::RESULTS_DECLARATIONS.into());
             for entry in self.globals() {
                 let name = &entry.callable_name;
-                add(format!("tools/{name}.d.ts"), format!("The tool {name}"), function(entry, "declare "));
+                let content = match entry.manual() {
+                    Some(Manual { type_name, declarations, guide, .. }) => {
+                        let own_name = &entry.definition.name;
+                        add(format!("guides/{own_name}.md"), format!("How to use {name} well"), guide.to_string());
+                        format!("declare const {name}: {type_name};\n\n{declarations}")
+                    }
+                    None => function(entry, "declare "),
+                };
+                add(format!("tools/{name}.d.ts"), format!("The tool {name}"), content);
             }
             for server in &self.servers {
                 let content = format!("{}{}", reference(MCP_INDEX), namespace(server, &server.members));

@@ -31,7 +31,7 @@ impl PreparedCall {
     pub(super) fn new(entry: Arc<Entry>, input: &RawValue) -> Result<Self, CallError> {
         let code = if entry.is_global() { CallErrorCode::InputContract } else { CallErrorCode::ToolError };
         let refuse = |fault: String| {
-            let expected = typescript::hint(&entry.definition.input_schema, HINT_BYTES);
+            let expected = entry.input_hint(HINT_BYTES);
             CallError::new(code, format!("{} was not called: {fault}. It takes {expected}", entry.callable_name))
         };
         let mut input = input.get().as_bytes().to_vec();

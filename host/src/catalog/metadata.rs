@@ -62,7 +62,7 @@ impl Entry {
             "label": definition.label.as_ref().unwrap_or(&definition.name),
             "description": definition.description,
             "source": "codecell",
-            "input": typescript::hint(&definition.input_schema, HINT_BYTES),
+            "input": self.input_hint(HINT_BYTES),
         });
         if let Some(schema) = self.closed_output() {
             fields["output"] = typescript::hint(schema, HINT_BYTES).into();

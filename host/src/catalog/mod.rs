@@ -27,7 +27,7 @@ use crate::tool::{CallError, Tool};
 pub(crate) use call::PreparedCall;
 #[cfg(test)]
 pub(crate) use names::is_reserved;
-pub(crate) use source::{Offer, Operation, Source, ToolDefinition};
+pub(crate) use source::{Manual, Offer, Operation, Source, ToolDefinition};
 
 /// The longest type hint in a handle or an error message.
 const HINT_BYTES: usize = 1000;
@@ -59,7 +59,7 @@ struct Entry {
 
 /// Where a cell finds an entry. `server` is an identifier under `MCP`.
 enum Place {
-    Global { built_in: bool },
+    Global { built_in: bool, manual: Option<Manual> },
     Method { server: String, method: String },
     Operation { server: String, operation: Operation },
 }
@@ -67,12 +67,14 @@ enum Place {
 impl Catalog {
     /// Earlier sources win a collision of names.
     pub fn new(sources: Vec<Source>) -> Self {
-        let mut globals: Vec<(Option<&str>, &Offer)> = Vec::new();
+        let mut globals: Vec<(Option<&str>, &Offer, Option<Manual>)> = Vec::new();
         let mut namespaced = Vec::new();
         for source in &sources {
             match source {
-                Source::BuiltIn(offer) => globals.push((None, offer)),
-                Source::Global { server, tools } => globals.extend(tools.iter().map(|offer| (Some(&**server), offer))),
+                Source::BuiltIn(offer, manual) => globals.push((None, offer, *manual)),
+                Source::Global { server, tools } => {
+                    globals.extend(tools.iter().map(|offer| (Some(&**server), offer, None)))
+                }
                 Source::Namespace { server, tools, operations } => namespaced.push((&**server, tools, operations)),
             }
         }
@@ -81,10 +83,10 @@ impl Catalog {
             .map(|(identifier, (name, tools, operations))| Server::new(identifier, name, tools, operations))
             .collect();
 
-        let tool_names: Vec<_> = globals.iter().map(|(server, offer)| (*server, &*offer.definition.name)).collect();
+        let tool_names: Vec<_> = globals.iter().map(|(server, offer, _)| (*server, &*offer.definition.name)).collect();
         let mut entries: Vec<Arc<Entry>> = (names::callable_names(&tool_names).into_iter().zip(globals))
-            .map(|(name, (server, offer))| {
-                Entry::new(name, Place::Global { built_in: server.is_none() }, offer.clone())
+            .map(|(name, (server, offer, manual))| {
+                Entry::new(name, Place::Global { built_in: server.is_none(), manual }, offer.clone())
             })
             .chain(servers.iter().flat_map(|server| server.members.iter().cloned()))
             .collect();
@@ -140,7 +142,19 @@ impl Entry {
     }
 
     fn is_built_in(&self) -> bool {
-        matches!(self.place, Place::Global { built_in: true })
+        matches!(self.place, Place::Global { built_in: true, .. })
+    }
+
+    fn manual(&self) -> Option<&Manual> {
+        match &self.place {
+            Place::Global { manual, .. } => manual.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn input_hint(&self, max_bytes: usize) -> String {
+        let written = self.manual().map(|manual| manual.input_hint.to_owned());
+        written.unwrap_or_else(|| typescript::hint(&self.definition.input_schema, max_bytes))
     }
 
     /// The callable name without `MCP.<server>.`.

@@ -61,8 +61,9 @@ impl Entry {
 
 fn line(entry: &Entry, hint_bytes: usize) -> String {
     let hint_bytes = if entry.is_built_in() { HINT_BYTES } else { hint_bytes };
-    let input = typescript::hint(&entry.definition.input_schema, hint_bytes);
-    let output = entry.closed_output().map_or("?".into(), |schema| typescript::hint(schema, hint_bytes));
+    let input = entry.input_hint(hint_bytes);
+    let unknown = entry.manual().map_or("?", |manual| manual.output_hint);
+    let output = entry.closed_output().map_or(unknown.into(), |schema| typescript::hint(schema, hint_bytes));
     format!("- {}({input}) -> {output}\n", entry.callable_name)
 }
 

@@ -24,7 +24,7 @@ pub(crate) struct Offer {
 /// The tools of one provider. Cloning is cheap.
 #[derive(Clone)]
 pub(crate) enum Source {
-    BuiltIn(Offer),
+    BuiltIn(Offer, Option<Manual>),
     /// A server whose tools are global functions.
     Global {
         server: String,
@@ -39,9 +39,21 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    pub fn built_in(definition: ToolDefinition, tool: Arc<dyn Tool>) -> Self {
-        Self::BuiltIn(Offer { definition: Arc::new(definition), tool })
+    pub fn built_in(definition: ToolDefinition, tool: Arc<dyn Tool>, manual: Option<Manual>) -> Self {
+        Self::BuiltIn(Offer { definition: Arc::new(definition), tool }, manual)
     }
+}
+
+/// Stands in for what would be written from the schemas, for a tool whose result depends on its input.
+#[derive(Clone, Copy)]
+pub(crate) struct Manual {
+    pub input_hint: &'static str,
+    pub output_hint: &'static str,
+    /// The tool's type, which `declarations` define.
+    pub type_name: &'static str,
+    pub declarations: &'static str,
+    /// Markdown, for the API file `guides/NAME.md`.
+    pub guide: &'static str,
 }
 
 /// What a namespaced server may offer besides tools.

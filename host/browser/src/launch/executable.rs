@@ -34,7 +34,7 @@ pub(crate) fn detect() -> Option<PathBuf> {
     CANDIDATES.iter().find_map(|name| which::which(name).ok())
 }
 
-pub(super) fn choose(configured: Option<&Path>) -> Result<PathBuf> {
+pub(crate) fn choose(configured: Option<&Path>) -> Result<PathBuf> {
     match configured {
         Some(path) => which::which(path).map_err(|_| {
             Error::new(format!(

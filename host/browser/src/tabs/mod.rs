@@ -132,6 +132,10 @@ impl Tabs {
         &self.browser
     }
 
+    pub fn count(&self) -> usize {
+        self.list.lock().entries.len()
+    }
+
     pub fn is_ready(&self) -> bool {
         self.ready.load(Ordering::Relaxed)
     }

@@ -4,6 +4,7 @@
 mod support;
 
 mod acts;
+mod checkups;
 mod lifecycle;
 mod navigation;
 mod snapshots;

@@ -76,7 +76,7 @@ fn the_index_is_bounded_and_counts_what_it_leaves_out() {
     let mut tools: Vec<_> = (0..1000).map(|n| typed(&format!("tool_{n}"), "PROSE", schema.clone(), None)).collect();
     tools.push(typed("typed", "PROSE", json!({}), Some(json!({ "type": "string" }))));
     let mut sources: Vec<_> = (0..200).map(|n| namespace(&format!("server-{n}"), vec![])).collect();
-    sources.extend([global(tools), Source::BuiltIn(tool("zoo", "PROSE"))]);
+    sources.extend([global(tools), Source::BuiltIn(tool("zoo", "PROSE"), None)]);
     let index = Catalog::new(sources).index();
     assert!(index.len() <= 8000 && !index.contains("PROSE"), "{index}");
     let lines: Vec<_> = index.lines().filter(|line| line.starts_with("- ") && line.contains("->")).collect();

@@ -14,7 +14,7 @@ fn catalog() -> Catalog {
             typed("ship", "Sends parcels.", nested, None),
         ]),
         namespace("mail", vec![tool("send_message", "Delivers a letter."), tool("ship", "Posts a draft.")]),
-        Source::BuiltIn(tool("browser", "Drives web pages.")),
+        Source::BuiltIn(tool("browser", "Drives web pages."), None),
     ])
 }
 
