@@ -1,7 +1,8 @@
 /* global boxesOf, renderedParent, whyNotReady */
-/* exported aim, aimThroughFrame, hasPointer, endGuard */
+/* exported aim, aimThroughFrame, awaitFrame, reveal, hasPointer, endGuard */
 
 /** @typedef {{ x: number, y: number }} Point */
+/** @typedef {"press" | "hover" | "drop" | "dropThroughCover"} Purpose */
 
 /**
  * Watches the real pointer events that follow `aim`. It is kept in our own world, which the page cannot see.
@@ -15,6 +16,43 @@ function nextFrame() {
     requestAnimationFrame(resolve);
     setTimeout(resolve, 100);
   });
+}
+
+async function awaitFrame() {
+  await nextFrame();
+}
+
+/**
+ * @param {Element} element
+ * @param {ScrollLogicalPosition} block
+ * @param {ScrollLogicalPosition} inline
+ */
+function scrollToElement(element, block, inline) {
+  const boxed = element.getClientRects().length > 0 ? element : (element.firstElementChild ?? renderedParent(element));
+  boxed?.scrollIntoView({ block, inline, behavior: "instant" });
+  return boxed ?? element;
+}
+
+/**
+ * Scrolls the element to the middle of every container and frame around it, and checks that it shows.
+ * @this {Element}
+ * @returns {Promise<true | Obstacle>}
+ */
+async function reveal() {
+  const obstacle = whyNotReady(this);
+  if (obstacle) return obstacle;
+  const boxed = scrollToElement(this, "center", "nearest");
+  /** @type {IntersectionObserver | undefined} */
+  let observer;
+  // An observer sees through frames of any origin, and reports after the page's scroll handlers have run.
+  const shows = await new Promise((resolve) => {
+    observer = new IntersectionObserver(([entry]) => resolve(entry.isIntersecting));
+    observer.observe(boxed);
+    setTimeout(resolve, 500, false);
+  });
+  observer?.disconnect();
+  // A virtual list may replace its rows as it scrolls.
+  return shows || !this.isConnected ? true : { obstacle: "offscreen" };
 }
 
 /** @param {Element} element */
@@ -52,13 +90,14 @@ function reaches(hit, element) {
 /**
  * @param {Element} element
  * @param {Point} point
+ * @param {Purpose} purpose
  * @returns {Obstacle | null}
  */
-function obstacleAt(element, { x, y }) {
+function obstacleAt(element, { x, y }, purpose) {
   if (!element.isConnected) return { obstacle: "detached" };
   const hit = /** @type {Document | ShadowRoot} */ (element.getRootNode()).elementFromPoint(x, y);
   if (!hit) return { obstacle: "offscreen" };
-  if (reaches(hit, element)) return null;
+  if (purpose === "dropThroughCover" || reaches(hit, element)) return null;
   const name = hit.id ? `#${hit.id}` : [...hit.classList].map((token) => `.${token}`).join("");
   const words = hit instanceof HTMLElement ? hit.innerText.replace(/\s+/g, " ").trim().slice(0, 60) : "";
   return { obstacle: "covered", by: `<${hit.localName}${name.slice(0, 60)}>${words && ` ${JSON.stringify(words)}`}` };
@@ -84,18 +123,21 @@ function candidatePoints(element) {
 }
 
 /**
- * Swallows the next press if it does not land on the element, as when the page changes under the pointer.
+ * Notes the pointer's arrival, and swallows a press that does not land on the element, as when the page changes under it.
  * @param {Element} element
+ * @param {Purpose} purpose
  */
-function startGuard(element) {
+function startGuard(element, purpose) {
   guarded.pointerGuard?.stop.abort();
   /** @type {Guard} */
   const guard = (guarded.pointerGuard = { stop: new AbortController(), hovered: false, miss: null });
   const options = { capture: true, signal: guard.stop.signal };
-  addEventListener("pointermove", (event) => (guard.hovered ||= event.isTrusted), options);
+  for (const type of ["pointermove", "dragenter", "dragover"]) {
+    addEventListener(type, (event) => (guard.hovered ||= event.isTrusted), options);
+  }
   const judge = (/** @type {Event} */ event) => {
-    if (!event.isTrusted || !(event instanceof MouseEvent)) return;
-    if (event.type === "pointerdown") guard.miss ??= obstacleAt(element, { x: event.clientX, y: event.clientY });
+    if (purpose !== "press" || !event.isTrusted || !(event instanceof MouseEvent)) return;
+    if (event.type === "pointerdown") guard.miss ??= obstacleAt(element, { x: event.clientX, y: event.clientY }, purpose);
     if (!guard.miss) return guard.stop.abort();
     event.preventDefault();
     event.stopImmediatePropagation();
@@ -111,22 +153,24 @@ function startGuard(element) {
  * Scrolls the element into view, and finds a point of its frame's viewport where a press reaches it.
  * @this {Element}
  * @param {ScrollLogicalPosition} alignment
+ * @param {Purpose} purpose
  * @returns {Promise<Point | Obstacle>}
  */
-async function aim(alignment) {
+async function aim(alignment, purpose) {
   const early = whyNotReady(this);
   if (early) return early;
-  const boxed = this.getClientRects().length > 0 ? this : (this.firstElementChild ?? renderedParent(this));
-  boxed?.scrollIntoView({ block: alignment, inline: alignment, behavior: "instant" });
+  scrollToElement(this, alignment, alignment);
   const still = await isStill(this);
   const late = whyNotReady(this);
   if (late || !still) return late ?? { obstacle: "moving" };
   /** @type {Obstacle | undefined} */
   let first;
-  for (const point of candidatePoints(this)) {
-    const obstacle = obstacleAt(this, point);
+  // A styled checkbox is often clipped away, and only its label can be pressed.
+  const labels = this.matches("input:is([type=checkbox], [type=radio])") ? /** @type {HTMLInputElement} */ (this).labels : null;
+  for (const point of [this, ...(labels ?? [])].flatMap(candidatePoints)) {
+    const obstacle = obstacleAt(this, point, purpose);
     if (!obstacle) {
-      startGuard(this);
+      startGuard(this, purpose);
       return point;
     }
     first ??= obstacle;
@@ -138,9 +182,10 @@ async function aim(alignment) {
  * Turns a point of an iframe's viewport into one of the viewport around it.
  * @this {HTMLElement}
  * @param {Point} inner
+ * @param {Purpose} purpose
  * @returns {Promise<Point | Obstacle>}
  */
-async function aimThroughFrame(inner) {
+async function aimThroughFrame(inner, purpose) {
   if (!(await isStill(this))) return { obstacle: "moving" };
   const box = this.getBoundingClientRect();
   const { paddingLeft, paddingTop } = getComputedStyle(this);
@@ -148,7 +193,7 @@ async function aimThroughFrame(inner) {
     x: box.left + ((this.clientLeft + parseFloat(paddingLeft) + inner.x) * box.width) / this.offsetWidth,
     y: box.top + ((this.clientTop + parseFloat(paddingTop) + inner.y) * box.height) / this.offsetHeight,
   };
-  return Number.isFinite(point.x + point.y) ? (obstacleAt(this, point) ?? point) : { obstacle: "hidden" };
+  return Number.isFinite(point.x + point.y) ? (obstacleAt(this, point, purpose) ?? point) : { obstacle: "hidden" };
 }
 
 /** Whether the pointer has reached this frame since `aim`. */

@@ -3,8 +3,10 @@
 /**
  * Why an element cannot take input yet.
  * @typedef {object} Obstacle
- * @property {"detached" | "hidden" | "disabled" | "moving" | "offscreen" | "covered" | "readonly" | "unfocusable"} obstacle
+ * @property {"detached" | "hidden" | "disabled" | "moving" | "offscreen" | "covered" | "readonly" | "unfocusable" | "optionless"} obstacle
  * @property {string} [by] What covers it.
+ * @property {string} [wanted] The option that a list lacks.
+ * @property {string[]} [offered] The first of those that it has.
  */
 
 /**

@@ -25,6 +25,7 @@ function whyUnfit(field, text) {
     return editable ? null : `it is a <${field.localName}>, which is not editable`;
   }
   const { type } = field;
+  if (type === "checkbox" || type === "radio") return `it is not editable, and takes \`click\`, or \`fill\` with type "${type}"`;
   if (![...PICKED_TYPES, ...TYPED_TYPES].includes(type)) return `it is an input of type ${type}, which is not editable`;
   if (type !== "number" && !PICKED_TYPES.includes(type)) return null;
   // A copy shows whether the browser would keep the value, and leaves the field as it is.
@@ -39,12 +40,13 @@ function whyUnfit(field, text) {
  * Focuses a field and selects its content, so that typing replaces it. Answers with the input that is still to send.
  * @this {Element}
  * @param {string} text
- * @returns {Obstacle | { unfit: string } | { send: "text" | "delete" | "nothing" }}
+ * @returns {Obstacle | "select" | { unfit: string } | { send: "text" | "delete" | "nothing" }}
  */
 function prepareField(text) {
   const field = /** @type {HTMLElement} */ ((this instanceof HTMLLabelElement && this.control) || this);
   const obstacle = whyNotReady(field);
   if (obstacle) return obstacle;
+  if (field instanceof HTMLSelectElement) return "select";
   const unfit = whyUnfit(field, text);
   if (unfit) return { unfit };
   if ((hasValue(field) && field.readOnly) || field.ariaReadOnly === "true") return { obstacle: "readonly" };

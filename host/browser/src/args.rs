@@ -62,6 +62,17 @@ impl<'a> Args<'a> {
         Ok(self.typed(key, "an array of strings", read)?.unwrap_or_default())
     }
 
+    /// The fields of each object in an array. They inherit nothing.
+    pub fn objects(&self, key: &str) -> Result<Vec<Self>> {
+        let of_item = |item: &'a Value| Some(Self { fields: item.as_object()?, outer: None, code: self.code });
+        let read = |value: &'a Value| value.as_array()?.iter().map(of_item).collect();
+        Ok(self.typed(key, "an array of objects", read)?.unwrap_or_default())
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &'a str> {
+        self.fields.keys().map(String::as_str)
+    }
+
     pub fn boolean(&self, key: &str) -> Result<Option<bool>> {
         self.typed(key, "true or false", Value::as_bool)
     }

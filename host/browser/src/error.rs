@@ -85,6 +85,11 @@ impl Error {
         ))
     }
 
+    /// Says which part of the call failed.
+    pub(crate) fn at(self, place: &str) -> Self {
+        Self { message: format!("At {place}: {}", self.message), ..self }
+    }
+
     /// Whether the same step may succeed against the page as it now is.
     pub(crate) fn is_refusal(&self) -> bool {
         self.kind == Kind::Refused

@@ -174,7 +174,9 @@ impl Browser {
             }
         }
         let tab = use_tab(profile, args).await?;
-        tab.answer_or_report_dialog(act.run(&tab)).await
+        let tabs = profile.start(START_TIMEOUT).await?;
+        act.check_stays_in(&tabs, &tab)?;
+        Ok(act.with_progress(tab.answer_or_report_dialog(act.run(&tabs, &tab)).await?))
     }
 }
 

@@ -4,8 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
+use super::settle::Aftermath;
 use crate::args::Args;
 use crate::element::{Element, World, stale_ref};
 use crate::error::{Code, Error, Result};
@@ -23,12 +26,16 @@ pub(super) enum Target {
 
 impl Target {
     pub fn parse(args: Args<'_>) -> Result<Self> {
-        match (args.string("ref")?, args.string("selector")?) {
+        Self::of_fields(args, "ref", "selector")
+    }
+
+    pub fn of_fields(args: Args<'_>, ref_key: &str, selector_key: &str) -> Result<Self> {
+        match (args.string(ref_key)?, args.string(selector_key)?) {
             (Some(word), _) => Ok(Self::Ref(word.into())),
             (None, Some(selector)) => Ok(Self::Selector(selector.into())),
-            (None, None) => {
-                Err(args.invalid("This act needs an element: a `ref` from a snapshot, or a CSS `selector`."))
-            }
+            (None, None) => Err(args.invalid(format!(
+                "This act needs an element: `{ref_key}` from a snapshot, or CSS in `{selector_key}`."
+            ))),
         }
     }
 
@@ -61,6 +68,7 @@ pub(super) enum Obstacle {
     Covered { by: String },
     Readonly,
     Unfocusable,
+    Optionless { wanted: String, offered: Vec<String> },
 }
 
 impl Obstacle {
@@ -72,6 +80,10 @@ impl Obstacle {
             Self::Moving => ("moving", "Wait for the page to settle."),
             Self::Offscreen => ("outside the viewport", "Scrolling does not reach it; act on its label or container."),
             Self::Covered { by } => return (format!("covered by {by}"), "Dismiss that first."),
+            Self::Optionless { wanted, offered } => {
+                let state = format!("without an enabled option {wanted:?} (it offers {offered:?})");
+                return (state, "Give an option's value or label exactly.");
+            }
             Self::Readonly => ("read-only", "Take a snapshot to see how the page sets it."),
             Self::Unfocusable => ("unable to take focus", "Close any modal first, or use `slowly`."),
         };
@@ -84,6 +96,15 @@ impl Obstacle {
 pub(super) enum Attempt<T> {
     Blocked(Obstacle),
     Ready(T),
+}
+
+/// An element whose page function found nothing in the way.
+pub(super) struct Ready<'t, T> {
+    pub turn: tokio::sync::MutexGuard<'t, ()>,
+    pub element: Element,
+    /// From before the function ran, since it may fire events that navigate.
+    pub aftermath: Aftermath<'t>,
+    pub answer: T,
 }
 
 /// The deadline of an act, and the last thing that stood in its way.
@@ -102,6 +123,30 @@ impl<'a> Attempts<'a> {
 
     pub fn failures(&self) -> usize {
         self.failures
+    }
+
+    /// Calls a page function on the element until it answers with something other than an obstacle.
+    pub async fn until_ready<'t, T: DeserializeOwned>(
+        mut self,
+        tab: &'t Tab,
+        function: &str,
+        arguments: &[Value],
+    ) -> Result<Ready<'t, T>> {
+        let target = self.target;
+        loop {
+            let turn = self.turn(tab).await?;
+            let attempt = async {
+                let Some(element) = target.find(tab).await? else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
+                let aftermath = Aftermath::of_input_to(tab, &element.frame);
+                Ok(match element.call(function, arguments).await? {
+                    Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),
+                    Attempt::Ready(answer) => Attempt::Ready(Ready { turn, element, aftermath, answer }),
+                })
+            };
+            if let Some(ready) = self.check(attempt).await? {
+                return Ok(ready);
+            }
+        }
     }
 
     /// Runs checks under the deadline. Gives nothing if they are to be tried again.
@@ -127,6 +172,12 @@ impl<'a> Attempts<'a> {
 
     /// Waits for the next attempt's turn at the tab's input. Between attempts other acts have theirs.
     pub async fn turn<'t>(&self, tab: &'t Tab) -> Result<tokio::sync::MutexGuard<'t, ()>> {
+        self.pause().await?;
+        timeout_at(self.deadline, tab.input.lock()).await.map_err(|_| self.timed_out())
+    }
+
+    /// Waits until the next attempt is due, or fails at the deadline.
+    pub async fn pause(&self) -> Result<()> {
         let pause = Duration::from_millis(PAUSES_MS[self.failures.min(PAUSES_MS.len() - 1)]);
         if Instant::now() + pause >= self.deadline {
             sleep_until(self.deadline).await;
@@ -135,7 +186,7 @@ impl<'a> Attempts<'a> {
         if !pause.is_zero() {
             tokio::time::sleep(pause).await;
         }
-        timeout_at(self.deadline, tab.input.lock()).await.map_err(|_| self.timed_out())
+        Ok(())
     }
 
     fn timed_out(&self) -> Error {

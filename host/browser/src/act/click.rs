@@ -1,29 +1,20 @@
-//! `click`: real pointer input, sent only to a point where it reaches its element.
+//! `click`: real pointer input, sent only to a point where it reaches its element. `clickCoords`: to any point.
 
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::input::{DispatchMouseEventParams, DispatchMouseEventType, MouseButton};
+use chromiumoxide::cdp::browser_protocol::input::MouseButton;
 use codecell_js::page;
 use futures::future::try_join_all;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::attempts::{Attempt, Attempts, Obstacle, Target};
+use super::aim::{Purpose, aim};
+use super::attempts::{Attempts, Obstacle, Target};
 use super::keyboard::{HeldKeys, Key};
+use super::mouse::{self, Mouse, Point, move_to};
 use super::settle::Aftermath;
 use crate::args::Args;
-use crate::element::{Element, World, frame_owner};
+use crate::element::Element;
 use crate::error::Result;
 use crate::tabs::Tab;
-
-/// Each attempt scrolls in the next way, to get out from under fixed headers and footers.
-const ALIGNMENTS: [&str; 4] = ["nearest", "center", "end", "start"];
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Point {
-    x: f64,
-    y: f64,
-}
 
 pub(crate) struct Click {
     target: Target,
@@ -48,13 +39,8 @@ impl Click {
         Ok(Self {
             target: Target::parse(args)?,
             timeout: super::element_timeout(args)?,
-            button: match args.string("button")? {
-                None | Some("left") => MouseButton::Left,
-                Some("right") => MouseButton::Right,
-                Some("middle") => MouseButton::Middle,
-                Some(_) => return Err(args.invalid("`button` must be left, right or middle.")),
-            },
-            count: if args.flag("doubleClick")? { 2 } else { 1 },
+            button: mouse::button(args)?,
+            count: mouse::click_count(args)?,
             modifiers: args.strings("modifiers")?.into_iter().map(modifier).collect::<Result<_>>()?,
             hover: super::delay(args)?,
         })
@@ -70,8 +56,9 @@ impl Click {
         let mut hover = self.hover;
         loop {
             let turn = attempts.turn(tab).await?;
-            let alignment = ALIGNMENTS[attempts.failures() % ALIGNMENTS.len()];
-            let Some((element, point)) = attempts.check(aim(tab, &self.target, alignment)).await? else { continue };
+            let purpose = if hover.is_zero() { Purpose::Press } else { Purpose::Hover };
+            let aimed = aim(tab, &self.target, purpose, attempts.failures());
+            let Some((element, point)) = attempts.check(aimed).await? else { continue };
             if !hover.is_zero() {
                 // Hovering may change the page, so the aim is taken again afterwards.
                 tab.session()?.post(move_to(point));
@@ -91,57 +78,53 @@ impl Click {
         let session = tab.session()?;
         let mut held = HeldKeys::new(session.clone());
         let mut sent: Vec<_> = self.modifiers.iter().map(|key| held.down(key)).collect();
-        let modifiers = Some(held.modifiers());
-        sent.push(session.run(DispatchMouseEventParams { modifiers, ..move_to(point) }));
-        let pressed_buttons = match self.button {
-            MouseButton::Right => 2,
-            MouseButton::Middle => 4,
-            _ => 1,
-        };
-        for count in 1..=self.count {
-            use DispatchMouseEventType::{MousePressed, MouseReleased};
-            for (phase, buttons, force) in [(MousePressed, pressed_buttons, 0.5), (MouseReleased, 0, 0.0)] {
-                sent.push(session.run(DispatchMouseEventParams {
-                    modifiers,
-                    button: Some(self.button.clone()),
-                    buttons: Some(buttons),
-                    click_count: Some(count),
-                    force: Some(force),
-                    ..DispatchMouseEventParams::new(phase, point.x, point.y)
-                }));
-            }
-        }
+        let mut mouse = Mouse::new(session, self.button.clone(), held.modifiers());
+        sent.push(mouse.go(point));
+        sent.extend((1..=self.count).flat_map(|count| [mouse.down(count), mouse.up(count)]));
         try_join_all(sent).await?;
         held.release().await?;
         element.call(page::END_GUARD, &[]).await
     }
 }
 
-fn move_to(point: Point) -> DispatchMouseEventParams {
-    DispatchMouseEventParams::new(DispatchMouseEventType::MouseMoved, point.x, point.y)
+pub(crate) struct ClickCoords {
+    point: Point,
+    button: MouseButton,
+    count: i64,
+    hold: Duration,
 }
 
-/// Finds the element, and a point of the tab's viewport where a press reaches it through every frame around it.
-async fn aim(tab: &Tab, target: &Target, alignment: &str) -> Result<Attempt<(Element, Point)>> {
-    let Some(element) = target.find(tab).await? else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
-    let mut aimed: Attempt<Point> = element.call(page::AIM, &[json!(alignment)]).await?;
-    let mut frame = element.frame.clone();
-    let point = loop {
-        let point = match aimed {
-            Attempt::Ready(point) => point,
-            Attempt::Blocked(obstacle) => return Ok(Attempt::Blocked(obstacle)),
+impl ClickCoords {
+    pub fn parse(args: Args<'_>) -> Result<Self> {
+        let coordinate = |key| {
+            let number = args.get(key).and_then(|value| value.as_f64()).filter(|number| *number >= 0.0);
+            number.ok_or_else(|| args.invalid(format!("`{key}` must be CSS pixels of the viewport, 0 or more.")))
         };
-        let Some((parent, iframe)) = frame_owner(tab, &frame).await? else { break point };
-        let iframe = Element::of_node(tab, parent.clone(), iframe, World::Ours).await?;
-        aimed = iframe.call(page::AIM_THROUGH_FRAME, &[json!(point)]).await?;
-        frame = parent;
-    };
-    if element.frame.parent.is_some() {
-        // The browser routes input to frames by what it last drew, which lags behind a scroll.
-        tab.session()?.run(move_to(point)).await?;
-        if !element.call::<bool>(page::HAS_POINTER, &[]).await? {
-            return Ok(Attempt::Blocked(Obstacle::Moving));
-        }
+        Ok(Self {
+            point: Point { x: coordinate("x")?, y: coordinate("y")? },
+            button: mouse::button(args)?,
+            count: mouse::click_count(args)?,
+            hold: super::delay(args)?,
+        })
     }
-    Ok(Attempt::Ready((element, point)))
+
+    pub async fn run(&self, tab: &Tab) -> Result<()> {
+        let _turn = tab.input.lock().await;
+        let aftermath = Aftermath::of_input_to(tab, &tab.main_frame()?);
+        let input = async {
+            let mut mouse = Mouse::new(tab.session()?, self.button.clone(), 0);
+            let mut sent = vec![mouse.go(self.point)];
+            for count in 1..=self.count {
+                sent.push(mouse.down(count));
+                if !self.hold.is_zero() {
+                    try_join_all(std::mem::take(&mut sent)).await?;
+                    tokio::time::sleep(self.hold).await;
+                }
+                sent.push(mouse.up(count));
+            }
+            try_join_all(sent).await?;
+            aftermath.flush().await
+        };
+        aftermath.settle(input).await.map(drop)
+    }
 }

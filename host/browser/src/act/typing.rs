@@ -8,13 +8,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::INPUT_TIMEOUT;
-use super::attempts::{Attempt, Attempts, Obstacle, Target};
+use super::attempts::{Attempts, Ready, Target};
 use super::click::Click;
 use super::keyboard::{Key, strike};
+use super::select::Select;
 use super::settle::Aftermath;
 use crate::args::Args;
-use crate::element::Element;
-use crate::error::{Code, Result, within};
+use crate::error::{Code, Error, Result, within};
 use crate::tabs::{Details, Frame, Tab};
 
 const KEY_INTERVAL: Duration = Duration::from_millis(75);
@@ -25,12 +25,15 @@ pub(crate) struct Type {
     text: String,
     submit: bool,
     slowly: bool,
+    /// In a `fill`, the text may name an option of a `<select>`.
+    may_select: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Prepared {
     Unfit(String),
+    Select,
     Send(Input),
 }
 
@@ -57,19 +60,30 @@ impl Type {
             text: args.text("text")?.ok_or_else(|| args.invalid("`type` needs `text`; \"\" clears the field."))?.into(),
             submit: args.flag("submit")?,
             slowly: args.flag("slowly")?,
+            may_select: false,
         })
+    }
+
+    pub(super) fn of_fill(target: Target, timeout: Duration, text: &str) -> Self {
+        Self { target, timeout, text: text.into(), submit: false, slowly: false, may_select: true }
     }
 
     pub async fn run(&self, tab: &Tab) -> Result<Details> {
         if self.slowly {
             return self.key_after_key(tab).await.map(|()| Details::new());
         }
-        let mut attempts = Attempts::new(&self.target, self.timeout);
-        let (_turn, (element, input)) = loop {
-            let turn = attempts.turn(tab).await?;
-            if let Some(ready) = attempts.check(self.prepare(tab)).await? {
-                break (turn, ready);
+        let attempts = Attempts::new(&self.target, self.timeout);
+        let Ready { turn, element, aftermath, answer } =
+            attempts.until_ready(tab, page::PREPARE_FIELD, &[json!(self.text)]).await?;
+        let input = match answer {
+            Prepared::Send(input) => input,
+            Prepared::Select if self.may_select => {
+                drop(turn);
+                let values = vec![self.text.clone()];
+                return Select { target: self.target.clone(), timeout: self.timeout, values }.run(tab).await;
             }
+            Prepared::Select => return Err(self.unfit("it is a <select>, which is not editable and takes `select`")),
+            Prepared::Unfit(reason) => return Err(self.unfit(&reason)),
         };
         let replace = async {
             match input {
@@ -79,7 +93,7 @@ impl Type {
             }
             element.call::<ReadBack>(page::READ_FIELD, &[json!(self.text)]).await
         };
-        let read_back = Aftermath::of_input_to(tab, &element.frame).settle(replace).await?.unwrap_or_default();
+        let read_back = aftermath.settle(replace).await?.unwrap_or_default();
         if read_back.ignored {
             return Err(Code::OperationFailed.error(format!(
                 "{} ignored the text, and holds what it did before. Try `slowly: true`.",
@@ -90,16 +104,11 @@ impl Type {
         Ok(read_back.value.map(|value| ("value".into(), value.into())).into_iter().collect())
     }
 
-    async fn prepare(&self, tab: &Tab) -> Result<Attempt<(Element, Input)>> {
-        let Some(element) = self.target.find(tab).await? else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
-        match element.call(page::PREPARE_FIELD, &[json!(self.text)]).await? {
-            Attempt::Blocked(obstacle) => Ok(Attempt::Blocked(obstacle)),
-            Attempt::Ready(Prepared::Send(input)) => Ok(Attempt::Ready((element, input))),
-            Attempt::Ready(Prepared::Unfit(reason)) => Err(Code::OperationFailed.error(format!(
-                "{} cannot be typed into: {reason}. Check the element and the text against a new snapshot.",
-                self.target
-            ))),
-        }
+    fn unfit(&self, reason: &str) -> Error {
+        Code::OperationFailed.error(format!(
+            "{} cannot be typed into: {reason}. Check the element and the text against a new snapshot.",
+            self.target
+        ))
     }
 
     async fn key_after_key(&self, tab: &Tab) -> Result<()> {

@@ -38,6 +38,8 @@ pub(crate) struct Frame {
     pub navigation: Navigation,
     /// Counts the navigations that were asked for or begun.
     pub navigations: u64,
+    /// Counts the navigations within this document, such as by `pushState`.
+    pub routes: u64,
     /// The `1` of `f1e12`; 0 for the main frame.
     pub(super) number: u32,
     /// The execution context of our isolated world in this document, once it has been made.
@@ -126,6 +128,7 @@ impl Frames {
             load_state: LoadState::Committed,
             navigation: Navigation::Idle,
             navigations: old.map_or(0, |old| old.navigations),
+            routes: 0,
             number: old.map_or(self.frame_count, |old| old.number),
             world: None,
             loader: String::new(),
@@ -206,6 +209,7 @@ impl Frame {
             }
             "navigatedWithinDocument" => {
                 self.url = params.url;
+                self.routes += 1;
                 self.navigation = Navigation::Idle;
             }
             "frameStoppedLoading" => {

@@ -4,8 +4,11 @@
 mod support;
 
 mod acts;
+mod batches;
 mod checkups;
+mod forms;
 mod lifecycle;
 mod navigation;
+mod pointer;
 mod snapshots;
 mod text;

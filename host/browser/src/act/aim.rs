@@ -1,0 +1,65 @@
+//! Where the pointer must go to reach an element, through every frame around it.
+
+use codecell_js::page;
+use serde::Serialize;
+use serde_json::json;
+
+use super::attempts::{Attempt, Obstacle, Target};
+use super::mouse::{Point, move_to};
+use crate::element::{Element, World, frame_owner};
+use crate::error::Result;
+use crate::tabs::Tab;
+
+/// Each attempt scrolls in the next way, to get out from under fixed headers and footers.
+const ALIGNMENTS: [&str; 4] = ["nearest", "center", "end", "start"];
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Purpose {
+    /// The page is guarded against a press that misses, until `END_GUARD`.
+    Press,
+    Hover,
+    /// The end of a drag. The pointer is not moved.
+    Drop,
+    /// `Drop` on an element that was uncovered before the drag, so that what covers it now belongs to the drag.
+    DropThroughCover,
+}
+
+/// Finds the element, scrolls to it, and gives a point of the tab's viewport where the pointer reaches it.
+pub(super) async fn aim(
+    tab: &Tab,
+    target: &Target,
+    purpose: Purpose,
+    failures: usize,
+) -> Result<Attempt<(Element, Point)>> {
+    let Some(element) = target.find(tab).await? else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
+    let alignment = ALIGNMENTS[failures % ALIGNMENTS.len()];
+    let mut aimed: Attempt<Point> = element.call(page::AIM, &[json!(alignment), json!(purpose)]).await?;
+    let mut frame = element.frame.clone();
+    let point = loop {
+        let point = match aimed {
+            Attempt::Ready(point) => point,
+            Attempt::Blocked(obstacle) => return give_up(&element, obstacle).await,
+        };
+        let Some((parent, iframe)) = frame_owner(tab, &frame).await? else { break point };
+        let iframe = Element::of_node(tab, parent.clone(), iframe, World::Ours).await?;
+        aimed = iframe.call(page::AIM_THROUGH_FRAME, &[json!(point), json!(purpose)]).await?;
+        frame = parent;
+    };
+    if element.frame.parent.is_some() && matches!(purpose, Purpose::Press | Purpose::Hover) {
+        // The browser routes input to frames by what it last drew, which lags behind a scroll.
+        tab.session()?.run(move_to(point)).await?;
+        if !element.call::<bool>(page::HAS_POINTER, &[]).await? {
+            return give_up(&element, Obstacle::Moving).await;
+        }
+    }
+    Ok(Attempt::Ready((element, point)))
+}
+
+/// In a frame the guard may be up already, and would swallow a later press that is meant for something else.
+async fn give_up<T>(element: &Element, obstacle: Obstacle) -> Result<Attempt<T>> {
+    if element.frame.parent.is_some() {
+        element.call::<Option<Obstacle>>(page::END_GUARD, &[]).await?;
+    }
+    Ok(Attempt::Blocked(obstacle))
+}

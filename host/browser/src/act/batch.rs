@@ -1,0 +1,157 @@
+//! `batch`: several acts on one tab, up to the first navigation.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::Act;
+use super::settle::Aftermath;
+use crate::args::Args;
+use crate::error::{Error, Result};
+use crate::settings::Settings;
+use crate::snapshot::page_state;
+use crate::tabs::{Details, Frame, LoadState, Tab, Tabs};
+
+/// Counted through every level, the nested batches themselves included.
+const MAX_ENTRIES: usize = 100;
+const MAX_DEPTH: usize = 5;
+/// How long a new page gets to be parsed before `pageState` shows what there is of it.
+const PARSE_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Batch {
+    entries: Vec<Act>,
+    stop_on_error: bool,
+    /// The `targetId`s of the entries, at every level.
+    pub(super) handles: Vec<String>,
+    /// Kept here because a dialog ends the run from outside.
+    results: Mutex<Vec<Details>>,
+}
+
+/// Why a batch cannot go on, whatever its entries did.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Navigation,
+    Closed,
+}
+
+impl Ending {
+    fn since(before: &Frame, tab: &Tab) -> Option<Self> {
+        match tab.main_frame() {
+            Ok(now) => (now.document != before.document || now.routes != before.routes).then_some(Self::Navigation),
+            Err(error) => error.is_tab_closed().then_some(Self::Closed),
+        }
+    }
+}
+
+impl Batch {
+    pub fn parse(args: Args<'_>, settings: &Settings) -> Result<Self> {
+        Self::parse_level(args, settings, 0, &mut 0)
+    }
+
+    fn parse_level(args: Args<'_>, settings: &Settings, depth: usize, count: &mut usize) -> Result<Self> {
+        let actions = args.objects("actions")?;
+        *count += actions.len();
+        if actions.is_empty() || *count > MAX_ENTRIES {
+            return Err(args.invalid(format!("`actions` must hold 1 to {MAX_ENTRIES} acts, nested ones included.")));
+        }
+        if depth > MAX_DEPTH {
+            return Err(args.invalid(format!("Batches nest at most {MAX_DEPTH} deep. Put the acts in one list.")));
+        }
+        let mut handles = Vec::new();
+        let mut parse = |entry: Args<'_>| {
+            if let Some(action) = entry.string("action")?.filter(|action| *action != "act") {
+                return Err(entry.invalid(format!("A batch holds acts only. Send {action:?} as a call of its own.")));
+            }
+            handles.extend(entry.string("targetId")?.map(String::from));
+            if entry.string("kind").ok().flatten() != Some("batch") {
+                return Act::parse(entry, settings);
+            }
+            let mut nested = Self::parse_level(entry, settings, depth + 1, count)?;
+            handles.append(&mut nested.handles);
+            Ok(Act::Batch(nested))
+        };
+        let entries = actions
+            .into_iter()
+            .enumerate()
+            .map(|(index, entry)| parse(entry).map_err(|error| error.at(&format!("actions[{index}]"))))
+            .collect::<Result<_>>()?;
+        let stop_on_error = args.boolean("stopOnError")?.unwrap_or(true);
+        Ok(Self { entries, stop_on_error, handles, results: Mutex::default() })
+    }
+
+    pub async fn run(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
+        let ending = self.run_entries(tabs, tab, &tab.main_frame()?).await;
+        let mut details = Details::from_iter([("results".into(), self.results())]);
+        let Some(ending) = ending else { return Ok(details) };
+        if let skipped @ 1.. = self.skipped() {
+            let reason = if ending == Ending::Closed { "closed" } else { "navigation" };
+            let after = self.results.lock().len();
+            let aborted = json!({ "reason": reason, "afterAction": after, "url": tab.url(), "skipped": skipped });
+            details.insert("aborted".into(), aborted);
+        }
+        if ending == Ending::Navigation {
+            let parsed = tab.until(|now| now.main().is_some_and(|main| main.load_state >= LoadState::DomContentLoaded));
+            let _ = tokio::time::timeout(PARSE_PATIENCE, parsed).await;
+            details.extend(page_state(tab).await);
+        }
+        Ok(details)
+    }
+
+    /// The results of the entries that have finished.
+    pub(super) fn results(&self) -> Value {
+        self.results.lock().clone().into()
+    }
+
+    /// The entries left. If the last one is a batch that was cut short, those left of that one.
+    fn skipped(&self) -> usize {
+        match (self.entries.len() - self.results.lock().len(), self.entries.last()) {
+            (0, Some(Act::Batch(nested))) => nested.skipped(),
+            (left, _) => left,
+        }
+    }
+
+    fn first_failure(&self) -> Option<Error> {
+        let results = self.results.lock();
+        let (index, error) = results.iter().enumerate().find_map(|(i, r)| Some((i, r.get("error")?.as_str()?)))?;
+        Some(Error::new(error).at(&format!("actions[{index}]")))
+    }
+
+    async fn run_entries(&self, tabs: &Tabs, tab: &Tab, before: &Frame) -> Option<Ending> {
+        for entry in &self.entries {
+            let outcome = match entry {
+                Act::Batch(nested) => {
+                    Box::pin(nested.run_entries(tabs, tab, before)).await;
+                    nested.first_failure().map_or_else(|| Ok(Details::new()), Err)
+                }
+                _ => run_and_settle(entry, tabs, tab, before).await,
+            };
+            let stops = outcome.is_err() && self.stop_on_error;
+            let mut result = Details::from_iter([("ok".into(), outcome.is_ok().into())]);
+            match outcome {
+                // What was read back stays, but a batch gives no script's result.
+                Ok(details) => result.extend(details.into_iter().filter(|(key, _)| key != "result")),
+                Err(error) => result.extend([("error".into(), error.to_string().into())]),
+            }
+            let ending = Ending::since(before, tab);
+            if ending == Some(Ending::Navigation) {
+                result.extend([("navigated".into(), true.into()), ("url".into(), tab.url().into())]);
+            }
+            self.results.lock().push(result);
+            if stops || ending.is_some() {
+                return ending;
+            }
+        }
+        None
+    }
+}
+
+/// Input waits for the navigation that it starts. Other entries must too, or the next would run on a dying page.
+async fn run_and_settle(entry: &Act, tabs: &Tabs, tab: &Tab, main: &Frame) -> Result<Details> {
+    let aftermath = Aftermath::of_input_to(tab, main);
+    let outcome = Box::pin(entry.run(tabs, tab)).await;
+    if matches!(entry, Act::Evaluate(_) | Act::Wait(_) | Act::Resize(_) | Act::ScrollIntoView(_)) {
+        aftermath.settle(async { Ok(()) }).await?;
+    }
+    outcome
+}

@@ -1,0 +1,113 @@
+//! `drag`. Chromium turns real mouse input into HTML drag and drop where the page asks for that.
+
+use std::time::Duration;
+
+use chromiumoxide::cdp::browser_protocol::input::MouseButton;
+use codecell_js::page;
+
+use super::INPUT_TIMEOUT;
+use super::aim::{Purpose, aim};
+use super::attempts::{Attempt, Attempts, Obstacle, Target};
+use super::mouse::{Mouse, Point};
+use super::settle::Aftermath;
+use crate::args::Args;
+use crate::element::Element;
+use crate::error::{Result, within};
+use crate::tabs::Tab;
+
+/// The first moves, in pixels. Browsers and libraries begin a drag only past a threshold.
+const LIFT: [f64; 3] = [2.0, 6.0, 12.0];
+/// Libraries follow a drag by its moves, and miss one that jumps.
+const STEPS: u8 = 5;
+/// How many frames the browser gets to route the pointer into the end's frame after a scroll.
+const ROUTING_FRAMES: usize = 10;
+
+pub(crate) struct Drag {
+    start: Target,
+    end: Target,
+    timeout: Duration,
+}
+
+impl Drag {
+    pub fn parse(args: Args<'_>) -> Result<Self> {
+        Ok(Self {
+            start: Target::of_fields(args, "startRef", "startSelector")?,
+            end: Target::of_fields(args, "endRef", "endSelector")?,
+            timeout: super::element_timeout(args)?,
+        })
+    }
+
+    pub async fn run(&self, tab: &Tab) -> Result<()> {
+        let mut at_start = Attempts::new(&self.start, self.timeout);
+        let mut at_end = Attempts::new(&self.end, self.timeout);
+        let purpose = loop {
+            let _turn = at_end.turn(tab).await?;
+            if let Some(purpose) = at_end.check(self.survey_end(tab, at_end.failures())).await? {
+                break purpose;
+            }
+        };
+        let (_turn, mut mouse, from) = loop {
+            let turn = at_start.turn(tab).await?;
+            let aimed = aim(tab, &self.start, Purpose::Press, at_start.failures());
+            let Some((element, point)) = at_start.check(aimed).await? else { continue };
+            let mut mouse = Mouse::new(tab.session()?, MouseButton::Left, 0);
+            match within(INPUT_TIMEOUT, lift(&mut mouse, &element, point)).await? {
+                Some(miss) => at_start.failed(miss)?,
+                None => break (turn, mouse, point),
+            }
+        };
+        let (element, to) = loop {
+            at_end.pause().await?;
+            if let Some(aimed) = at_end.check(aim(tab, &self.end, purpose, at_end.failures())).await? {
+                break aimed;
+            }
+        };
+        let aftermath = Aftermath::of_input_to(tab, &element.frame);
+        let input = async {
+            carry(&mut mouse, from, to, &element).await?;
+            mouse.up(1).await?;
+            element.call::<()>(page::AWAIT_FRAME, &[]).await
+        };
+        aftermath.settle(input).await.map(drop)
+    }
+
+    /// Checks the end before anything is pressed. One that is not shown may be a zone that the drag brings up.
+    async fn survey_end(&self, tab: &Tab, failures: usize) -> Result<Attempt<Purpose>> {
+        Ok(match aim(tab, &self.end, Purpose::Drop, failures).await? {
+            Attempt::Ready(_) => Attempt::Ready(Purpose::DropThroughCover),
+            Attempt::Blocked(Obstacle::Missing | Obstacle::Hidden) => Attempt::Ready(Purpose::Drop),
+            Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),
+        })
+    }
+}
+
+/// Presses, and begins the drag before any scroll takes the element away. Gives what took the press, if it missed.
+async fn lift(mouse: &mut Mouse, element: &Element, point: Point) -> Result<Option<Obstacle>> {
+    tokio::try_join!(mouse.go(point), mouse.down(1))?;
+    let miss: Option<Obstacle> = element.call(page::END_GUARD, &[]).await?;
+    if miss.is_none() {
+        for distance in LIFT {
+            // To the left where there is room, since the viewport's width is not known here.
+            let x = if point.x > LIFT[2] { point.x - distance } else { point.x + distance };
+            mouse.go(Point { x, ..point }).await?;
+        }
+    }
+    Ok(miss)
+}
+
+async fn carry(mouse: &mut Mouse, from: Point, to: Point, end: &Element) -> Result<()> {
+    for step in 1..=STEPS {
+        let share = f64::from(step) / f64::from(STEPS);
+        mouse.go(Point { x: from.x + (to.x - from.x) * share, y: from.y + (to.y - from.y) * share }).await?;
+    }
+    // The move that enters an element brings `dragenter`, and only the next one the `dragover` that allows a drop.
+    for _ in 0..ROUTING_FRAMES {
+        let has_arrived = end.frame.parent.is_none() || end.call(page::HAS_POINTER, &[]).await?;
+        end.call::<()>(page::AWAIT_FRAME, &[]).await?;
+        mouse.go(to).await?;
+        if has_arrived {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! `fill`: sets several fields of a form, in order.
+
+use std::time::Duration;
+
+use codecell_js::page;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::attempts::{Attempts, Target};
+use super::click::Click;
+use super::typing::Type;
+use crate::args::Args;
+use crate::error::{Code, Result, within};
+use crate::tabs::{Details, Tab};
+
+const MAX_FIELDS: usize = 1000;
+
+pub(crate) struct Fill {
+    fields: Vec<(String, Content)>,
+    /// For each field.
+    timeout: Duration,
+}
+
+enum Content {
+    Checked(bool),
+    Text(String),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Toggle {
+    Unfit(String),
+    /// How many clicks it may take to reach the wanted state.
+    Clicks(u8),
+}
+
+impl Fill {
+    pub fn parse(args: Args<'_>) -> Result<Self> {
+        let fields = args.objects("fields")?;
+        if !(1..=MAX_FIELDS).contains(&fields.len()) {
+            return Err(args.invalid(format!("`fill` needs `fields`: 1 to {MAX_FIELDS} of {{ ref, type?, value? }}.")));
+        }
+        let parse = |(index, field)| parse_field(field).map_err(|error| error.at(&format!("fields[{index}]")));
+        let fields = fields.into_iter().enumerate().map(parse).collect::<Result<_>>()?;
+        Ok(Self { fields, timeout: super::element_timeout(args)? })
+    }
+
+    pub async fn run(&self, tab: &Tab) -> Result<Details> {
+        let mut changed = Details::new();
+        for (index, (word, content)) in self.fields.iter().enumerate() {
+            let target = Target::Ref(word.clone());
+            let filled = match content {
+                Content::Checked(wanted) => self.set_checked(tab, &target, *wanted).await.map(|()| Details::new()),
+                Content::Text(text) => Type::of_fill(target, self.timeout, text).run(tab).await,
+            };
+            let read_back = filled.map_err(|error| error.at(&format!("fields[{index}], with {index} filled")))?;
+            changed.extend(read_back.into_values().map(|value| (word.clone(), value)));
+        }
+        Ok((!changed.is_empty()).then(|| ("values".into(), changed.into())).into_iter().collect())
+    }
+
+    async fn set_checked(&self, tab: &Tab, target: &Target, wanted: bool) -> Result<()> {
+        let wanted = [json!(wanted)];
+        let ready = Attempts::new(target, self.timeout).until_ready(tab, page::PLAN_TOGGLE, &wanted).await?;
+        drop(ready.turn);
+        let clicks = match ready.answer {
+            Toggle::Unfit(reason) => return Err(Code::OperationFailed.error(format!("{target} {reason}"))),
+            Toggle::Clicks(0) => return Ok(()),
+            Toggle::Clicks(clicks) => clicks,
+        };
+        for _ in 0..clicks {
+            Click::plain(target.clone(), self.timeout).run(tab).await?;
+            match within(super::INPUT_TIMEOUT, ready.element.call(page::BECOMES_CHECKED, &wanted)).await {
+                Ok(false) => {}
+                // The click took the document away, as with a filter that submits its form.
+                Err(error) if error.is_refusal() => return Ok(()),
+                outcome => return outcome.map(drop),
+            }
+        }
+        Err(Code::OperationFailed
+            .error(format!("{target} was clicked, but did not take the state. Take a snapshot to see why.")))
+    }
+}
+
+fn parse_field(field: Args<'_>) -> Result<(String, Content)> {
+    if let Some(key) = field.keys().find(|key| !["ref", "type", "value"].contains(key)) {
+        return Err(field.invalid(format!("A field takes `ref`, `type` and `value`, but not {key:?}.")));
+    }
+    let word = field.string("ref")?.ok_or_else(|| field.invalid("A field needs a `ref` from a snapshot."))?;
+    let text = match field.get("value") {
+        None => String::new(),
+        Some(Value::String(text)) => text.clone(),
+        Some(Value::Bool(flag)) => flag.to_string(),
+        Some(Value::Number(number)) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
+        Some(Value::Number(number)) => number.to_string(),
+        Some(_) => return Err(field.invalid("`value` must be a string, a number, true or false.")),
+    };
+    let content = match field.string("type")? {
+        Some("checkbox" | "radio") => Content::Checked(matches!(text.as_str(), "true" | "1")),
+        _ => Content::Text(text),
+    };
+    Ok((word.into(), content))
+}

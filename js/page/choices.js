@@ -1,0 +1,92 @@
+/* global whyNotReady */
+/* exported chooseOptions, planToggle, becomesChecked */
+
+/** @param {Element} element */
+const controlOf = (element) => (element instanceof HTMLLabelElement && element.control) || element;
+
+/**
+ * Selects the options with these values or labels. Answers with the selected values if the page then changed them.
+ * @this {Element}
+ * @param {string[]} values
+ * @returns {Promise<Obstacle | { unfit: string } | { instead: string[] | null }>}
+ */
+async function chooseOptions(values) {
+  const list = controlOf(this);
+  if (!list.isConnected) return { obstacle: "detached" };
+  if (!(list instanceof HTMLSelectElement)) {
+    return { unfit: `is a <${list.localName}>, not a <select>. Open it with \`click\`, then click an option.` };
+  }
+  const obstacle = whyNotReady(list);
+  if (obstacle) return obstacle;
+  const options = [...list.options];
+  /** @type {Set<HTMLOptionElement>} */
+  const chosen = new Set();
+  for (const value of values) {
+    const byValue = options.filter((option) => option.value === value);
+    const matches = byValue.length > 0 ? byValue : options.filter((option) => option.label === value);
+    const match = matches.find((option) => !option.matches(":disabled"));
+    if (!match) {
+      const enabled = options.filter((option) => !option.matches(":disabled"));
+      return { obstacle: "optionless", wanted: value, offered: enabled.slice(0, 20).map(({ label }) => label.slice(0, 60)) };
+    }
+    chosen.add(match);
+  }
+  if (chosen.size > 1 && !list.multiple) return { unfit: "takes one option only. Give one value." };
+
+  const wanted = options.filter((option) => chosen.has(option));
+  const wantedValues = JSON.stringify(wanted.map((option) => option.value));
+  list.focus();
+  list.selectedIndex = -1;
+  for (const option of wanted) option.selected = true;
+  list.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
+  list.dispatchEvent(new Event("change", { bubbles: true }));
+  // A framework that controls the list puts its own state back in a microtask.
+  await Promise.resolve();
+  const selected = [...list.selectedOptions].map((option) => option.value);
+  return { instead: JSON.stringify(selected) === wantedValues ? null : selected };
+}
+
+/**
+ * The state of a checkbox, radio button or switch, native or not. Null if the element is none.
+ * @param {Element} element
+ * @returns {boolean | "mixed" | null}
+ */
+function checkedState(element) {
+  if (element instanceof HTMLInputElement && ["checkbox", "radio"].includes(element.type)) {
+    return element.type === "checkbox" && element.indeterminate ? "mixed" : element.checked;
+  }
+  if (element.ariaChecked === null && !/checkbox|radio|switch/.test(element.role ?? "")) return null;
+  return element.ariaChecked === "mixed" ? "mixed" : element.ariaChecked === "true";
+}
+
+/**
+ * How many clicks it may take to give a checkbox or radio button a state.
+ * @this {Element}
+ * @param {boolean} wanted
+ * @returns {Obstacle | { unfit: string } | { clicks: number }}
+ */
+function planToggle(wanted) {
+  const control = controlOf(this);
+  if (!control.isConnected) return { obstacle: "detached" };
+  const state = checkedState(control);
+  if (state === null) return { unfit: "is not a checkbox or radio button. Check its ref, or leave out `type`." };
+  if (state === wanted) return { clicks: 0 };
+  if (!wanted && control.matches("input[type=radio], [role$=radio]")) {
+    return { unfit: "is a radio button, which cannot be cleared. Set another one of its group." };
+  }
+  return { clicks: state === "mixed" ? 2 : 1 };
+}
+
+/**
+ * Whether the control has the state, or gets it within a second, as one does that asks a server first.
+ * @this {Element}
+ * @param {boolean} wanted
+ */
+async function becomesChecked(wanted) {
+  const control = controlOf(this);
+  // A control that the page has replaced in answer to the click cannot be read.
+  const holds = () => !control.isConnected || checkedState(control) === wanted;
+  const deadline = performance.now() + 1000;
+  while (!holds() && performance.now() < deadline) await new Promise((resolve) => setTimeout(resolve, 16));
+  return holds();
+}
