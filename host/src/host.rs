@@ -25,7 +25,7 @@ pub(crate) struct Host {
     pub missing_layers: MissingLayers,
     launch: Launch,
     upstreams: Upstreams,
-    browser: Option<Arc<Browser>>,
+    pub browser: Option<Arc<Browser>>,
     latest: Mutex<Latest>,
 }
 

@@ -6,16 +6,23 @@ import { request } from "./requests.js";
 
 const execute = uncurry(RegExp.prototype.exec);
 const IMAGE_TYPE = /^image\/[\w.+-]{1,64}$/;
+const JPEG_PATH = /\.jpg$/;
 
 /**
  * The item keeps its place in the output; the picture itself is too large for that, and goes as a request.
  * @param {any} picture
  */
 export function image(picture) {
-  const { data, mimeType } = picture ?? {};
+  const path = picture?.imagePath ?? picture?.path;
+  const isPath = typeof path === "string" && picture.data === undefined;
+  const { data, mimeType } = isPath
+    ? { data: path, mimeType: execute(JPEG_PATH, path) ? "image/jpeg" : "image/png" }
+    : (picture ?? {});
   if (typeof data !== "string" || data === "" || typeof mimeType !== "string" || !execute(IMAGE_TYPE, mimeType)) {
-    throw new TypeError('image needs an MCP image block: { type: "image", data: BASE64, mimeType: "image/png" }.');
+    throw new TypeError(
+      'image needs the details of a screenshot or labelled snapshot, or an MCP image block: { type: "image", data: BASE64, mimeType: "image/png" }.',
+    );
   }
   ops.op_output(`{"type":"image","mimeType":"${mimeType}"}`);
-  return request({ showImage: { mimeType } }, () => data, () => undefined);
+  return request({ showImage: { mimeType, isPath } }, () => data, () => undefined);
 }

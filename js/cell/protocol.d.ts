@@ -7,7 +7,7 @@ export type Method =
   | { mcpApi: { server: string | null; schema: boolean } }
   | { store: { key: string } }
   | { load: { key: string } }
-  | { showImage: { mimeType: string } }
+  | { showImage: { mimeType: string; isPath: boolean } }
   | { sleep: { ms: number } }
   | "listFiles"
   | "readFile"

@@ -182,9 +182,10 @@ pub enum Method {
     Load {
         key: String,
     },
-    /// The picture, as base64.
+    /// The picture, as base64, or the path of a screenshot.
     ShowImage {
         mime_type: String,
+        is_path: bool,
     },
     Sleep {
         ms: f64,

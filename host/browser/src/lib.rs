@@ -6,7 +6,9 @@ mod closed_roots;
 mod devtools;
 mod doctor;
 mod element;
+mod emulate;
 mod error;
+mod images;
 mod judge;
 mod launch;
 mod navigate;
@@ -67,12 +69,13 @@ pub struct Browser {
     settings: Settings,
     policy: Policy,
     profiles: Profiles,
+    images: images::Folder,
 }
 
 impl Browser {
     /// Managed profiles are kept under `state_dir`. Nothing is read or started yet.
     pub fn new(settings: Settings, state_dir: PathBuf) -> Self {
-        Self { policy: Policy::new(&settings.ssrf_policy), profiles: Profiles::new(&settings, &state_dir), settings }
+        Self { policy: Policy::new(&settings.ssrf_policy), profiles: Profiles::new(&settings, &state_dir), images: images::Folder::new(&state_dir), settings }
     }
 
     /// Runs one action. Calls may overlap, and dropping the future cancels the call.
@@ -136,11 +139,31 @@ impl Browser {
                 let options = snapshot::Options::parse(args, &self.settings)?;
                 let limit = args.timeout(20_000, 500..=120_000)?;
                 let tab = use_tab(profile, args).await?;
+                if args.flag("labels")? {
+                    let labelled = images::labelled_snapshot(&tab, &self.images, &options, limit);
+                    return tab.answer_or_report_dialog(labelled).await;
+                }
                 tab.answer_or_report_dialog(snapshot::snapshot(&tab, &options, limit)).await
             }
+            "screenshot" => {
+                let screenshot = images::Screenshot::parse(args)?;
+                let tab = use_tab(profile, args).await?;
+                tab.answer(screenshot.run(&tab, &self.images)).await
+            }
+            "pdf" => {
+                let limit = images::pdf::timeout(args)?;
+                let tab = use_tab(profile, args).await?;
+                tab.answer(images::pdf::print(&tab, &self.images, limit)).await
+            }
+            "emulate" => emulate::Emulation::parse(args)?.run(&*use_tab(profile, args).await?).await,
             "act" => self.act(profile, args).await,
             _ => Err(Error::new(format!("Unknown action {action:?}. Set `action` to one of: {}.", ACTIONS.join(", ")))),
         }
+    }
+
+    /// The file of a screenshot or labelled snapshot that this tool took. Any other path is refused.
+    pub fn read_picture(&self, path: &str) -> Result<Vec<u8>, Error> {
+        self.images.read_picture(path)
     }
 
     /// Ends every browser that was launched, giving each time to save its cookies.

@@ -6,7 +6,7 @@ use codecell_runtime::protocol::Method;
 use serde_json::value::RawValue;
 use tracing::Instrument;
 
-use super::{images::Images, requests::Answer};
+use super::{images::{self, Images}, requests::Answer};
 use crate::{
     client::Client,
     host::Generation,
@@ -63,7 +63,10 @@ impl Dispatcher {
                 .and_then(|value| client.store.write(&mut self.writes, key, value))
                 .map(|()| to_json(&())),
             Method::Load { key } => Ok(to_json(&client.store.load(&self.writes, &key).as_slice())),
-            Method::ShowImage { mime_type } => self.images.add(mime_type, payload).map(|()| to_json(&())),
+            Method::ShowImage { mime_type, is_path } => {
+                let data = if is_path { images::screenshot(client, &payload) } else { Ok(payload) };
+                data.and_then(|data| self.images.add(mime_type, data)).map(|()| to_json(&()))
+            }
         })
     }
 }

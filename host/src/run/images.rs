@@ -2,11 +2,18 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use crate::{result::Image, tool::CallError};
+use crate::{client::Client, result::Image, tool::CallError};
 
 const MAX_IMAGES: usize = 20;
 /// As base64.
 const MAX_BYTES: usize = 20 << 20;
+
+/// One of a client's screenshots, as base64.
+pub(super) fn screenshot(client: &Client, path: &str) -> Result<String, CallError> {
+    let off = || CallError::invalid_input("The browser tool is off, so there is no screenshot. No other file is read.");
+    let picture = client.host.browser.as_ref().ok_or_else(off)?.read_picture(path);
+    picture.map(|bytes| STANDARD.encode(bytes)).map_err(|error| CallError::invalid_input(error.to_string()))
+}
 
 #[derive(Default)]
 pub(super) struct Images(Vec<Image>);

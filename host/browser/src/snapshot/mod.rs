@@ -7,6 +7,7 @@ mod build;
 mod capture;
 mod dom;
 mod lines;
+mod marks;
 mod names;
 mod options;
 mod roles;
@@ -22,6 +23,7 @@ use crate::error::{Error, Result, within};
 use crate::tabs::{Details, Frame, Tab};
 pub(crate) use baselines::Baselines;
 use capture::Capture;
+pub(crate) use marks::{Mark, controls};
 use options::Format;
 pub(crate) use options::Options;
 use tree::{Place, Tree};
@@ -32,7 +34,11 @@ const ATTEMPTS: usize = 4;
 const PAGE_STATE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) async fn snapshot(tab: &Tab, options: &Options, limit: Duration) -> Result<Details> {
-    let (tree, frames) = within(limit, async {
+    snapshot_and_mark(tab, options, limit, None).await
+}
+
+async fn read_steadily(tab: &Tab, options: &Options, limit: Duration) -> Result<(Tree, Vec<Frame>)> {
+    within(limit, async {
         for _ in 1..ATTEMPTS {
             match read(tab, options, true).await {
                 Err(error) if error.is_refusal() => {}
@@ -41,7 +47,17 @@ pub(crate) async fn snapshot(tab: &Tab, options: &Options, limit: Duration) -> R
         }
         read(tab, options, false).await
     })
-    .await?;
+    .await
+}
+
+/// `snapshot`, which also fills `marks` with the elements to label.
+pub(crate) async fn snapshot_and_mark(
+    tab: &Tab,
+    options: &Options,
+    limit: Duration,
+    marks: Option<&mut Vec<Mark>>,
+) -> Result<Details> {
+    let (tree, frames) = read_steadily(tab, options, limit).await?;
     let mut refs = tab.refs();
     let ref_of = &mut |place: Place| refs.assign(&frames[place.frame], place.node);
     if options.format == Format::Aria {
@@ -50,6 +66,9 @@ pub(crate) async fn snapshot(tab: &Tab, options: &Options, limit: Duration) -> R
     let mut baselines = tab.baselines.lock();
     let document = frames[0].document;
     let (details, shown) = ai::details(&tree, options, baselines.take(document, options).as_ref(), ref_of);
+    if let Some(marks) = marks {
+        *marks = marks::among(&mut refs, &tree, &frames, &shown);
+    }
     baselines.keep(document, options.clone(), shown);
     Ok(details)
 }

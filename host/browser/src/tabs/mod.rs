@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 use crate::devtools::{Incoming, Session};
 use crate::error::{Error, Result, within};
 pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
-pub(crate) use refs::Ref;
+pub(crate) use refs::{Ref, Refs};
 pub(crate) use tab::{Details, Tab};
 use targets::TargetInfo;
 

@@ -20,6 +20,7 @@ use super::frames::{DocumentId, Frame, FrameTree, Frames};
 use super::refs::Refs;
 use super::targets::TargetInfo;
 use crate::devtools::{Event, Session};
+use crate::emulate::Emulation;
 use crate::error::{Error, Result, within};
 use crate::snapshot::Baselines;
 
@@ -35,6 +36,7 @@ pub(crate) struct Tab {
     state: watch::Sender<State>,
     refs: Mutex<Refs>,
     pub baselines: Mutex<Baselines>,
+    pub emulation: Mutex<Emulation>,
     /// Held from an act's last check until its input is in, since a tab has one pointer and one focus.
     pub input: tokio::sync::Mutex<()>,
 }
@@ -65,6 +67,7 @@ impl Tab {
             state: watch::Sender::default(),
             refs: Mutex::default(),
             baselines: Mutex::default(),
+            emulation: Mutex::default(),
             input: tokio::sync::Mutex::default(),
         }
     }
@@ -234,6 +237,7 @@ impl Tab {
                 }
             });
         });
+        self.emulation.lock().extend_to(session);
         // A tab in the background then has focus and animation frames, as input needs.
         session.post(SetFocusEmulationEnabledParams::new(true));
         session.post(SetAutoAttachParams { flatten: Some(true), ..SetAutoAttachParams::new(true, true) });

@@ -1,0 +1,12 @@
+//! Pictures of a page: `screenshot`, the labels on it and on a `snapshot`, and `pdf`.
+
+mod camera;
+mod draw;
+mod folder;
+mod geometry;
+mod labels;
+pub(crate) mod pdf;
+mod screenshot;
+
+pub(crate) use folder::Folder;
+pub(crate) use screenshot::{Screenshot, labelled_snapshot};

@@ -1,0 +1,186 @@
+//! The `screenshot` action, and the picture of a labelled `snapshot`.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide::cdp::browser_protocol::page::CaptureScreenshotFormat as Format;
+use codecell_js::page;
+use tokio::time::{Instant, sleep};
+
+use super::camera::{Camera, WithoutScrollbars};
+use super::geometry::{Holders, Rect};
+use super::labels::{self, Label};
+use super::{Folder, draw};
+use crate::args::Args;
+use crate::element::{Element, World, stale_ref};
+use crate::error::{Code, Error, Result, within};
+use crate::snapshot::{self, Mark};
+use crate::tabs::{Details, Tab};
+
+const MAX_BYTES: u64 = 5 << 20;
+/// No event says that an element has appeared.
+const PAUSE: Duration = Duration::from_millis(50);
+
+enum Subject {
+    Viewport,
+    FullPage,
+    Ref(String),
+    Selector(String),
+}
+
+pub(crate) struct Screenshot {
+    subject: Subject,
+    format: Format,
+    labels: bool,
+    limit: Duration,
+}
+
+impl Screenshot {
+    pub fn parse(args: Args<'_>) -> Result<Self> {
+        let subject = match (args.flag("fullPage")?, args.string("ref")?, args.string("element")?) {
+            (false, None, None) => Subject::Viewport,
+            (true, None, None) => Subject::FullPage,
+            (false, Some(word), _) => Subject::Ref(word.into()),
+            (false, None, Some(selector)) => Subject::Selector(selector.into()),
+            (true, ..) => return Err(Error::new("`fullPage` cannot go with `ref` or `element`. Give only one.")),
+        };
+        let format = match args.string("type")? {
+            None | Some("png") => Format::Png,
+            Some("jpeg") => Format::Jpeg,
+            Some(other) => return Err(Error::new(format!("`type` cannot be {other:?}. Use \"png\" or \"jpeg\"."))),
+        };
+        Ok(Self { subject, format, labels: args.flag("labels")?, limit: args.timeout(20_000, 500..=120_000)? })
+    }
+
+    pub async fn run(&self, tab: &Tab, folder: &Folder) -> Result<Details> {
+        let element = self.await_element(tab).await?;
+        within(self.limit, async {
+            let marks = if self.labels { Some(snapshot::controls(tab, self.limit).await?) } else { None };
+            let (path, labels) = self.take(tab, folder, element.as_ref(), marks.as_deref()).await?;
+            Ok([("path".into(), path.into())].into_iter().chain(labels).collect())
+        })
+        .await
+    }
+
+    /// The element to picture, once it is rendered.
+    async fn await_element(&self, tab: &Tab) -> Result<Option<Element>> {
+        let deadline = Instant::now() + self.limit;
+        let attempt = async || {
+            let element = match &self.subject {
+                Subject::Ref(word) => Some(Element::of_ref(tab, word, World::Ours).await?),
+                Subject::Selector(selector) => Element::first(tab, &tab.main_frame()?, selector).await?,
+                Subject::Viewport | Subject::FullPage => return Ok(Ok(None)),
+            };
+            let Some(element) = element else { return Ok(Err("not in the page")) };
+            let _turn = tab.input.lock().await;
+            if let (false, Subject::Ref(word)) = (element.call(page::REVEAL, &[]).await?, &self.subject) {
+                return Err(stale_ref(word));
+            }
+            Ok(if shown_part(tab, &element).await?.is_some() { Ok(Some(element)) } else { Err("not visible") })
+        };
+        loop {
+            let state = match within(self.limit, attempt()).await {
+                Ok(Ok(element)) => return Ok(element),
+                Ok(Err(state)) => state,
+                Err(error) if error.is_refusal() => "not in the page",
+                Err(error) => return Err(error),
+            };
+            if Instant::now() >= deadline {
+                let waited = self.limit.as_millis();
+                return Err(Code::OperationFailed.error(format!(
+                    "The element to picture was still {state} after {waited} ms. Take a snapshot to see what is there."
+                )));
+            }
+            sleep(PAUSE).await;
+        }
+    }
+
+    /// The part of the document to draw, unless that is the viewport.
+    async fn frame(&self, tab: &Tab, element: Option<&Element>) -> Result<(Camera, Option<Rect>)> {
+        let camera = Camera::aim(tab).await?;
+        let Some(element) = element else {
+            let region = matches!(self.subject, Subject::FullPage).then_some(camera.document);
+            return Ok((camera, region));
+        };
+        let shown = shown_part(tab, element).await?;
+        let region = shown.map(|rect| rect.moved(camera.origin.0, camera.origin.1).within(camera.document).rounded());
+        let region = region.filter(|region| region.area() > 0.0).ok_or_else(|| {
+            Code::OperationFailed.error("The element to picture lies outside the page. Picture its container instead.")
+        })?;
+        Ok((camera, Some(region)))
+    }
+
+    /// The picture's path, and the fields about its labels.
+    async fn take(
+        &self,
+        tab: &Tab,
+        folder: &Folder,
+        element: Option<&Element>,
+        marks: Option<&[Mark]>,
+    ) -> Result<(String, Details)> {
+        // Chromium changes the view while it draws, which would mislead an act or another screenshot.
+        let _turn = tab.input.lock().await;
+        let document = tab.main_frame()?.document;
+        let (mut camera, mut region) = self.frame(tab, element).await?;
+        let mut _scrollbars = None;
+        if region.is_some_and(|region| !camera.sees(region)) {
+            _scrollbars = Some(WithoutScrollbars::new(tab.session()?));
+            (camera, region) = self.frame(tab, element).await?;
+        }
+        let area = region.unwrap_or(camera.viewport);
+        let labels = labels::choose(tab, marks.unwrap_or_default(), area.moved(-camera.origin.0, -camera.origin.1));
+        let labels: Arc<[Label]> = labels.await.into();
+        let path = folder.new_path(if self.format == Format::Png { "png" } else { "jpg" }).await?;
+        let mut shrink = 1.0;
+        let scale = loop {
+            let format = if labels.is_empty() { self.format.clone() } else { Format::Png };
+            let picture = camera.shoot(region, format, shrink).await?;
+            if marks.is_some() && !tab.shows(document) {
+                return Err(Error::document_gone());
+            }
+            let (path, labels) = (path.clone(), labels.clone());
+            let saved = tokio::task::spawn_blocking(move || save(&picture, &labels, area, &path)).await;
+            match saved.map_err(|error| folder.unwritable(error))?.map_err(|error| folder.unwritable(error))? {
+                (..=MAX_BYTES, scale) => break scale,
+                (bytes, _) => shrink *= 0.9 * (MAX_BYTES as f64 / bytes as f64).sqrt(),
+            }
+        };
+        let details = marks.map(|marks| labels::details(&labels, marks.len(), scale));
+        Ok((folder.add_picture(&path), details.unwrap_or_default()))
+    }
+}
+
+/// A snapshot with a picture of the viewport, on which its refs are drawn.
+pub(crate) async fn labelled_snapshot(
+    tab: &Tab,
+    folder: &Folder,
+    options: &snapshot::Options,
+    limit: Duration,
+) -> Result<Details> {
+    let mut marks = Vec::new();
+    let mut details = snapshot::snapshot_and_mark(tab, options, limit, Some(&mut marks)).await?;
+    let screenshot = Screenshot { subject: Subject::Viewport, format: Format::Png, labels: true, limit };
+    let (path, labels) = within(limit, screenshot.take(tab, folder, None, Some(&marks))).await?;
+    details.extend([("imagePath".into(), path.into()), ("imageType".into(), "png".into())]);
+    details.extend(labels);
+    Ok(details)
+}
+
+async fn shown_part(tab: &Tab, element: &Element) -> Result<Option<Rect>> {
+    let Some(holders) = Holders::of(tab, &element.frame).await? else { return Ok(None) };
+    Ok(holders.locate(element).await?.map(|position| position.shown).filter(|shown| shown.area() > 0.0))
+}
+
+/// Gives the size of the file and, if there are labels, its pixels for each CSS pixel of `area`.
+fn save(picture: &[u8], labels: &[Label], area: Rect, path: &Path) -> image::ImageResult<(u64, f64)> {
+    if labels.is_empty() {
+        std::fs::write(path, picture)?;
+        return Ok((picture.len() as u64, 1.0));
+    }
+    let mut image = image::load_from_memory(picture)?.into_rgb8();
+    let scale = f64::from(image.width().max(image.height())) / area.width().max(area.height());
+    draw::labels(&mut image, labels, scale);
+    image::save_buffer(path, &image, image.width(), image.height(), image::ColorType::Rgb8)?;
+    Ok((path.metadata()?.len(), scale))
+}
