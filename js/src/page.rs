@@ -28,6 +28,7 @@ pub const RUN_SCRIPT: &str = page_function!("runScript" in "evaluate.js");
 pub const READ_TEXT: &str = page_function!("readText" in "text.js");
 pub const REMEMBER_CLOSED_ROOT: &str = page_function!("rememberClosedRoot" in "text.js");
 pub const LIVE_STATE: &str = page_function!("liveState" in "live-state.js");
+pub const KNOWS_ZONE: &str = page_function!("knowsZone" in "zone.js");
 pub const MEASURE: &str = page_function!("measure" in "readiness.js", "measure.js");
 pub const MEASURE_WINDOW: &str = page_function!("measureWindow" in "measure.js");
 pub const REVEAL: &str = page_function!("reveal" in "measure.js");

@@ -11,9 +11,9 @@ const LIME = [0, 255, 0];
 const button = (name, place) =>
   `<button aria-label="${name}" style="position:absolute;${place};width:120px;height:90px;border:0;background:lime"></button>`;
 
-async function open(t, body) {
+async function open(t, body, frameTop = 1500) {
   const site = createServer((request, response) => {
-    const frame = `<iframe src="http://localhost:${site.address().port}/frame" style="position:absolute;left:50px;top:1500px"></iframe>`;
+    const frame = `<iframe src="http://localhost:${site.address().port}/frame" style="position:absolute;left:50px;top:${frameTop}px"></iframe>`;
     const report = "<script>onmessage = () => top.postMessage([navigator.userAgent.includes('Pixel 7'), navigator.language, new Date(0).getHours(), matchMedia('(prefers-color-scheme: dark)').matches], '*')</script>";
     response.setHeader("content-type", "text/html");
     response.end(`<!doctype html>${request.url === "/frame" ? button("Framed", "left:20px;top:20px") + report : body + frame}`);
@@ -40,12 +40,12 @@ async function open(t, body) {
 }
 
 test("labels lie on their controls in a scaled page, in frames, and on a phone", async (t) => {
-  const { browser, look, visit } = await open(t, `<body style="height:3000px">${button("Right", "right:30px;top:40px")}`);
+  const { browser, look, visit } = await open(t, `<body style="height:3000px">${button("Right", "right:30px;top:40px")}`, 300);
   for (const device of [undefined, "iPhone 15"]) {
     if (device) await browser("emulate", { device }).then(visit);
-    for (const [fullPage, names] of [[true, ["Right", "Framed"]], [false, ["Right"]]]) {
+    for (const fullPage of [false, true]) {
       const { path, annotations } = await browser("screenshot", { labels: true, fullPage });
-      assert.deepEqual(annotations.map(({ name }) => name), names);
+      assert.deepEqual(annotations.map(({ name }) => name), ["Right", "Framed"]);
       const inside = annotations.flatMap(({ box: { x, y, width, height } }) => [[x + 5, y + height - 6], [x + width - 6, y + height - 6]]);
       const { size, colours } = await look(path, inside);
       assert.ok(Math.max(...size) <= 2000, `${size}`);

@@ -75,7 +75,12 @@ pub struct Browser {
 impl Browser {
     /// Managed profiles are kept under `state_dir`. Nothing is read or started yet.
     pub fn new(settings: Settings, state_dir: PathBuf) -> Self {
-        Self { policy: Policy::new(&settings.ssrf_policy), profiles: Profiles::new(&settings, &state_dir), images: images::Folder::new(&state_dir), settings }
+        Self {
+            policy: Policy::new(&settings.ssrf_policy),
+            profiles: Profiles::new(&settings, &state_dir),
+            images: images::Folder::new(&state_dir),
+            settings,
+        }
     }
 
     /// Runs one action. Calls may overlap, and dropping the future cancels the call.

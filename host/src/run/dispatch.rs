@@ -6,7 +6,10 @@ use codecell_runtime::protocol::Method;
 use serde_json::value::RawValue;
 use tracing::Instrument;
 
-use super::{images::{self, Images}, requests::Answer};
+use super::{
+    images::{self, Images},
+    requests::Answer,
+};
 use crate::{
     client::Client,
     host::Generation,

@@ -10,6 +10,7 @@ use chromiumoxide::cdp::browser_protocol::emulation::{
     MediaFeature, ScreenOrientation, ScreenOrientationType, SetDeviceMetricsOverrideParams, SetEmulatedMediaParams,
     SetLocaleOverrideParams, SetTimezoneOverrideParams, SetTouchEmulationEnabledParams, SetUserAgentOverrideParams,
 };
+use codecell_js::page;
 use futures::future::{join_all, try_join_all};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 
 use crate::args::Args;
 use crate::devtools::{Reply, Session};
+use crate::element;
 use crate::error::{Error, Result, within};
 use crate::tabs::{Details, Tab};
 use devices::Device;
@@ -66,7 +68,9 @@ impl Emulation {
             locale: args.string("locale")?.map(language_tag).transpose()?,
         };
         if !SETTINGS.iter().any(|(setting, _)| asked.has(*setting)) {
-            return Err(Error::new("`emulate` needs one or more of `device`, `colorScheme`, `timezoneId` and `locale`."));
+            return Err(Error::new(
+                "`emulate` needs one or more of `device`, `colorScheme`, `timezoneId` and `locale`.",
+            ));
         }
         Ok(asked)
     }
@@ -92,6 +96,12 @@ impl Emulation {
             if let (Setting::Device, Some(device)) = (setting, self.device) {
                 next.user_agent = device.user_agent(&major_version(&own).await?);
                 own.run(next.metrics(device.viewport.0, device.viewport.1)).await?;
+            }
+            // Once a zone is in effect, Chromium ignores an unknown one without a word.
+            if let Setting::Timezone = setting
+                && !element::call::<bool>(tab, &tab.main_frame()?, page::KNOWS_ZONE, &[json!(next.timezone)]).await?
+            {
+                return Err(refusal(Error::refused("the zone", "unknown"), setting, &applied));
             }
             try_join_all(next.send(setting, &own)).await.map_err(|error| refusal(error, setting, &applied))?;
             *tab.emulation.lock() = next.clone();

@@ -1,7 +1,6 @@
 //! Has Chromium draw a part of the page, at a size that it scales to itself.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use chromiumoxide::cdp::browser_protocol::emulation::SetScrollbarsHiddenParams;
 use chromiumoxide::cdp::browser_protocol::page::{
     CaptureScreenshotFormat, CaptureScreenshotParams, GetLayoutMetricsParams, Viewport,
 };
@@ -97,21 +96,12 @@ impl Camera {
         };
         self.session.send::<Encoded>(capture).await?.bytes()
     }
-}
 
-/// Chromium drops the scrollbars to draw beyond the viewport, which moves the content. Measurements that are
-/// taken while this lives agree with such a picture.
-pub(super) struct WithoutScrollbars(Session);
-
-impl WithoutScrollbars {
-    pub fn new(session: Session) -> Self {
-        session.post(SetScrollbarsHiddenParams::new(true));
-        Self(session)
-    }
-}
-
-impl Drop for WithoutScrollbars {
-    fn drop(&mut self) {
-        self.0.post(SetScrollbarsHiddenParams::new(false));
+    /// Drawing beyond the viewport drops the scrollbars, which moves the content. One pixel is enough to bring that
+    /// about, so that what is measured afterwards agrees with the picture.
+    pub async fn drop_scrollbars(&self) -> Result<()> {
+        let clip = Some(Viewport { x: 0.0, y: 0.0, width: 1.0, height: 1.0, scale: 1.0 });
+        let capture = CaptureScreenshotParams { clip, capture_beyond_viewport: Some(true), ..Default::default() };
+        self.session.run(capture).await.map(drop)
     }
 }

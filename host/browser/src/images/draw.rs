@@ -57,12 +57,15 @@ fn place(width: f64, height: f64, element: Rect, bounds: Rect, tags: &[Rect], el
         (left, top),
         (right - width, top - height),
         (left, bottom),
-        (left + width, top),
-        (left - 2.0 * width, top),
-        (right + width, top),
+        ((left + right - width) / 2.0, top),
     ];
     let spots = corners.into_iter().enumerate().map(|(rank, (x, y))| {
-        let spot = Rect::new(x.min(bounds.right - width).max(0.0), y.min(bounds.bottom - height).max(0.0), width, height);
+        let spot = Rect::new(
+            x.round().min(bounds.right - width).max(0.0),
+            y.min(bounds.bottom - height).max(0.0),
+            width,
+            height,
+        );
         let hidden = |others: &[Rect]| others.iter().map(|other| other.within(spot).area()).sum::<f64>() / spot.area();
         let own = hidden(&[element]);
         // A tag that touches another element could be taken for that one's, so its own element is the better place.

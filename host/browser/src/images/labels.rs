@@ -1,6 +1,6 @@
 //! Chooses the refs that a picture shows, and describes them.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -25,9 +25,9 @@ pub(super) struct Label {
 pub(super) async fn choose(tab: &Tab, marks: &[Mark], region: Rect) -> Vec<Label> {
     let mut frames = HashMap::new();
     for mark in marks {
-        if !frames.contains_key(&mark.frame.id) {
+        if let Entry::Vacant(entry) = frames.entry(mark.frame.id.clone()) {
             let holders = timeout(FRAME_PATIENCE, Holders::of(tab, &mark.frame)).await;
-            frames.insert(mark.frame.id.clone(), holders.ok().and_then(Result::ok).flatten());
+            entry.insert(holders.ok().and_then(Result::ok).flatten());
         }
     }
     let frames = &frames;
@@ -49,7 +49,8 @@ pub(super) fn details(labels: &[Label], mark_count: usize, scale: f64) -> Detail
     let annotation = |Label { mark, position }: &Label| {
         let rect = position.whole.scaled(scale, scale).rounded();
         let [x, y, width, height] = [rect.left, rect.top, rect.width(), rect.height()].map(|pixels| pixels as i64);
-        let mut annotation = json!({ "ref": mark.element.to_string(), "number": mark.element.number, "role": mark.role });
+        let mut annotation =
+            json!({ "ref": mark.element.to_string(), "number": mark.element.number, "role": mark.role });
         if !mark.name.is_empty() {
             annotation["name"] = mark.name.as_str().into();
         }

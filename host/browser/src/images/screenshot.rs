@@ -8,7 +8,7 @@ use chromiumoxide::cdp::browser_protocol::page::CaptureScreenshotFormat as Forma
 use codecell_js::page;
 use tokio::time::{Instant, sleep};
 
-use super::camera::{Camera, WithoutScrollbars};
+use super::camera::Camera;
 use super::geometry::{Holders, Rect};
 use super::labels::{self, Label};
 use super::{Folder, draw};
@@ -123,9 +123,8 @@ impl Screenshot {
         let _turn = tab.input.lock().await;
         let document = tab.main_frame()?.document;
         let (mut camera, mut region) = self.frame(tab, element).await?;
-        let mut _scrollbars = None;
         if region.is_some_and(|region| !camera.sees(region)) {
-            _scrollbars = Some(WithoutScrollbars::new(tab.session()?));
+            camera.drop_scrollbars().await?;
             (camera, region) = self.frame(tab, element).await?;
         }
         let area = region.unwrap_or(camera.viewport);

@@ -27,7 +27,9 @@ pub(crate) async fn controls(tab: &Tab, limit: Duration) -> Result<Vec<Mark>> {
 /// The controls that a snapshot shows, then its headings and images. Boxes around boxes would bury the picture.
 pub(super) fn among(refs: &mut Refs, tree: &Tree, frames: &[Frame], shown: &HashSet<Ref>) -> Vec<Mark> {
     let mut all = marks(refs, tree, frames, takes_input);
-    all.extend(marks(refs, tree, frames, |node| !takes_input(node) && matches!(node.role, "heading" | "img" | "image")));
+    all.extend(marks(refs, tree, frames, |node| {
+        !takes_input(node) && matches!(node.role, "heading" | "img" | "image")
+    }));
     all.retain(|mark| shown.contains(&mark.element));
     all
 }
