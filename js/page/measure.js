@@ -1,5 +1,5 @@
 /* global boxesOf, isVisible, renderedParent */
-/* exported measure, measureWindow, reveal */
+/* exported measure, measureWindow, bringIntoPicture */
 
 /** @typedef {{ left: number, top: number, right: number, bottom: number }} Edges */
 
@@ -109,7 +109,7 @@ function measure(holdsFrame) {
  * Scrolls an element into view, and says whether it is still in its document.
  * @this {Element}
  */
-async function reveal() {
+async function bringIntoPicture() {
   this.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
   // The frames around this one scroll a moment later. Offscreen frames get no animation frames, hence the timer.
   if (window !== window.top) {

@@ -31,4 +31,4 @@ pub const LIVE_STATE: &str = page_function!("liveState" in "live-state.js");
 pub const KNOWS_ZONE: &str = page_function!("knowsZone" in "zone.js");
 pub const MEASURE: &str = page_function!("measure" in "readiness.js", "measure.js");
 pub const MEASURE_WINDOW: &str = page_function!("measureWindow" in "measure.js");
-pub const REVEAL: &str = page_function!("reveal" in "measure.js");
+pub const BRING_INTO_PICTURE: &str = page_function!("bringIntoPicture" in "measure.js");

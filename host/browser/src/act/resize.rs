@@ -1,6 +1,5 @@
 //! `resize`: the size of one tab's viewport. The window and the other tabs stay as they are.
 
-use chromiumoxide::cdp::browser_protocol::emulation::SetDeviceMetricsOverrideParams;
 use codecell_js::page;
 
 use super::INPUT_TIMEOUT;
@@ -25,8 +24,8 @@ impl Resize {
     pub async fn run(&self, tab: &Tab) -> Result<()> {
         let resize = async {
             let _turn = tab.input.lock().await;
-            // A scale of 0 keeps the screen's own.
-            tab.session()?.run(SetDeviceMetricsOverrideParams::new(self.width, self.height, 0.0, false)).await?;
+            let metrics = tab.emulation.lock().metrics(self.width, self.height);
+            tab.session()?.run(metrics).await?;
             // The page hears of its new size with its next frame.
             match element::call(tab, &tab.main_frame()?, page::AWAIT_FRAME, &[]).await {
                 Err(error) if error.is_refusal() => Ok(()),

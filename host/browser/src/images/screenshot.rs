@@ -74,7 +74,7 @@ impl Screenshot {
             };
             let Some(element) = element else { return Ok(Err("not in the page")) };
             let _turn = tab.input.lock().await;
-            if let (false, Subject::Ref(word)) = (element.call(page::REVEAL, &[]).await?, &self.subject) {
+            if let (false, Subject::Ref(word)) = (element.call(page::BRING_INTO_PICTURE, &[]).await?, &self.subject) {
                 return Err(stale_ref(word));
             }
             Ok(if shown_part(tab, &element).await?.is_some() { Ok(Some(element)) } else { Err("not visible") })
