@@ -35,7 +35,7 @@ pub(crate) enum Code {
 }
 
 impl Code {
-    fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::KindRequired => "ACT_KIND_REQUIRED",
             Self::InvalidRequest => "ACT_INVALID_REQUEST",

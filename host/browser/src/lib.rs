@@ -118,7 +118,7 @@ impl Browser {
             "open" => {
                 let label = navigate::label(args)?;
                 let url = navigate::destination(args, &self.policy).await?;
-                navigate::open(&*profile.start(START_TIMEOUT).await?, &url, label, &self.policy).await
+                navigate::open(&*profile.start(START_TIMEOUT).await?, &url, label).await
             }
             "focus" => {
                 let handle = args.string("targetId")?;
@@ -179,9 +179,9 @@ impl Browser {
     async fn navigate(&self, profile: &Profile, args: Args<'_>) -> Result<Value> {
         let limit = args.timeout(20_000, 1000..=120_000)?;
         let url = navigate::destination(args, &self.policy).await?;
-        let tab = use_tab(profile, args).await?;
+        let tab = use_tab_at_any_address(profile, args).await?;
         tab.answer(async {
-            navigate::navigate(&tab, &url, limit, &self.policy).await?;
+            tab.guard_navigation(navigate::navigate(&tab, &url, limit)).await?;
             Ok(Details::from_iter(snapshot::page_state(&tab).await))
         })
         .await
@@ -212,8 +212,15 @@ fn chosen_tab(tabs: &Tabs, args: Args<'_>) -> Result<Option<Arc<Tab>>> {
     args.string("targetId")?.map_or_else(|| Ok(tabs.current()), |handle| tabs.resolve(handle).map(Some))
 }
 
-/// The tab that a call is about, attached and made current. The browser and a blank tab are opened if need be.
+/// The tab that a call reads or acts on.
 async fn use_tab(profile: &Profile, args: Args<'_>) -> Result<Arc<Tab>> {
+    let tab = use_tab_at_any_address(profile, args).await?;
+    tab.check_address().await?;
+    Ok(tab)
+}
+
+/// The tab that a call is about, attached and made current. The browser and a blank tab are opened if need be.
+async fn use_tab_at_any_address(profile: &Profile, args: Args<'_>) -> Result<Arc<Tab>> {
     let tabs = profile.start(START_TIMEOUT).await?;
     let tab = match chosen_tab(&tabs, args)? {
         Some(tab) => tab,

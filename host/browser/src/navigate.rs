@@ -34,20 +34,19 @@ pub(crate) fn label<'a>(args: Args<'a>) -> Result<Option<&'a str>> {
     }
 }
 
-pub(crate) async fn open(tabs: &Tabs, url: &Url, label: Option<&str>, policy: &Policy) -> Result<Value> {
+pub(crate) async fn open(tabs: &Tabs, url: &Url, label: Option<&str>) -> Result<Value> {
     // The tab starts blank, so that it is watched from its first request on.
     let mut opening = Opening { tabs, tab: Some(tabs.open_blank().await?) };
     let tab = opening.tab.clone().expect("just set");
-    tab.attach().await?;
     if url.as_str() != "about:blank" {
         let load = async {
             if let Ok(committed) = timeout(OPEN_PATIENCE, commit(&tab, url)).await {
                 committed?;
-                check_arrival(&tab, url, policy).await?;
+                tab.check_address().await?;
             }
             Ok(Details::new())
         };
-        tab.answer_or_report_dialog(load).await?;
+        tab.answer_or_report_dialog(tab.guard_navigation(load)).await?;
     }
     opening.tab = None;
     if let Some(label) = label {
@@ -74,7 +73,7 @@ impl Drop for Opening<'_> {
 }
 
 /// Loads `url` in the tab, and waits for its `load` event.
-pub(crate) async fn navigate(tab: &Tab, url: &Url, limit: Duration, policy: &Policy) -> Result<()> {
+pub(crate) async fn navigate(tab: &Tab, url: &Url, limit: Duration) -> Result<()> {
     let deadline = Instant::now() + limit;
     let late = |state: &str| {
         Error::new(format!("{url} did not load within {} ms: {state} Or try a larger `timeoutMs`.", limit.as_millis()))
@@ -85,7 +84,6 @@ pub(crate) async fn navigate(tab: &Tab, url: &Url, limit: Duration, policy: &Pol
         return Err(late("no answer came, and the tab stays where it was. Check the address; `close` a frozen tab."));
     };
     committed?;
-    check_arrival(tab, url, policy).await?;
     loop {
         let loaded = tab.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::Load));
         match timeout_at(deadline.min(Instant::now() + FRAME_PATIENCE), loaded).await {
@@ -98,7 +96,7 @@ pub(crate) async fn navigate(tab: &Tab, url: &Url, limit: Duration, policy: &Pol
         }
     }
     // A script may have sent the tab elsewhere while it loaded.
-    check_arrival(tab, url, policy).await
+    tab.check_address().await
 }
 
 fn waits_for_a_frame(tab: &Tab) -> bool {
@@ -125,9 +123,11 @@ async fn commit(tab: &Tab, url: &Url) -> Result<()> {
     // An HTTP error with no body is reported like a network failure, but the server did answer.
     if !matches!(reply.error_text.as_str(), "" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE") {
         let cause = reply.error_text;
-        return Err(Error::new(format!(
-            "{url} could not be loaded: {cause}. Check the address, and that its server is up."
-        )));
+        let advice = match cause.starts_with("net::ERR_CERT_") {
+            true => "Its certificate is not trusted. Check the address, or install the authority that signed it.",
+            false => "Check the address, and that its server is up.",
+        };
+        return Err(Error::new(format!("{url} could not be loaded: {cause}. {advice}")));
     }
     // A navigation within the document has no loader.
     tab.until(|frames| {
@@ -136,16 +136,4 @@ async fn commit(tab: &Tab, url: &Url) -> Result<()> {
         })
     })
     .await
-}
-
-/// Takes the tab off a refused address that a redirect led to.
-async fn check_arrival(tab: &Tab, asked: &Url, policy: &Policy) -> Result<()> {
-    let arrived = tab.url();
-    if Url::parse(&arrived).is_ok_and(|arrived| arrived.origin() == asked.origin()) {
-        return Ok(());
-    }
-    let Err(refusal) = policy.check(&arrived).await else { return Ok(()) };
-    let blank = Url::parse("about:blank").expect("a valid URL");
-    let _ = timeout(OPEN_PATIENCE, commit(tab, &blank)).await;
-    Err(refusal.into())
 }

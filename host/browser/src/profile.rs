@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::devtools::pipe;
 use crate::error::{Error, Result};
 use crate::launch::{Plan, Process, executable};
+use crate::policy::Policy;
 use crate::settings::{ProfileSettings, Settings};
 use crate::tabs::Tabs;
 
@@ -78,6 +79,7 @@ pub(crate) struct Profile {
     attach_only: bool,
     /// A proxy resolves names itself, out of the navigation policy's sight.
     proxy_is_allowed: bool,
+    policy: Policy,
     pub plan: Plan,
     /// Outlives each browser, so that a `tabId` is never reused.
     tab_count: Arc<AtomicU64>,
@@ -100,6 +102,7 @@ impl Profile {
                 || own.cdp_url.is_some()
                 || own.driver.as_deref() == Some(EXISTING_SESSION),
             proxy_is_allowed: settings.ssrf_policy.allows_private_network(),
+            policy: Policy::new(&settings.ssrf_policy),
             plan: Plan::new(settings, &own, state_dir.join("browser").join(format!("profile-{folder}"))),
             settings: own,
             tab_count: Arc::default(),
@@ -160,7 +163,7 @@ impl Profile {
         let (process, socket) = self.plan.launch()?;
         let (reader, writer) = socket.into_split();
         let messages = pipe::messages(reader, pipe::MAX_MESSAGE_BYTES);
-        let tabs = Tabs::connect(messages, pipe::sink(writer), self.tab_count.clone());
+        let tabs = Tabs::connect(messages, pipe::sink(writer), self.tab_count.clone(), self.policy.clone());
         Ok(self.running.lock().insert(Arc::new(Running { tabs, process })).clone())
     }
 

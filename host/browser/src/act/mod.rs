@@ -109,6 +109,12 @@ impl Act {
     }
 
     pub async fn run(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
+        let work = Box::pin(self.perform(tabs, tab));
+        // Each entry of a batch answers for its own loads.
+        if matches!(self, Self::Batch(_)) { work.await } else { tab.guard_act(work).await }
+    }
+
+    async fn perform(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
         match self {
             Self::Click(click) => click.run(tab).await.map(|()| Details::new()),
             Self::ClickCoords(click) => click.run(tab).await.map(|()| Details::new()),

@@ -57,9 +57,10 @@ const FLAGS: &[&str] = &[
     "--disable-dev-shm-usage",
 ];
 
-/// Services that call home, and PaintHolding, which drops input that arrives just after a navigation.
+/// Services that call home; PaintHolding, which drops input that arrives just after a navigation; and Prerender2,
+/// which swaps a tab's target for another.
 const DISABLED_FEATURES: &str = "AutofillServerCommunication,MediaRouter,NetworkTimeServiceQuerying,\
-                                 OptimizationHints,PaintHolding,Translate";
+                                 OptimizationHints,PaintHolding,Prerender2,Translate";
 
 /// How a profile's browser is launched.
 pub(crate) struct Plan {
@@ -68,6 +69,7 @@ pub(crate) struct Plan {
     pub no_sandbox: bool,
     pub data_dir: PathBuf,
     data_dir_is_private: bool,
+    resolver_flag: Option<String>,
     extra_args: Vec<String>,
 }
 
@@ -81,13 +83,15 @@ impl Plan {
             no_sandbox: settings.no_sandbox || is_root,
             data_dir: profile.user_data_dir.as_deref().map_or(private_data_dir, expand_home),
             data_dir_is_private: profile.user_data_dir.is_none(),
+            resolver_flag: settings.ssrf_policy.resolver_flag(),
             extra_args: settings.extra_args.clone(),
         }
     }
 
     pub fn uses_proxy(&self) -> bool {
-        let flags = ["--proxy-server", "--proxy-pac-url", "--proxy-auto-detect"];
-        self.extra_args.iter().any(|arg| flags.iter().any(|flag| arg.starts_with(flag)))
+        let flags = ["proxy-server", "proxy-pac-url", "proxy-auto-detect"];
+        // Chromium takes a flag with one dash too.
+        self.extra_args.iter().any(|arg| flags.iter().any(|flag| arg.trim().trim_start_matches('-').starts_with(flag)))
     }
 
     /// Starts the process, and returns our end of its DevTools pipe.
@@ -128,6 +132,7 @@ impl Plan {
             .args(self.headless.then_some(["--headless=new", "--mute-audio"]).into_iter().flatten())
             .args(self.no_sandbox.then_some("--no-sandbox"))
             .args((!self.uses_proxy()).then_some("--no-proxy-server"))
+            .args(&self.resolver_flag)
             .args(&self.extra_args)
             .arg(format!("{DISABLE}{}", features.join(",")));
         command

@@ -67,6 +67,15 @@ impl HostPattern {
     }
 }
 
+impl fmt::Display for HostPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exact(host) => host.fmt(f),
+            Self::Under(zone) => write!(f, "*.{zone}"),
+        }
+    }
+}
+
 /// An entry that could match nothing is an error, since in `blockedHostnames` it would silently block nothing.
 impl TryFrom<String> for HostPattern {
     type Error = String;

@@ -1,8 +1,10 @@
 //! The navigation policy: which addresses the browser may load.
 
 mod hosts;
+mod lookups;
 mod ranges;
 mod refusal;
+mod resolver_rules;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +17,7 @@ use serde::Deserialize;
 use url::Url;
 
 use hosts::{Host, HostPattern};
+use lookups::Lookups;
 use ranges::{Range, special_range};
 pub(crate) use refusal::Refusal;
 
@@ -100,20 +103,46 @@ impl SsrfPolicy {
     }
 }
 
-/// The rules together with name resolution. Clones share the rules.
+/// The rules together with name resolution. Clones share both.
 #[derive(Clone)]
 pub(crate) struct Policy {
     rules: Arc<SsrfPolicy>,
+    lookups: Arc<Lookups>,
 }
 
 impl Policy {
     pub fn new(rules: &SsrfPolicy) -> Self {
-        Self { rules: Arc::new(rules.clone()) }
+        Self { rules: Arc::new(rules.clone()), lookups: Arc::default() }
+    }
+
+    pub fn allows_every_host(&self) -> bool {
+        self.rules.allows_private_network() && self.rules.blocked_hostnames.is_empty()
     }
 
     /// The URL in the form that was checked, which is the one to give to the browser.
     pub async fn check(&self, url: &str) -> Result<Url, Refusal> {
-        self.check_with(url, LOOKUP_TIMEOUT, look_up).await
+        self.check_with(url, LOOKUP_TIMEOUT, |name| self.lookups.addresses(name)).await
+    }
+
+    /// Judges a request that the browser is about to send.
+    pub async fn check_request(&self, url: &str, is_document: bool) -> Result<(), Refusal> {
+        let url = Url::parse(url).map_err(Refusal::Malformed)?;
+        match url.scheme() {
+            // These never leave the browser, whose PDF viewer and error pages are made of them.
+            "blob" | "data" | "chrome" | "chrome-extension" | "chrome-untrusted" | "devtools" => Ok(()),
+            // A script may sign in to its own server with a name and password.
+            "http" | "https" if !is_document => self.check(&url.origin().ascii_serialization()).await.map(drop),
+            _ => self.check(url.as_str()).await.map(drop),
+        }
+    }
+
+    /// Judges the address that a tab is at. It has none before its first page, and a blob counts as its maker.
+    pub async fn check_shown(&self, url: &str) -> Result<(), Refusal> {
+        match url.strip_prefix("blob:").unwrap_or(url) {
+            "" | ":" => Ok(()),
+            blob if blob.starts_with("null/") => Ok(()),
+            url => self.check(url).await.map(drop),
+        }
     }
 
     async fn check_with<Lookup: Future<Output = io::Result<Vec<IpAddr>>>>(
@@ -133,8 +162,4 @@ impl Policy {
         }
         Ok(url)
     }
-}
-
-async fn look_up(name: String) -> io::Result<Vec<IpAddr>> {
-    Ok(tokio::net::lookup_host((name, 0)).await?.map(|found| found.ip()).collect())
 }

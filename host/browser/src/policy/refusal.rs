@@ -33,13 +33,23 @@ pub(crate) enum Refusal {
     Unresolved { name: String, cause: String },
 }
 
+impl Refusal {
+    pub fn code(&self) -> Code {
+        match self {
+            Self::Unresolved { .. } => Code::NavigationCheckFailed,
+            _ => Code::NavigationBlocked,
+        }
+    }
+
+    /// The error for an address that the caller did not give, led by what came of it.
+    pub fn explained(&self, outcome: &str) -> Error {
+        self.code().error(format!("{outcome} {self}"))
+    }
+}
+
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        let code = match refusal {
-            Refusal::Unresolved { .. } => Code::NavigationCheckFailed,
-            _ => Code::NavigationBlocked,
-        };
-        code.error(refusal.to_string())
+        refusal.code().error(refusal.to_string())
     }
 }
 

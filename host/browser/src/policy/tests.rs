@@ -177,3 +177,36 @@ async fn a_lookup_that_fails_or_hangs_is_a_failed_check_and_bad_urls_get_none() 
         assert!(outcome.starts_with(expected) && !outcome.contains("secret"), "{outcome}");
     }
 }
+
+#[tokio::test]
+async fn a_name_is_looked_up_once_unless_that_fails() {
+    let lookups = Lookups::default();
+    let found = vec![IpAddr::from([192, 0, 2, 1])];
+    assert!(lookups.shared("a.test".into(), |_| ready(Err("down".into()))).await.is_err());
+    assert_eq!(lookups.shared("a.test".into(), |_| ready(Ok(found.clone()))).await, Ok(found.clone()));
+    assert_eq!(lookups.shared("a.test".into(), |_| ready(Ok(Vec::new()))).await, Ok(found));
+}
+
+#[tokio::test]
+async fn requests_and_shown_addresses_are_judged_by_their_host() {
+    let policy = Policy::new(&rules(json!({ "allowedHostnames": ["a.test"] })));
+    assert!(policy.check_request("http://u:p@a.test/", false).await.is_ok());
+    assert!(policy.check_request("http://u:p@a.test/", true).await.is_err());
+    assert!(policy.check_request("http://a.test@localhost/", false).await.is_err());
+    assert!(policy.check_request("file:///a", false).await.is_err());
+    for (url, passes) in
+        [("", true), ("blob:http://a.test/1", true), ("blob:http://localhost/1", false), ("chrome://version", false)]
+    {
+        assert_eq!(policy.check_shown(url).await.is_ok(), passes, "{url}");
+    }
+}
+
+#[test]
+fn the_resolver_flag_exempts_no_blocked_host() {
+    assert_eq!(rules(json!({ "allowPrivateNetwork": true })).resolver_flag(), None);
+    let both = json!({ "allowPrivateNetwork": true, "allowedHostnames": ["x.a.test", "b.test"], "blockedHostnames": ["*.a.test"] });
+    assert_eq!(
+        rules(both).resolver_flag().unwrap(),
+        "--host-resolver-rules=MAP *.a.test ~NOTFOUND,EXCLUDE b.test,EXCLUDE b.test."
+    );
+}

@@ -2,6 +2,8 @@
 
 mod dialogs;
 mod frames;
+mod gate;
+mod guard;
 mod refs;
 mod tab;
 mod targets;
@@ -22,6 +24,7 @@ use serde_json::{Value, json};
 
 use crate::devtools::{Incoming, Session};
 use crate::error::{Error, Result, within};
+use crate::policy::Policy;
 pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
 pub(crate) use refs::{Ref, Refs};
 pub(crate) use tab::{Details, Tab};
@@ -34,6 +37,7 @@ const BROWSER_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) struct Tabs {
     browser: Session,
     tab_count: Arc<AtomicU64>,
+    policy: Policy,
     ready: AtomicBool,
     list: Mutex<List>,
 }
@@ -110,10 +114,12 @@ impl Tabs {
         incoming: impl Stream<Item = Incoming> + Send + 'static,
         sink: impl Sink<Vec<u8>> + Send + 'static,
         tab_count: Arc<AtomicU64>,
+        policy: Policy,
     ) -> Arc<Self> {
         Arc::new_cyclic(|tabs| Self {
             browser: Session::connect(incoming, sink, tabs.clone()),
             tab_count,
+            policy,
             ready: AtomicBool::new(false),
             list: Mutex::default(),
         })
@@ -123,7 +129,8 @@ impl Tabs {
     pub async fn discover(&self) -> Result<()> {
         // Otherwise any page could write into the user's Downloads folder.
         self.browser.post(SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny));
-        self.browser.run(SetDiscoverTargetsParams::new(true)).await?;
+        let discovered = self.browser.run(SetDiscoverTargetsParams::new(true));
+        tokio::try_join!(discovered, self.gate(&self.browser), self.adopt_new_tabs())?;
         self.ready.store(true, Ordering::Relaxed);
         Ok(())
     }
@@ -178,7 +185,17 @@ impl Tabs {
         }
         let targets: Targets = within(BROWSER_TIMEOUT, self.browser.send(GetTargetsParams::default())).await?;
         let target_of = |entry: &Entry| targets.target_infos.iter().find(|t| t.target_id == entry.tab.target_id());
-        Ok(self.list.lock().entries.iter().filter_map(|entry| Some(entry.describe(target_of(entry)?))).collect())
+        let tabs: Vec<_> =
+            self.list.lock().entries.iter().filter_map(|entry| Some(entry.describe(target_of(entry)?))).collect();
+        Ok(futures::future::join_all(tabs.into_iter().map(|tab| self.hide_if_refused(tab))).await)
+    }
+
+    async fn hide_if_refused(&self, mut tab: Value) -> Value {
+        if let Err(refusal) = self.policy.check_shown(tab["url"].as_str().unwrap_or_default()).await {
+            (tab["url"], tab["title"]) = ("".into(), "".into());
+            tab["urlUnavailableReason"] = refusal.code().as_str().into();
+        }
+        tab
     }
 
     pub async fn open_blank(&self) -> Result<Arc<Tab>> {
@@ -190,7 +207,13 @@ impl Tabs {
         let created: Created =
             within(BROWSER_TIMEOUT, self.browser.send(CreateTargetParams::new("about:blank"))).await?;
         // Chromium announces a target before it answers the command that made it.
-        self.list.lock().find(&created.target_id).map(|entry| entry.tab.clone()).ok_or_else(Error::tab_closed)
+        let tab =
+            self.list.lock().find(&created.target_id).map(|entry| entry.tab.clone()).ok_or_else(Error::tab_closed)?;
+        tab.attach().await?;
+        // Were the blank page still to come, it would be taken for the one that is loaded next.
+        within(BROWSER_TIMEOUT, tab.until(|frames| frames.main().is_some_and(|main| main.url == "about:blank")))
+            .await?;
+        Ok(tab)
     }
 
     pub async fn focus(&self, tab: &Tab) -> Result<()> {

@@ -17,6 +17,7 @@ use tokio::sync::watch;
 
 use super::dialogs::Dialogs;
 use super::frames::{DocumentId, Frame, FrameTree, Frames};
+use super::guard::Guard;
 use super::refs::Refs;
 use super::targets::TargetInfo;
 use crate::devtools::{Event, Session};
@@ -35,6 +36,7 @@ pub(crate) struct Tab {
     attach_sent: AtomicBool,
     state: watch::Sender<State>,
     refs: Mutex<Refs>,
+    pub(super) guard: Guard,
     pub baselines: Mutex<Baselines>,
     pub emulation: Mutex<Emulation>,
     /// Held from an act's last check until its input is in, since a tab has one pointer and one focus.
@@ -59,13 +61,14 @@ impl State {
 }
 
 impl Tab {
-    pub(super) fn new(browser: Session, target_id: String) -> Self {
+    pub(super) fn new(browser: Session, target_id: String, guard: Guard) -> Self {
         Self {
             target_id,
             browser,
             attach_sent: AtomicBool::new(false),
             state: watch::Sender::default(),
             refs: Mutex::default(),
+            guard,
             baselines: Mutex::default(),
             emulation: Mutex::default(),
             input: tokio::sync::Mutex::default(),
@@ -227,6 +230,7 @@ impl Tab {
             let frame = state.frames.begin_document(session, &target.target_id, target.parent_frame_id.clone());
             frame.url.clone_from(&target.url);
         });
+        self.attach_sent.store(true, Ordering::Relaxed);
         let is_own = target.target_id == self.target_id;
         session.post(EnableParams::default());
         let (tab, source) = (self.clone(), session.clone());
@@ -265,6 +269,7 @@ impl Tab {
     }
 
     pub(super) fn observe(&self, session: &Session, event: &Event<'_>) {
+        self.guard.observe(event);
         match event.method {
             "Inspector.targetCrashed" if self.session().is_ok_and(|own| own == *session) => {
                 self.state.send_modify(|state| {

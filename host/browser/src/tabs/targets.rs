@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use chromiumoxide::cdp::browser_protocol::target::DetachFromTargetParams;
+use chromiumoxide::cdp::browser_protocol::target::{
+    DetachFromTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
+};
 use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::guard::Guard;
 use super::{Entry, Tab, Tabs};
 use crate::devtools::{Event, Listener};
 use crate::error::{Error, Result};
@@ -19,6 +22,7 @@ pub(super) struct TargetInfo {
     pub title: String,
     pub url: String,
     pub parent_frame_id: Option<String>,
+    opener_id: Option<String>,
     r#type: String,
     /// Set on pages that are not tabs, such as prerendered ones.
     subtype: Option<String>,
@@ -35,6 +39,9 @@ struct TargetEvent {
 
 impl Listener for Tabs {
     fn event(&self, event: &Event<'_>) {
+        if event.method == "Fetch.requestPaused" {
+            return self.judge_request(event);
+        }
         let tab = event.session.and_then(|id| self.list.lock().by_session.get(id).cloned());
         let Some(name) = event.method.strip_prefix("Target.") else {
             if let (Some(tab), Some(session)) = (tab, event.session) {
@@ -44,7 +51,7 @@ impl Listener for Tabs {
         };
         let Some(params) = event.params::<TargetEvent>() else { return };
         match name {
-            "targetCreated" => self.add(params.target_info),
+            "targetCreated" => self.add(&params.target_info),
             "targetDestroyed" => self.forget(&params.target_id),
             "attachedToTarget" => self.attached(event.session, tab, &params),
             "detachedFromTarget" => {
@@ -67,14 +74,28 @@ impl Listener for Tabs {
 }
 
 impl Tabs {
-    fn add(&self, target: TargetInfo) {
+    /// Has each new tab wait until it is adopted, so that nothing a popup does first is missed.
+    pub(super) async fn adopt_new_tabs(&self) -> Result<()> {
+        let pages = TargetFilter::new(vec![FilterEntry { exclude: None, r#type: Some("page".into()) }]);
+        let attach =
+            SetAutoAttachParams { flatten: Some(true), filter: Some(pages), ..SetAutoAttachParams::new(true, true) };
+        self.browser.run(attach).await.map(drop)
+    }
+
+    fn add(&self, target: &TargetInfo) {
         let list = &mut *self.list.lock();
         if target.r#type != "page" || target.subtype.is_some() || list.find(&target.target_id).is_some() {
             return;
         }
+        let opener = target.opener_id.as_ref().and_then(|id| list.find(id)).map(|entry| &entry.tab);
+        let guard = Guard::new(self.policy.clone(), opener);
+        let tab = Arc::new(Tab::new(self.browser.clone(), target.target_id.clone(), guard));
+        if let Some(opener) = opener {
+            opener.guard.opened(&tab);
+        }
         list.clock += 1;
         list.entries.push(Entry {
-            tab: Arc::new(Tab::new(self.browser.clone(), target.target_id)),
+            tab,
             tab_id: format!("t{}", self.tab_count.fetch_add(1, Ordering::Relaxed) + 1),
             label: None,
             opened: list.clock,
@@ -96,6 +117,7 @@ impl Tabs {
     /// A new session is a tab's own, or that of a frame or worker under `parent`.
     fn attached(&self, parent_session: Option<&str>, parent: Option<Arc<Tab>>, event: &TargetEvent) {
         let (session, target) = (self.browser.sibling(&event.session_id), &event.target_info);
+        self.add(target);
         let tab = match target.r#type.as_str() {
             "iframe" => parent,
             _ => self.list.lock().find(&target.target_id).map(|entry| entry.tab.clone()),

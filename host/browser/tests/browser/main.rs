@@ -10,5 +10,7 @@ mod forms;
 mod lifecycle;
 mod navigation;
 mod pointer;
+mod policy;
 mod snapshots;
+mod targets;
 mod text;

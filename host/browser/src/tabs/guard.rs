@@ -1,0 +1,215 @@
+//! The navigation policy as one tab meets it: tells the call that caused a refused load.
+
+use std::pin::pin;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::sync::broadcast::error::{RecvError, TryRecvError};
+use tokio::sync::broadcast::{Receiver, Sender};
+use tokio::time::timeout;
+
+use super::frames::Frames;
+use super::{Frame, Navigation, Tab};
+use crate::devtools::Event;
+use crate::error::{Code, Error, Result};
+use crate::policy::{Policy, Refusal};
+
+/// A call that falls further behind than this misses the oldest. Their loads are refused all the same.
+const MAX_SIGHTINGS: usize = 256;
+/// How long an act waits to see where a page, frame or popup that it sent somewhere is redirected.
+const ARRIVAL_PATIENCE: Duration = Duration::from_secs(1);
+/// How long an act has to finish its input once it is bound to fail.
+const WIND_DOWN: Duration = Duration::from_secs(1);
+const PAGE_NOT_LOADED: &str = "The page was not loaded.";
+
+#[derive(Clone)]
+enum Sighting {
+    /// The tab's page, or the first one of its popup.
+    RefusedPage(Error),
+    RefusedFrame(Error),
+    /// The page has asked for an address, which the gate may not have seen yet. No frame means a new tab.
+    Asked {
+        frame: Option<String>,
+        url: String,
+    },
+    Popup(Weak<Tab>),
+}
+
+pub(super) struct Guard {
+    policy: Policy,
+    sightings: Sender<Sighting>,
+    opener: Weak<Tab>,
+}
+
+impl Guard {
+    pub fn new(policy: Policy, opener: Option<&Arc<Tab>>) -> Self {
+        Self { policy, sightings: Sender::new(MAX_SIGHTINGS), opener: opener.map(Arc::downgrade).unwrap_or_default() }
+    }
+
+    fn tell(&self, sighting: Sighting) {
+        // This fails when no call is watching.
+        let _ = self.sightings.send(sighting);
+    }
+
+    pub fn opened(&self, popup: &Arc<Tab>) {
+        self.tell(Sighting::Popup(Arc::downgrade(popup)));
+    }
+
+    pub fn observe(&self, event: &Event<'_>) {
+        #[derive(Deserialize, Default)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Asked {
+            frame_id: Option<String>,
+            url: String,
+            disposition: String,
+        }
+        if matches!(event.method, "Page.windowOpen" | "Page.frameRequestedNavigation")
+            && let Some(asked) = event.params::<Asked>().filter(|asked| asked.url.starts_with("http"))
+        {
+            let frame = asked.frame_id.filter(|_| asked.disposition == "currentTab");
+            self.tell(Sighting::Asked { frame, url: asked.url });
+        }
+    }
+}
+
+/// Chromium reports a document that nothing was loaded into in any of these ways.
+fn is_blank(url: &str) -> bool {
+    matches!(url, "" | ":" | "about:blank")
+}
+
+/// A frame whose name does not resolve is only a dead link in someone's page.
+fn frame_failure(refusal: Refusal) -> Option<Error> {
+    (refusal.code() == Code::NavigationBlocked).then(|| refusal.explained("A frame was not loaded."))
+}
+
+impl Tab {
+    pub(super) fn is_new_popup(&self) -> bool {
+        self.guard.opener.strong_count() > 0 && is_blank(&self.url())
+    }
+
+    pub(super) fn note_refusal(&self, frame_id: &str, refusal: Refusal) {
+        if frame_id != self.target_id() {
+            return frame_failure(refusal).into_iter().for_each(|error| self.guard.tell(Sighting::RefusedFrame(error)));
+        }
+        let error = refusal.explained(PAGE_NOT_LOADED);
+        if let Some(opener) = self.guard.opener.upgrade().filter(|_| self.is_new_popup()) {
+            opener.guard.tell(Sighting::RefusedPage(error.clone()));
+        }
+        self.guard.tell(Sighting::RefusedPage(error));
+    }
+
+    /// Fails if the tab is at an address that the policy refuses.
+    pub async fn check_address(&self) -> Result<()> {
+        let checked = self.guard.policy.check_shown(&self.url()).await;
+        checked.map_err(|refusal| refusal.explained("The tab is at a refused address: `navigate` away, or `close` it."))
+    }
+
+    /// Runs a navigation, which fails if the policy refuses a page that it leads to.
+    pub async fn guard_navigation<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.watch_loads(work).await.map(|(done, _)| done)
+    }
+
+    /// Runs an act, which fails if the policy refuses a page, frame or popup that it leads to.
+    pub async fn guard_act<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let document = self.main_frame().map(|main| main.document);
+        let (done, mut seen) = self.watch_loads(work).await?;
+        if self.guard.policy.allows_every_host() {
+            return Ok(done);
+        }
+        // The frames that a new page embeds are not the act's doing.
+        let owns_frames = document.is_ok_and(|document| self.shows(document));
+        let mut frames = Vec::new();
+        let mut expects_popup = false;
+        let mut foreseen = None;
+        for sighting in &seen.earlier {
+            let Sighting::Asked { frame, url } = sighting else { continue };
+            let is_page = frame.as_ref().is_none_or(|id| id == self.target_id());
+            if !is_page && !owns_frames {
+                continue;
+            }
+            expects_popup |= frame.is_none();
+            frames.extend(frame.clone());
+            if let Err(refusal) = self.guard.policy.check_request(url, true).await {
+                let error = if is_page { Some(refusal.explained(PAGE_NOT_LOADED)) } else { frame_failure(refusal) };
+                foreseen = foreseen.or(error);
+            }
+        }
+        // A load that is bound to be refused is awaited too, or its refusal would fail the next call.
+        let arrivals = async {
+            let is_under_way = |frame: &Frame| frames.contains(&frame.id) && frame.navigation != Navigation::Idle;
+            let _ = self.until(|now| !now.all().iter().any(is_under_way)).await;
+            for sighting in seen.earlier.iter().filter(|_| expects_popup) {
+                if let Sighting::Popup(popup) = sighting
+                    && let Some(popup) = popup.upgrade()
+                {
+                    let _ = popup.until(first_load_is_over).await;
+                }
+            }
+        };
+        let _ = timeout(ARRIVAL_PATIENCE, arrivals).await;
+        seen.catch_up()?;
+        let refused_frame = seen.earlier.into_iter().find_map(|sighting| match sighting {
+            Sighting::RefusedFrame(error) if owns_frames => Some(error),
+            _ => None,
+        });
+        foreseen.or(refused_frame).map_or(Ok(done), Err)
+    }
+
+    async fn watch_loads<T>(&self, work: impl Future<Output = Result<T>>) -> Result<(T, Seen)> {
+        let mut seen = Seen { later: self.guard.sightings.subscribe(), earlier: Vec::new() };
+        let mut work = pin!(work);
+        tokio::select! {
+            outcome = &mut work => {
+                // A refusal is the cause of whatever else went wrong.
+                seen.catch_up()?;
+                Ok((outcome?, seen))
+            }
+            refusal = seen.refused_page() => {
+                let _ = timeout(WIND_DOWN, work).await;
+                Err(refusal)
+            }
+        }
+    }
+}
+
+fn first_load_is_over(popup: &Frames) -> bool {
+    popup.main().is_some_and(|main| main.navigations > 0 && main.navigation == Navigation::Idle)
+}
+
+/// What one call has seen of its tab's loads.
+struct Seen {
+    earlier: Vec<Sighting>,
+    later: Receiver<Sighting>,
+}
+
+impl Seen {
+    fn keep(&mut self, sighting: Sighting) -> Result<()> {
+        match sighting {
+            Sighting::RefusedPage(error) => return Err(error),
+            _ if self.earlier.len() < MAX_SIGHTINGS => self.earlier.push(sighting),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        loop {
+            match self.later.try_recv() {
+                Ok(sighting) => self.keep(sighting)?,
+                Err(TryRecvError::Lagged(_)) => {}
+                Err(_) => return Ok(()),
+            }
+        }
+    }
+
+    async fn refused_page(&mut self) -> Error {
+        loop {
+            match self.later.recv().await.map(|sighting| self.keep(sighting)) {
+                Ok(Err(refusal)) => return refusal,
+                Err(RecvError::Closed) => return Error::tab_closed(),
+                _ => {}
+            }
+        }
+    }
+}
