@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import test from "node:test";
-import { PAGES } from "./support/accessibility-pages.mjs";
+import { DIFFERENCES, PAGES } from "./support/accessibility-pages.mjs";
 import { accessibilityOracle } from "./support/chromium.mjs";
 import { start } from "./support/codecell.mjs";
 
@@ -24,13 +24,15 @@ function line(role, name, states) {
   return [role, JSON.stringify(NOT_NAMED_BY_CONTENT.test(role) ? "" : name.replace(/\s+/g, " ").trim()), ...compared.toSorted()].join(" ");
 }
 
-function chromiumLines(node, depth = 0) {
+function chromiumLines(node, depth = 0, parentRole = "") {
   const role = RENAMED[node.role.value] ?? node.role.value;
-  const below = (at) => (DATE_FIELDS.includes(node.role.value) ? [] : node.children.flatMap((child) => chromiumLines(child, at)));
-  if (node.ignored || UNLISTED.test(role)) return below(depth);
+  const below = (...place) =>
+    DATE_FIELDS.includes(node.role.value) ? [] : node.children.flatMap((child) => chromiumLines(child, ...place));
+  const isPartOfAName = role === "img" && ["button", "link"].includes(parentRole);
+  if (node.ignored || UNLISTED.test(role) || isPartOfAName) return below(depth, parentRole);
   const set = node.properties.filter(({ value }) => String(value.value) !== "false");
   const states = set.map(({ name, value }) => (String(value.value) === "true" ? name : `${name}=${value.value}`));
-  return ["  ".repeat(depth) + line(role, node.name?.value ?? "", states), ...below(depth + 1)];
+  return ["  ".repeat(depth) + line(role, node.name?.value ?? "", states), ...below(depth + 1, role)];
 }
 
 function snapshotLines(text) {
@@ -44,7 +46,8 @@ function snapshotLines(text) {
 
 test("snapshots agree with Chromium's accessibility tree", async (t) => {
   const site = createServer((request, response) => {
-    const page = PAGES[decodeURIComponent(request.url.slice(1))];
+    const name = decodeURIComponent(request.url.slice(1));
+    const page = PAGES[name] ?? DIFFERENCES[name]?.[0];
     response.writeHead(page ? 200 : 404, { "content-type": "text/html; charset=utf-8" }).end(`<!doctype html>${page}`);
   });
   await once(site.listen(0, "127.0.0.1"), "listening");
@@ -59,13 +62,14 @@ test("snapshots agree with Chromium's accessibility tree", async (t) => {
   const status = await browser({ action: "start" });
   const treeOf = await accessibilityOracle(t, status.executablePath ?? status.detectedExecutablePath);
 
-  for (const name of Object.keys(PAGES)) {
+  for (const name of Object.keys({ ...PAGES, ...DIFFERENCES })) {
     await t.test(name, async () => {
       const url = `http://127.0.0.1:${site.address().port}/${encodeURIComponent(name)}`;
       const [tree] = await Promise.all([treeOf(url), browser({ action: "navigate", url })]);
-      const expected = chromiumLines(tree);
-      assert.notDeepEqual(expected, []);
-      assert.deepEqual(snapshotLines((await browser({ action: "snapshot" })).text), expected);
+      const [theirs, ours] = [chromiumLines(tree), snapshotLines((await browser({ action: "snapshot" })).text)];
+      if (name in DIFFERENCES) return assert.deepEqual([theirs, ours], DIFFERENCES[name].slice(1));
+      assert.notDeepEqual(theirs, []);
+      assert.deepEqual(ours, theirs);
     });
   }
 });

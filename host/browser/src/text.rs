@@ -45,9 +45,10 @@ impl<'a> Text<'a> {
     }
 
     pub async fn run(&self, tab: &Tab) -> Result<Details> {
-        let whole = self.whole(tab).await?;
+        let read = self.whole(tab).await?;
+        let whole = untrusted::defuse(&read);
         let text = untrusted::cut(&whole, self.max_chars);
-        let truncated = text.len() < whole.len();
+        let truncated = text.len() < whole.len() || untrusted::units(&read) > self.max_chars;
         let notice = format!("Cut at {} characters. Use `selector` to read another part.", self.max_chars);
         let mut details = untrusted::details("text", truncated.then_some(&notice), text);
         details.insert("truncated".into(), truncated.into());

@@ -45,7 +45,8 @@ pub(crate) fn details(kind: &str, notice: Option<&str>, content: &str) -> Detail
     Details::from_iter([("text".into(), text.into()), ("externalContent".into(), external)])
 }
 
-fn defuse(content: &str) -> String {
+/// A placeholder can be longer than what it replaces, so a caller that bounds its content does this first.
+pub(crate) fn defuse(content: &str) -> String {
     let content = MARKER.replace_all(content, |found: &Captures<'_>| match found.get(1) {
         Some(_) => "[[END_MARKER_SANITIZED]]",
         None => "[[MARKER_SANITIZED]]",

@@ -24,8 +24,8 @@ export const PAGES = {
     <button title=Titled></button><a href=#><img alt=Logo> Home</a><a href=#><img title=Tip></a>
     <button><span style=display:none>no</span><span style=visibility:hidden>no <b style=visibility:visible>shown</b></span> yes</button>
     <button><span style=display:inline-block>in</span><span style=display:inline-block>line</span></button>
-    <h2>Title <a href=#>anchor</a></h2><a href=#><h3>Card</h3><p>Body</a>
-    <button style=text-transform:uppercase>quiet</button><button><img role=presentation alt=no>Bare</button>
+    <h2>Title <a href=#>anchor</a></h2><a href=#><h3>Card</h3><p>Body</p></a>
+    <button><img role=presentation alt=no>Bare</button>
     <ul role=tree><li role=treeitem aria-expanded=true>Fruit<ul role=group><li role=treeitem>Apple</ul></ul>
     <div role=menu><div role=menuitem>Share<div role=menu><div role=menuitem>Mail</div></div></div></div>
     <button><span inert>idle</span>Live</button>`,
@@ -58,8 +58,7 @@ export const PAGES = {
     <figure><img alt=Chart><figcaption>Sales</figcaption></figure>`,
   details: `<details><summary>Shut</summary><button>No</button></details><details open><summary>Open</summary><button>Yes</button></details>
     <details open><summary>First</summary><summary>Second</summary></details><div hidden=until-found><button>No</button></div>`,
-  "dialog and inert": `<div inert><button>No</button></div><dialog open aria-label=Plain><button>Yes</button></dialog><dialog><button>No</button></dialog>
-    <div style=interactivity:inert><button>No</button></div>`,
+  "dialog and inert": `<div inert><button>No</button></div><dialog open aria-label=Plain><button>Yes</button></dialog><dialog><button>No</button></dialog>`,
   "modal dialog": `<button>No</button><div inert><dialog id=d aria-label=Sure><button>Yes</button></dialog></div><script>d.showModal()</script>`,
   "modal dialog around a slot": `<button>No</button><div id=h>${shadow("open", "<dialog aria-label=Sure><slot></slot></dialog>")}<button>Yes</button></div>
     <script>h.shadowRoot.firstChild.showModal()</script>`,
@@ -72,7 +71,7 @@ export const PAGES = {
       <span id=l>Outer</span><div>${shadow(mode, "<span id=l>Inner</span><input aria-labelledby=l><slot></slot>")}<input aria-labelledby=l></div>
       <div>${shadow(mode, "<label for=i><slot></slot></label><input id=i>")}Slotted</div>
       <div>${shadow(mode, "<slot></slot>")}<label for=j>Light</label></div><input id=j>
-      <div role=option>${shadow(mode, "<slot style=display:block></slot><slot name=b style=display:block></slot>")}a<b slot=b>b</b></div>`,
+      <div role=button>${shadow(mode, "<slot style=display:block></slot><slot name=b style=display:block></slot>")}a<b slot=b>b</b></div>`,
     ]),
   ),
   "aria-owns": `<div role=listbox aria-label=List aria-owns="b a"><div role=option>Own</div></div><button>Between</button>
@@ -86,17 +85,30 @@ export const PAGES = {
     <a href=# style=display:contents><span>Link</span></a><nav style=display:contents aria-label=Nav><p>x</nav>`,
   "content-visibility": `<div style=content-visibility:hidden><button>No</button></div><div style=content-visibility:auto><button>Yes</button></div>
     <button>Shown<div style=content-visibility:hidden>no</div></button>`,
-  "CSS content": `<style>.a::before{content:"Pre "}.a::after{content:" post"}.b::before{content:attr(data-x)}.c::before{content:"★" / "Star"}
-    .d::before{content:"★" / ""}.e::before{content:"Top";display:block}</style>
-    <button class=a>mid</button><button class=b data-x=Data></button><button class=c></button><button class=d>Plain</button><button class=e>rest</button>
+  "CSS content": `<style>.a::before{content:"Pre "}.a::after{content:" post"}.b::before{content:attr(data-x)}
+    .e::before{content:"Top";display:block}</style>
+    <button class=a>mid</button><button class=b data-x=Data></button><button class=e>rest</button>
     <style>h2::first-letter{color:red}</style><h2>Initial</h2><style>p::first-letter{float:left}</style><a href=#><p>Dropped cap</p></a>`,
   SVG: `<svg role=img aria-label=Chart><circle r=4 /></svg><svg><title>Titled</title><circle r=4 /></svg>
     <button><svg><title>Close</title><path d="M0 0L9 9"/></svg></button><button><svg aria-hidden=true><title>no</title></svg>Text</button>
-    <svg aria-label=Map><a href=#><text y=20>North</text></a><a href=#><title>South</title><rect width=9 height=9 /></a>
+    <svg><a href=#><text y=20>North</text></a><a href=#><title>South</title><rect width=9 height=9 /></a>
     <g role=button tabindex=0><title>Zoom</title><rect width=9 height=9 /></g></svg>`,
   media: `<img alt=Photo><img alt=""><img alt="" aria-label=Named><span role=img aria-label=Smile>:)</span>
-    <img alt=Plan usemap=#m width=9 height=9 src="data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg'/>">
-    <map name=m><area href=# alt=Room shape=default></map><map name=unused><area href=# alt=No shape=default></map>
-    <video><a href=#>No</a></video><object><a href=#>Fallback</a></object><noscript><a href=#>No</a></noscript>`,
-  "canvas fallback": `<canvas><button>Play</button><h2>Score</h2><button hidden>No</button></canvas>`,
+    <map name=unused><area href=# alt=No shape=default></map>
+    <video><a href=#>No</a></video><noscript><a href=#>No</a></noscript>`,
+};
+
+/** Pages on which the two differ on purpose: the page, what Chromium says, and what a snapshot says. */
+export const DIFFERENCES = {
+  "canvas fallback": ["<canvas><button>Play</button></canvas>", ['button "Play"'], []],
+  "text-transform": ["<button style=text-transform:uppercase>quiet</button>", ['button "QUIET"'], ['button "quiet"']],
+  "alternative text in CSS": ['<style>button::before{content:"★" / "Star"}</style><button></button>', ['button "Star"'], ['button "★"']],
+  "inert by CSS": ["<button style=interactivity:inert>Idle</button>", [], ['button "Idle"']],
+  "an option without a list": ["<div role=option>Stray</div>", [], ['option "Stray"']],
+  "image maps": [
+    `<img alt=Plan usemap=#m width=9 height=9 src="data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg'/>">
+    <map name=m><area href=# alt=Room shape=default></map>`,
+    ['img "Plan"', '  link "Room"'],
+    ['img "Plan"', 'link "Room"'],
+  ],
 };

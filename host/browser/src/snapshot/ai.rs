@@ -27,6 +27,7 @@ pub(super) fn details(
         if options.matches_query(&line.text) {
             match_count += 1;
             if used <= options.max_chars {
+                line.text = untrusted::defuse(&line.text);
                 line.text.push_str(if is_new(&line) { NEW } else { "" });
                 used += units(&line.text) + 1;
                 kept.push(line);

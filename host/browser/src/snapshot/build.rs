@@ -1,10 +1,13 @@
 //! Turns captured documents into one accessibility tree. This is a pure function of the capture.
 
+use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::capture::{Captured, Page};
 use super::dom::{Dom, Id};
 use super::names::{Names, collapse, labelled_control, shorten};
+use super::ownership::Ownership;
 use super::roles::{self, GENERIC};
 use super::states::states;
 use super::tree::{Link, Node, Place, TEXT, Tree, walk};
@@ -16,14 +19,39 @@ const MAX_FRAME_DEPTH: usize = 256;
 
 /// The tree of one frame of a page, or of one element in that frame.
 pub(super) fn tree(page: &Page, frame: usize, element: Option<i64>) -> Option<Tree> {
-    let builder = Builder::new(page, frame)?;
-    let dom = builder.dom;
-    let nodes = match element {
-        Some(element) => dom.find(element).map(|root| builder.nodes(root, 0)).unwrap_or_default(),
-        None => builder.document(0),
-    };
-    let root = dom.all().find(|node| dom.is_element(*node)).map(|root| builder.place(root));
+    let dom = &page.documents.get(&frame)?.dom;
+    let nodes = frame_nodes(page, frame, element, 0)?;
+    let root = dom.all().find(|node| dom.is_element(*node)).map(|root| Place { frame, node: dom.backend_id(root) });
     Some(Tree { title: dom.title().into(), root, nodes })
+}
+
+/// There are none if the frame could not be read.
+fn frame_nodes(page: &Page, frame: usize, element: Option<i64>, depth: usize) -> Option<Vec<Node>> {
+    let captured = page.documents.get(&frame)?;
+    let dom = &captured.dom;
+    let scope = match element {
+        Some(element) => dom.find(element),
+        None => dom.all().find(|node| dom.is_element(*node)),
+    };
+    let Some(scope) = scope else { return Some(Vec::new()) };
+    // While a modal dialog is open, everything around it is inert.
+    let modal = captured.live.modal.and_then(|dialog| dom.find(dialog));
+    let root = modal.filter(|modal| dom.descendants(scope).contains(modal)).unwrap_or(scope);
+    let ownership = &Ownership::new(dom, root);
+    let builder = Builder {
+        page,
+        frame,
+        captured,
+        dom,
+        ownership,
+        names: Names::new(dom, ownership),
+        base_url: dom.base_url().into(),
+        focused: captured.live.focused.and_then(|focused| dom.find(focused)),
+        used_maps: OnceCell::new(),
+    };
+    let mut siblings = Siblings::new(builder.place(root));
+    builder.visit(root, Context { depth, ..Context::default() }, &mut siblings);
+    Some(siblings.finish())
 }
 
 struct Builder<'a> {
@@ -31,8 +59,11 @@ struct Builder<'a> {
     frame: usize,
     captured: &'a Captured,
     dom: &'a Dom,
+    ownership: &'a Ownership<'a>,
     names: Names<'a>,
     base_url: Arc<str>,
+    focused: Option<Id>,
+    used_maps: OnceCell<HashSet<&'a str>>,
 }
 
 /// What an element inherits from those around it.
@@ -77,28 +108,9 @@ impl Siblings {
     }
 }
 
-impl<'a> Builder<'a> {
-    fn new(page: &'a Page, frame: usize) -> Option<Self> {
-        let captured = page.documents.get(&frame)?;
-        let dom = &captured.dom;
-        Some(Self { page, frame, captured, dom, names: Names::new(dom), base_url: dom.base_url().into() })
-    }
-
+impl Builder<'_> {
     fn place(&self, node: Id) -> Place {
         Place { frame: self.frame, node: self.dom.backend_id(node) }
-    }
-
-    /// While a modal dialog is open, the rest of its document is inert.
-    fn document(&self, depth: usize) -> Vec<Node> {
-        let modal = self.captured.live.modal.and_then(|dialog| self.dom.find(dialog));
-        let root = modal.or_else(|| self.dom.all().find(|node| self.dom.is_element(*node)));
-        root.map(|root| self.nodes(root, depth)).unwrap_or_default()
-    }
-
-    fn nodes(&self, root: Id, depth: usize) -> Vec<Node> {
-        let mut siblings = Siblings::new(self.place(root));
-        self.visit(root, Context { depth, ..Context::default() }, &mut siblings);
-        siblings.finish()
     }
 
     fn visit(&self, node: Id, context: Context, out: &mut Siblings) {
@@ -141,14 +153,33 @@ impl<'a> Builder<'a> {
     fn is_exposed(&self, node: Id, context: Context) -> bool {
         let dom = self.dom;
         let tag = dom.tag(node);
-        let boxless = (context.boxless || tag == "area")
+        let boxless = (context.boxless || (tag == "area" && self.is_on_an_image(node)))
             && !dom.has(node, "hidden")
             && !matches!(tag, "script" | "style" | "template" | "noscript")
             && !(tag == "input" && roles::input_type(dom, node) == "hidden");
         dom.is_element(node)
             && (dom.is_rendered(node) || boxless)
             && !dom.has(node, "inert")
-            && (!dom.attribute_is(node, "aria-hidden", "true") || matches!(tag, "html" | "body"))
+            && (!dom.attribute_is(node, "aria-hidden", "true")
+                || matches!(tag, "html" | "body")
+                || self.has_focus_within(node))
+    }
+
+    /// Keys go there, so it is shown even if the page says to hide it.
+    fn has_focus_within(&self, node: Id) -> bool {
+        self.focused.is_some_and(|focused| focused == node || self.dom.descendants(node).contains(&focused))
+    }
+
+    fn is_on_an_image(&self, area: Id) -> bool {
+        let dom = self.dom;
+        let used = self.used_maps.get_or_init(|| {
+            let images = dom.all().filter(|node| dom.tag(*node) == "img" && dom.is_rendered(*node));
+            images.filter_map(|image| dom.attribute(image, "usemap")?.strip_prefix('#')).collect()
+        });
+        let map = dom.ancestors(area).find(|above| dom.tag(*above) == "map");
+        map.is_some_and(|map| {
+            ["name", "id"].iter().filter_map(|key| dom.attribute(map, key)).any(|id| used.contains(id))
+        })
     }
 
     fn context_within(&self, node: Id, role: &str, context: Context) -> Context {
@@ -173,7 +204,7 @@ impl<'a> Builder<'a> {
                 dom.child_named(node, "summary").into_iter().for_each(|summary| self.visit(summary, context, out));
             }
             _ if dom.layout(node).is_some_and(|layout| layout.hides_content) => {}
-            _ => dom.children(node).for_each(|child| self.visit(child, context, out)),
+            _ => self.ownership.children(node).for_each(|child| self.visit(child, context, out)),
         }
     }
 
@@ -189,13 +220,23 @@ impl<'a> Builder<'a> {
         element.link = target.map(|written| Link { written: collapse(written), base: self.base_url.clone() });
         if let Some(frame) = self.captured.frames.get(&node) {
             element.role = "iframe";
-            match Builder::new(self.page, *frame).filter(|_| context.depth < MAX_FRAME_DEPTH) {
-                Some(builder) => element.children = builder.document(context.depth),
+            match (context.depth < MAX_FRAME_DEPTH)
+                .then(|| frame_nodes(self.page, *frame, None, context.depth))
+                .flatten()
+            {
+                Some(nodes) => element.children = nodes,
                 None => element.states.push("unreadable".into()),
             }
         }
         let clickable = self.clickability(node, context).filter(|_| !roles::is_control(role));
-        if clickable.is_some_and(|sign| sign == Clickable::Declared || !element.holds_a_control()) {
+        // Component kits put the pointer cursor or the handler on a wrapper of the real control.
+        let only_wraps = element.role == GENERIC
+            && element.name.is_empty()
+            && matches!(element.children.as_slice(), [only] if roles::is_control(only.role))
+            && !is_editor(dom, node)
+            && dom.tag(node) != "label"
+            && !dom.attribute_is(node, "draggable", "true");
+        if !only_wraps && clickable.is_some_and(|sign| sign == Clickable::Declared || !element.holds_a_control()) {
             let label = Some(element.name.clone()).filter(|name| !name.is_empty()).or_else(|| self.names.content(node));
             element.clickable = Some(shorten(label.unwrap_or_default(), MAX_LABEL));
         }
@@ -250,11 +291,7 @@ fn absorb_children(element: &mut Node) {
         let lines: Vec<_> = texts().map(|node| node.name.as_str()).collect();
         element.value = Some(lines.join("\n")).filter(|value| !value.is_empty());
         element.children.clear();
-    } else if element
-        .children
-        .iter()
-        .all(|child| matches!(child.role, TEXT | "img" | GENERIC) && child.children.is_empty())
-    {
+    } else if walk(&element.children).all(|(_, node)| matches!(node.role, TEXT | "img" | GENERIC)) {
         let letters = |text: &str| text.replace(' ', "");
         if texts().map(|node| letters(&node.name)).collect::<String>() == letters(&element.name) {
             element.children.clear();

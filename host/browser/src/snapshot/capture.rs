@@ -22,7 +22,8 @@ const FRAME_PATIENCE: Duration = Duration::from_secs(3);
 pub(super) struct LiveState {
     pub focused: Option<i64>,
     pub modal: Option<i64>,
-    pub indeterminate: Vec<i64>,
+    /// Checkboxes that are half checked, and other fields whose value is refused.
+    pub flagged: Vec<i64>,
 }
 
 /// The browser's replies, not yet parsed.
@@ -120,11 +121,7 @@ impl Capture {
 impl From<Vec<Option<i64>>> for LiveState {
     fn from(nodes: Vec<Option<i64>>) -> Self {
         let mut nodes = nodes.into_iter();
-        Self {
-            focused: nodes.next().flatten(),
-            modal: nodes.next().flatten(),
-            indeterminate: nodes.flatten().collect(),
-        }
+        Self { focused: nodes.next().flatten(), modal: nodes.next().flatten(), flagged: nodes.flatten().collect() }
     }
 }
 

@@ -10,6 +10,7 @@ mod lines;
 mod marks;
 mod names;
 mod options;
+mod ownership;
 mod roles;
 mod states;
 mod tree;

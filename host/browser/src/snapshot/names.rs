@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::dom::{Dom, Id};
+use super::ownership::Ownership;
 use super::roles::{self, input_type};
 use crate::untrusted::cut;
 
@@ -15,6 +16,7 @@ const MASK: &str = "••••••••";
 
 pub(super) struct Names<'a> {
     dom: &'a Dom,
+    ownership: &'a Ownership<'a>,
     /// The `label` elements of each control.
     labels: HashMap<Id, Vec<Id>>,
 }
@@ -30,14 +32,14 @@ struct Gathering {
 }
 
 impl<'a> Names<'a> {
-    pub fn new(dom: &'a Dom) -> Self {
+    pub fn new(dom: &'a Dom, ownership: &'a Ownership<'a>) -> Self {
         let mut labels = HashMap::<Id, Vec<Id>>::new();
         for label in dom.all().filter(|node| dom.tag(*node) == "label") {
             if let Some(control) = labelled_control(dom, label) {
                 labels.entry(control).or_default().push(label);
             }
         }
-        Self { dom, labels }
+        Self { dom, ownership, labels }
     }
 
     pub fn name(&self, node: Id, role: &str) -> String {
@@ -63,7 +65,8 @@ impl<'a> Names<'a> {
     /// The text that an element holds, with the names of its images and the values of its fields.
     pub fn content(&self, node: Id) -> Option<String> {
         let mut text = String::new();
-        let unrendered = !self.dom.is_rendered(node);
+        // The browser draws the text of an option itself, so that has no box even in an open list.
+        let unrendered = !self.dom.is_rendered(node) || self.dom.tag(node) == "option";
         self.gather_children(node, Gathering { subject: node, referenced: false, unrendered }, &mut text);
         tidy(&text)
     }
@@ -94,7 +97,7 @@ impl<'a> Names<'a> {
             "option" | "optgroup" => tidy(dom.attribute(node, "label")?),
             "fieldset" => caption("legend"),
             "table" => caption("caption"),
-            "svg" => caption("title"),
+            tag if takes_svg_title(tag) => caption("title"),
             "input" => tidy(match input_type(dom, node).as_str() {
                 "button" => dom.attribute(node, "value")?,
                 "submit" => dom.attribute(node, "value").unwrap_or("Submit"),
@@ -115,7 +118,9 @@ impl<'a> Names<'a> {
     fn text_of(&self, subject: Id, sources: impl Iterator<Item = Id>, referenced: bool) -> Option<String> {
         let mut text = String::new();
         for source in sources {
-            let unrendered = !self.dom.is_rendered(source) || self.dom.layout(source).is_some_and(|l| l.invisible);
+            let unrendered = !self.dom.is_rendered(source)
+                || self.dom.layout(source).is_some_and(|layout| layout.invisible)
+                || (referenced && self.dom.attribute_is(source, "aria-hidden", "true"));
             self.gather_element(source, Gathering { subject, referenced, unrendered }, &mut text);
             text.push(' ');
         }
@@ -124,26 +129,42 @@ impl<'a> Names<'a> {
 
     fn gather_children(&self, node: Id, how: Gathering, text: &mut String) {
         let dom = self.dom;
-        for child in dom.children(node) {
+        for child in self.ownership.children(node) {
             if text.len() > MAX_GATHERED {
                 return;
             }
             let layout = dom.layout(child);
             let shown = how.unrendered || (dom.is_rendered(child) && !layout.is_some_and(|layout| layout.invisible));
+            let is_block = dom.tag(child) == "br" || layout.is_some_and(|layout| !layout.inline);
+            let gap = if is_block { " " } else { "" };
             match dom.text(child) {
+                Some(own) if shown && matches!(dom.tag(child), "::before" | "::after") => text.extend([gap, own, gap]),
                 // White space at the end of a line has no box, and still parts words.
                 Some(own) if shown || own.trim().is_empty() => text.push_str(own),
-                _ if !shown || child == how.subject || !dom.is_element(child) => {}
+                _ if child == how.subject || !dom.is_element(child) => {}
                 _ if matches!(dom.tag(child), "script" | "style" | "template" | "noscript") => {}
-                _ if dom.attribute_is(child, "aria-hidden", "true") => {}
+                _ if self.is_left_out(child, how) => {}
+                // Something invisible can hold something visible.
+                _ if !shown && dom.is_rendered(child) => self.gather_children(child, how, text),
+                _ if !shown => {}
                 _ => {
-                    let gap =
-                        if dom.tag(child) == "br" || layout.is_some_and(|layout| !layout.inline) { " " } else { "" };
                     text.push_str(gap);
                     self.gather_element(child, how, text);
                     text.push_str(gap);
                 }
             }
+        }
+    }
+
+    /// A hidden label counts whole. A submenu or a subtree is no part of the name of the item that opens it.
+    fn is_left_out(&self, node: Id, how: Gathering) -> bool {
+        let dom = self.dom;
+        let is_hidden = dom.attribute_is(node, "aria-hidden", "true") || dom.has(node, "inert");
+        match dom.filled(node, "role") {
+            _ if is_hidden => !(how.referenced && how.unrendered),
+            Some("menu") => !how.referenced,
+            Some("group") => !how.referenced && dom.attribute_is(how.subject, "role", "treeitem"),
+            _ => false,
         }
     }
 
@@ -160,8 +181,9 @@ impl<'a> Names<'a> {
             .or_else(|| (!how.referenced).then(|| self.referenced_text(node, "aria-labelledby"))?)
             .or_else(|| dom.filled(node, "aria-label").map(str::to_owned))
             .or_else(|| match dom.tag(node) {
+                "img" if roles::is_declared_away(dom, node) => None,
                 "img" | "area" | "input" => self.native_name(node),
-                "svg" => dom.child_named(node, "title").map(|title| own_text(dom, title)),
+                tag if takes_svg_title(tag) => dom.child_named(node, "title").map(|title| own_text(dom, title)),
                 _ => None,
             });
         if let Some(replacement) = replacement {
@@ -175,18 +197,24 @@ impl<'a> Names<'a> {
     }
 }
 
+fn takes_svg_title(tag: &str) -> bool {
+    matches!(tag, "svg" | "a" | "g" | "circle" | "ellipse" | "image" | "path" | "polygon" | "rect" | "use")
+}
+
 fn own_text(dom: &Dom, node: Id) -> String {
     dom.descendants(node).filter_map(|below| dom.text(below)).collect()
 }
 
 /// The control that a `label` element stands for.
 pub(super) fn labelled_control(dom: &Dom, label: Id) -> Option<Id> {
+    let is_labelable = |node: &Id| match dom.tag(*node) {
+        "input" => input_type(dom, *node) != "hidden",
+        tag => matches!(tag, "button" | "meter" | "output" | "progress" | "select" | "textarea"),
+    };
     match dom.attribute(label, "for") {
-        Some(id) => dom.by_id(label, id),
-        None => dom.descendants(label).find(|node| match dom.tag(*node) {
-            "input" => input_type(dom, *node) != "hidden",
-            tag => matches!(tag, "button" | "meter" | "output" | "progress" | "select" | "textarea"),
-        }),
+        // A custom element can take part in a form.
+        Some(id) => dom.by_id(label, id).filter(|node| is_labelable(node) || dom.tag(*node).contains('-')),
+        None => dom.descendants(label).find(is_labelable),
     }
 }
 

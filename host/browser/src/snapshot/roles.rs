@@ -102,8 +102,11 @@ pub(super) fn role(dom: &Dom, node: Id) -> &'static str {
     let native = native_role(dom, node);
     let declared = dom.attribute(node, "role").unwrap_or_default().split_ascii_whitespace().find_map(|word| {
         match word.to_ascii_lowercase().as_str() {
-            // A control cannot be declared away.
-            "none" | "presentation" => Some(if is_control(native) { native } else { GENERIC }),
+            // What takes the focus cannot be declared away.
+            "none" | "presentation" => {
+                Some(if is_control(native) || dom.has(node, "tabindex") { native } else { GENERIC })
+            }
+            "region" if !is_labelled(dom, node) => None,
             "image" => Some("img"),
             word => CONTROLS.iter().chain(OTHER_ROLES).copied().find(|role| *role == word),
         }
@@ -111,32 +114,43 @@ pub(super) fn role(dom: &Dom, node: Id) -> &'static str {
     declared.filter(|_| native != "iframe").unwrap_or(native)
 }
 
+fn is_labelled(dom: &Dom, node: Id) -> bool {
+    ["aria-label", "aria-labelledby", "title"].iter().any(|name| dom.filled(node, name).is_some())
+}
+
+pub(super) fn is_declared_away(dom: &Dom, node: Id) -> bool {
+    matches!(dom.filled(node, "role"), Some("none" | "presentation"))
+}
+
 fn native_role(dom: &Dom, node: Id) -> &'static str {
     let when = |holds: bool, role: &'static str| if holds { role } else { GENERIC };
-    let is_labelled = || ["aria-label", "aria-labelledby", "title"].iter().any(|name| dom.filled(node, name).is_some());
-    let in_section =
-        || dom.ancestors(node).any(|above| matches!(dom.tag(above), "article" | "aside" | "main" | "nav" | "section"));
+    let is_labelled = || is_labelled(dom, node);
+    let is_inside = |kinds: &[&str]| {
+        dom.ancestors(node).any(|above| kinds.contains(&dom.filled(above, "role").unwrap_or(dom.tag(above))))
+    };
+    let in_section = || is_inside(&["article", "aside", "complementary", "nav", "navigation", "section"]);
+    let spans_the_page = || !in_section() && !is_inside(&["main"]);
     match dom.tag(node) {
         "a" | "area" => when(dom.has(node, "href") || dom.has(node, "xlink:href"), "link"),
         "article" => "article",
-        "aside" => "complementary",
+        "aside" => when(is_labelled() || !in_section(), "complementary"),
         "blockquote" => "blockquote",
         "button" | "summary" => "button",
         "caption" => "caption",
         "dd" => "definition",
-        "details" | "fieldset" | "optgroup" => "group",
+        "address" | "details" | "fieldset" | "hgroup" | "optgroup" => "group",
         "dialog" => "dialog",
         "dt" => "term",
         "figure" => "figure",
-        "footer" => when(!in_section(), "contentinfo"),
+        "footer" => when(spans_the_page(), "contentinfo"),
         "form" => when(is_labelled(), "form"),
         "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => "heading",
-        "header" => when(!in_section(), "banner"),
+        "header" => when(spans_the_page(), "banner"),
         "hr" => "separator",
         "iframe" | "frame" => "iframe",
         "img" => when(dom.attribute(node, "alt") != Some("") || is_labelled(), "img"),
         "input" => input_role(dom, node),
-        "li" => "listitem",
+        "li" => when(!dom.ancestors(node).next().is_some_and(|list| is_declared_away(dom, list)), "listitem"),
         "main" => "main",
         "math" => "math",
         "menu" | "ol" | "ul" => "list",
@@ -165,13 +179,14 @@ pub(super) fn input_type(dom: &Dom, node: Id) -> String {
 }
 
 fn input_role(dom: &Dom, node: Id) -> &'static str {
+    let suggestions = || dom.by_id(node, dom.attribute(node, "list")?);
     match input_type(dom, node).as_str() {
         "button" | "file" | "image" | "reset" | "submit" => "button",
         "checkbox" => "checkbox",
         "radio" => "radio",
         "range" => "slider",
         "number" => "spinbutton",
-        "text" | "search" | "email" | "tel" | "url" if dom.has(node, "list") => "combobox",
+        "text" | "search" | "email" | "tel" | "url" if suggestions().is_some() => "combobox",
         "search" => "searchbox",
         _ => "textbox",
     }

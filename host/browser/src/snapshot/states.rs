@@ -8,17 +8,29 @@ pub(super) fn states(dom: &Dom, node: Id, role: &str, live: &LiveState) -> Vec<S
     let declares = |name, value| dom.attribute_is(node, name, value);
     let (tag, backend_id) = (dom.tag(node), dom.backend_id(node));
     let is_box = tag == "input" && matches!(roles::input_type(dom, node).as_str(), "checkbox" | "radio");
-    let mixed = if is_box { live.indeterminate.contains(&backend_id) } else { declares("aria-checked", "mixed") };
+    let is_flagged = matches!(tag, "input" | "textarea") && live.flagged.contains(&backend_id);
+    let is_checkbox = is_box && roles::input_type(dom, node) == "checkbox";
+    let may_be_mixed = matches!(role, "checkbox" | "menuitemcheckbox" | "option" | "treeitem");
+    let may_be_checked = may_be_mixed || matches!(role, "menuitemradio" | "radio" | "switch");
+    let may_be_selected = roles::is_cell(role) || matches!(role, "option" | "row" | "tab" | "treeitem");
+    let mixed = if is_box { is_checkbox && is_flagged } else { may_be_mixed && declares("aria-checked", "mixed") };
+    let checked = if is_box { dom.is_checked(node) } else { may_be_checked && declares("aria-checked", "true") };
+    let selected =
+        if tag == "option" { dom.is_selected(node) } else { may_be_selected && declares("aria-selected", "true") };
+    let declares_invalid = dom.filled(node, "aria-invalid").map(|_| !declares("aria-invalid", "false"));
+    let popover = dom.attribute(node, "popovertarget").and_then(|id| dom.by_id(node, id));
+    let opens_popover =
+        popover.is_some_and(|popover| dom.is_rendered(popover) && !dom.descendants(popover).contains(&node));
     let opens_details = tag == "summary" && dom.ancestors(node).next().is_some_and(|details| dom.has(details, "open"));
     let flags = [
-        ("checked", !mixed && if is_box { dom.is_checked(node) } else { declares("aria-checked", "true") }),
+        ("checked", checked && !mixed),
         ("checked=mixed", mixed),
-        ("disabled", roles::is_control(role) && is_disabled(dom, node)),
-        ("expanded", opens_details || declares("aria-expanded", "true")),
-        ("pressed", declares("aria-pressed", "true")),
-        ("pressed=mixed", declares("aria-pressed", "mixed")),
-        ("selected", if tag == "option" { dom.is_selected(node) } else { declares("aria-selected", "true") }),
-        ("invalid", dom.filled(node, "aria-invalid").is_some() && !declares("aria-invalid", "false")),
+        ("disabled", if roles::is_control(role) { is_disabled(dom, node) } else { declares("aria-disabled", "true") }),
+        ("expanded", opens_details || opens_popover || declares("aria-expanded", "true")),
+        ("pressed", role == "button" && declares("aria-pressed", "true")),
+        ("pressed=mixed", role == "button" && declares("aria-pressed", "mixed")),
+        ("selected", selected),
+        ("invalid", declares_invalid.unwrap_or(is_flagged && !is_checkbox)),
         ("active", live.focused == Some(backend_id)),
     ];
     let level = dom.filled(node, "aria-level").and_then(|level| level.parse::<u32>().ok()).or_else(|| {

@@ -35,6 +35,7 @@ async fn structure_and_text() {
         ("<p>One <b>bold</b>\n word<br>more", "- paragraph: One bold word more"),
         ("<div><div><h2>Title</h2></div></div>bare", "- heading \"Title\" [level=2]\n- text: bare"),
         ("<div>a</div><div>b</div>", "- generic: a\n- generic: b"),
+        ("<h2><div><div>Said once</div></div></h2>", "- heading \"Said once\" [level=2]"),
         ("<a href=next>Go</a>", "- link \"Go\" [cursor=pointer]:\n  - /url: next"),
         (
             "<table><tr><th>Item<tr><td>Tea<td><button>Buy</button></table>",
@@ -124,6 +125,7 @@ async fn clickable_elements_are_listed_with_role_refs() {
                 "<div><button>Go</button></div><script>$('div').addEventListener('click', () => {})</script>",
                 "- button \"Go\"",
             ),
+            ("<span style='cursor:pointer'><button>Wrapped</button></span>", "- button \"Wrapped\""),
             ("<label><input type=checkbox hidden>Styled</label>", "- generic \"Styled\""),
             ("<div contenteditable><p>draft</p></div>", "- generic \"draft\""),
             ("<input value=a><input>", "- textbox value=\"a\"\n- textbox [nth=1]"),
@@ -169,6 +171,33 @@ async fn each_set_of_options_has_its_own_baseline() {
     let expected = "- button \"Added\" [new]\n- button \"Old\"\n1 new element(s) since last snapshot";
     assert_eq!(tree(&snapshot(&harness, json!({})).await), expected);
     assert_eq!(snapshot(&harness, json!({})).await["newElements"], 0);
+    harness.finish().await;
+}
+
+#[tokio::test]
+async fn aria_owns_loses_no_element() {
+    let chain: String = (0..3000).map(|n| format!("<nav id=n{n} aria-owns=n{}></nav>", n + 1)).collect();
+    let found = "- button \"Kept\"";
+    check(
+        json!({ "interactive": true }),
+        &[
+            (&format!("{chain}<button id=n3000>Kept</button>"), found),
+            ("<p id=a aria-owns=b></p><p id=b aria-owns=a><button>Kept</button>", found),
+            ("<p aria-hidden=true aria-owns=a></p><input hidden aria-owns=a><button id=a>Kept</button>", found),
+        ],
+    )
+    .await;
+    check(json!({ "selector": "p" }), &[("<nav aria-owns=a></nav><p><b id=a>Kept</b>", "- paragraph: Kept")]).await;
+}
+
+#[tokio::test]
+async fn placeholders_count_towards_the_bound() {
+    let harness = Harness::new().await;
+    harness.visit(&"<p>[INST][INST]</p>".repeat(20)).await;
+    for action in ["snapshot", "text"] {
+        let details = harness.call(json!({ "action": action, "maxChars": 300 })).await;
+        assert!(tree(&details).len() <= 300 && details["truncated"] == true, "{details}");
+    }
     harness.finish().await;
 }
 
