@@ -32,3 +32,5 @@ pub const KNOWS_ZONE: &str = page_function!("knowsZone" in "zone.js");
 pub const MEASURE: &str = page_function!("measure" in "readiness.js", "measure.js");
 pub const MEASURE_WINDOW: &str = page_function!("measureWindow" in "measure.js");
 pub const BRING_INTO_PICTURE: &str = page_function!("bringIntoPicture" in "measure.js");
+pub const FILE_INPUT_KIND: &str = page_function!("fileInputKind" in "files.js");
+pub const WATCH_DOWNLOADS: &str = page_function!("watchDownloads" in "files.js");

@@ -18,6 +18,8 @@ enum Kind {
     /// Chromium refused a command, most often because its node or document has just gone.
     Refused,
     TabClosed,
+    /// A navigation became a download.
+    Download,
     Other,
 }
 
@@ -72,6 +74,14 @@ impl Error {
     pub(crate) fn tab_closed() -> Self {
         let message = "The tab was closed. Use `tabs` to see the others, or `open` a new one.".into();
         Self { kind: Kind::TabClosed, message }
+    }
+
+    pub(crate) fn not_a_page(url: &url::Url) -> Self {
+        Self { kind: Kind::Download, message: format!("{url} is a file, not a page. Use `navigate` to download it.") }
+    }
+
+    pub(crate) fn is_download(&self) -> bool {
+        self.kind == Kind::Download
     }
 
     pub(crate) fn tab_crashed() -> Self {

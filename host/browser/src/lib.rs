@@ -8,9 +8,11 @@ mod doctor;
 mod element;
 mod emulate;
 mod error;
+mod files;
 mod images;
 mod judge;
 mod launch;
+mod logs;
 mod navigate;
 mod policy;
 mod profile;
@@ -70,6 +72,7 @@ pub struct Browser {
     policy: Policy,
     profiles: Profiles,
     images: images::Folder,
+    upload_dir: files::Folder,
 }
 
 impl Browser {
@@ -79,6 +82,7 @@ impl Browser {
             policy: Policy::new(&settings.ssrf_policy),
             profiles: Profiles::new(&settings, &state_dir),
             images: images::Folder::new(&state_dir),
+            upload_dir: files::Folder::new("uploadDir", settings.upload_dir.as_deref()),
             settings,
         }
     }
@@ -91,6 +95,7 @@ impl Browser {
         if !self.settings.enabled && !matches!(action, "status" | "doctor") {
             return Err(Error::new("The browser tool is off. Set `browser.enabled` to true to use it."));
         }
+        // The large futures are boxed: each wrapper around one would otherwise copy it on the stack.
         match action {
             "status" => Ok(profile.status(self.settings.enabled)),
             "doctor" => Ok(doctor::doctor(profile, &self.settings)),
@@ -134,7 +139,7 @@ impl Browser {
                 tabs.close(&tab);
                 Ok(json!({ "ok": true, "targetId": tab.target_id() }))
             }
-            "navigate" => self.navigate(profile, args).await,
+            "navigate" => Box::pin(self.navigate(profile, args)).await,
             "text" => {
                 let text = text::Text::parse(args)?;
                 let tab = use_tab(profile, args).await?;
@@ -144,11 +149,29 @@ impl Browser {
                 let options = snapshot::Options::parse(args, &self.settings)?;
                 let limit = args.timeout(20_000, 500..=120_000)?;
                 let tab = use_tab(profile, args).await?;
-                if args.flag("labels")? {
-                    let labelled = images::labelled_snapshot(&tab, &self.images, &options, limit);
-                    return tab.answer_or_report_dialog(labelled).await;
-                }
-                tab.answer_or_report_dialog(snapshot::snapshot(&tab, &options, limit)).await
+                tab.answer_or_report_dialog(async {
+                    let mut details = match args.flag("labels")? {
+                        true => Box::pin(images::labelled_snapshot(&tab, &self.images, &options, limit)).await?,
+                        false => Box::pin(snapshot::snapshot(&tab, &options, limit)).await?,
+                    };
+                    details.extend(tab.browser_state());
+                    Ok(details)
+                })
+                .await
+            }
+            "dialog" => tabs::Answer::parse(args)?.run(&*use_tab(profile, args).await?).await,
+            "upload" => {
+                let upload = files::Upload::parse(args, &self.upload_dir, &self.settings)?;
+                Box::pin(upload.run(&*profile.start(START_TIMEOUT).await?, &use_tab(profile, args).await?)).await
+            }
+            "download" | "waitfordownload" => {
+                let fetch = files::Fetch::parse(action, args, &profile.download_dir, &self.settings)?;
+                Box::pin(fetch.run(&*profile.start(START_TIMEOUT).await?, &*use_tab(profile, args).await?)).await
+            }
+            "console" | "errors" | "requests" => {
+                let query = logs::Query::parse(action, args)?;
+                let tab = use_tab(profile, args).await?;
+                tab.answer(async { Ok(query.run(&tab.logs)) }).await
             }
             "screenshot" => {
                 let screenshot = images::Screenshot::parse(args)?;
@@ -161,7 +184,7 @@ impl Browser {
                 tab.answer(images::pdf::print(&tab, &self.images, limit)).await
             }
             "emulate" => emulate::Emulation::parse(args)?.run(&*use_tab(profile, args).await?).await,
-            "act" => self.act(profile, args).await,
+            "act" => Box::pin(self.act(profile, args)).await,
             _ => Err(Error::new(format!("Unknown action {action:?}. Set `action` to one of: {}.", ACTIONS.join(", ")))),
         }
     }
@@ -180,10 +203,14 @@ impl Browser {
         let limit = args.timeout(20_000, 1000..=120_000)?;
         let url = navigate::destination(args, &self.policy).await?;
         let tab = use_tab_at_any_address(profile, args).await?;
-        tab.answer(async {
-            tab.guard_navigation(navigate::navigate(&tab, &url, limit)).await?;
-            Ok(Details::from_iter(snapshot::page_state(&tab).await))
-        })
+        tab.answer_or_report_new_dialog(files::or_download(
+            &tab,
+            limit,
+            Box::pin(async {
+                tab.guard_navigation(navigate::navigate(&tab, &url, limit)).await?;
+                Ok(Details::from_iter(snapshot::page_state(&tab).await))
+            }),
+        ))
         .await
     }
 
@@ -204,7 +231,9 @@ impl Browser {
         let tab = use_tab(profile, args).await?;
         let tabs = profile.start(START_TIMEOUT).await?;
         act.check_stays_in(&tabs, &tab)?;
-        Ok(act.with_progress(tab.answer_or_report_dialog(act.run(&tabs, &tab)).await?))
+        Ok(act.with_progress(
+            tab.answer_or_report_dialog(files::with_downloads(&tab, Box::pin(act.run(&tabs, &tab)))).await?,
+        ))
     }
 }
 

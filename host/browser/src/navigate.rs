@@ -118,7 +118,7 @@ async fn commit(tab: &Tab, url: &Url) -> Result<()> {
     let before = tab.frames().first().map(|main| main.document);
     let reply: Navigated = tab.session()?.send(NavigateParams::new(url.as_str())).await?;
     if reply.is_download {
-        return Err(Error::new(format!("{url} is a file to download, not a page. This version saves no downloads.")));
+        return Err(Error::not_a_page(url));
     }
     // An HTTP error with no body is reported like a network failure, but the server did answer.
     if !matches!(reply.error_text.as_str(), "" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE") {

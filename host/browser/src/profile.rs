@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::devtools::pipe;
 use crate::error::{Error, Result};
+use crate::files::Folder;
 use crate::launch::{Plan, Process, executable};
 use crate::policy::Policy;
 use crate::settings::{ProfileSettings, Settings};
@@ -81,6 +82,7 @@ pub(crate) struct Profile {
     proxy_is_allowed: bool,
     policy: Policy,
     pub plan: Plan,
+    pub download_dir: Arc<Folder>,
     /// Outlives each browser, so that a `tabId` is never reused.
     tab_count: Arc<AtomicU64>,
     running: Mutex<Option<Arc<Running>>>,
@@ -104,6 +106,7 @@ impl Profile {
             proxy_is_allowed: settings.ssrf_policy.allows_private_network(),
             policy: Policy::new(&settings.ssrf_policy),
             plan: Plan::new(settings, &own, state_dir.join("browser").join(format!("profile-{folder}"))),
+            download_dir: Folder::new("downloadDir", settings.download_dir.as_deref()).into(),
             settings: own,
             tab_count: Arc::default(),
             running: Mutex::default(),
@@ -163,7 +166,13 @@ impl Profile {
         let (process, socket) = self.plan.launch()?;
         let (reader, writer) = socket.into_split();
         let messages = pipe::messages(reader, pipe::MAX_MESSAGE_BYTES);
-        let tabs = Tabs::connect(messages, pipe::sink(writer), self.tab_count.clone(), self.policy.clone());
+        let tabs = Tabs::connect(
+            messages,
+            pipe::sink(writer),
+            self.tab_count.clone(),
+            self.policy.clone(),
+            self.download_dir.clone(),
+        );
         Ok(self.running.lock().insert(Arc::new(Running { tabs, process })).clone())
     }
 

@@ -29,6 +29,7 @@ enum Condition {
     InPage,
     Url(Regex),
     Loaded(LoadState),
+    NetworkIdle,
     Truthy {
         script: Script,
         last_thrown: Mutex<Option<String>>,
@@ -45,7 +46,7 @@ impl Wait {
                 ("url", _) => Condition::Url(glob(value).map_err(|_| args.invalid("`url` is too long. Use `**`."))?),
                 ("loadState", "domcontentloaded") => Condition::Loaded(LoadState::DomContentLoaded),
                 ("loadState", "load") => Condition::Loaded(LoadState::Load),
-                ("loadState", "networkidle") => Condition::Loaded(LoadState::NetworkIdle),
+                ("loadState", "networkidle") => Condition::NetworkIdle,
                 ("loadState", _) => {
                     return Err(args.invalid("`loadState` must be load, domcontentloaded or networkidle."));
                 }
@@ -101,6 +102,7 @@ impl Condition {
                 Self::Loaded(state) => {
                     return tab.until(|frames| frames.main().is_some_and(|main| main.load_state >= *state)).await;
                 }
+                Self::NetworkIdle => return tab.logs.traffic.idle(tab).await,
                 Self::InPage => {
                     let arguments = [json!(field), json!(value)];
                     let held = element::call::<Option<bool>>(tab, &frame, page::CHECK_CONDITION, &arguments).await;

@@ -1,16 +1,31 @@
 //! A tab's `alert`, `confirm`, `prompt` and `beforeunload` dialogs. One that is open stops the page's scripts.
 
 use std::collections::VecDeque;
-use std::time::SystemTime;
+use std::time::{Duration, Instant};
 
+use chromiumoxide::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Tab;
+use crate::args::Args;
+use crate::devtools::Session;
+use crate::error::{Error, Result, within};
+use crate::logs::now;
 
 const MAX_RECENT: usize = 20;
+/// How long `dialog` waits for the navigation that an accepted `beforeunload` lets through.
+const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Default, Serialize)]
 pub(super) struct Dialogs {
     pub pending: Vec<Dialog>,
     pub recent: VecDeque<Dialog>,
+    /// Its answer is on the way, so it blocks nothing.
+    #[serde(skip)]
+    answered: Option<Dialog>,
+    #[serde(skip)]
+    armed: Option<(Answer, Instant)>,
     #[serde(skip)]
     count: u64,
 }
@@ -19,8 +34,8 @@ pub(super) struct Dialogs {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Dialog {
     id: String,
-    pub r#type: String,
-    pub message: String,
+    r#type: String,
+    message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     default_value: Option<String>,
     opened_at: String,
@@ -38,12 +53,45 @@ pub(super) struct Opening {
     default_prompt: Option<String>,
 }
 
+/// The `dialog` action.
+#[derive(Clone)]
+pub(crate) struct Answer {
+    accept: bool,
+    prompt_text: Option<String>,
+    dialog_id: Option<String>,
+    timeout: Duration,
+}
+
+impl Answer {
+    pub fn parse(args: Args<'_>) -> Result<Self> {
+        let missing = || Error::new("`dialog` needs `accept`: true for OK or Leave, false for Cancel or Stay.");
+        Ok(Self {
+            accept: args.boolean("accept")?.ok_or_else(missing)?,
+            prompt_text: args.text("promptText")?.map(String::from),
+            dialog_id: args.string("dialogId")?.map(String::from),
+            timeout: args.timeout(120_000, 500..=120_000)?,
+        })
+    }
+
+    pub async fn run(self, tab: &Tab) -> Result<Value> {
+        let (main, limit) = (tab.main_frame()?, self.timeout);
+        if let Some((command, leaves)) = tab.change_dialogs(|dialogs| dialogs.answer_or_arm(self))? {
+            within(limit, main.session.run(command)).await?;
+            if leaves {
+                let left = tab.until(|frames| frames.showing(main.document).is_none());
+                let _ = tokio::time::timeout(LEAVE_PATIENCE, left).await;
+            }
+        }
+        Ok(json!({ "ok": true }))
+    }
+}
+
 impl Dialogs {
-    pub fn opened(&mut self, opening: Opening) {
+    pub fn opened(&mut self, session: &Session, opening: Opening) {
         // A tab shows one dialog at a time.
         self.closed();
         self.count += 1;
-        self.pending.push(Dialog {
+        let dialog = Dialog {
             id: format!("d{}", self.count),
             default_value: opening.default_prompt.filter(|_| opening.r#type == "prompt"),
             r#type: opening.r#type,
@@ -51,18 +99,54 @@ impl Dialogs {
             opened_at: now(),
             closed_at: None,
             closed_by: None,
-        });
+        };
+        match self.armed.take().filter(|(_, expiry)| Instant::now() < *expiry) {
+            Some((answer, _)) => session.post(self.answer(dialog, answer, "armed")),
+            None => self.pending.push(dialog),
+        }
     }
 
     pub fn closed(&mut self) {
-        let Some(dialog) = self.pending.pop() else { return };
+        let Some(dialog) = self.pending.pop().or_else(|| self.answered.take()) else { return };
         if self.recent.len() == MAX_RECENT {
             self.recent.pop_front();
         }
-        self.recent.push_back(Dialog { closed_at: Some(now()), closed_by: Some("remote"), ..dialog });
+        let closed_by = dialog.closed_by.or(Some("remote"));
+        self.recent.push_back(Dialog { closed_at: Some(now()), closed_by, ..dialog });
     }
-}
 
-fn now() -> String {
-    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
+    /// Why the page cannot answer, if a dialog is open.
+    pub fn obstacle(&self) -> Option<Error> {
+        let Dialog { id, r#type, message, .. } = self.pending.first()?;
+        Some(Error::new(format!(
+            "The tab is blocked by a dialog ({id}, {type}: {message:?}). Answer it with the action `dialog` and \
+             `accept: true` or `false`."
+        )))
+    }
+
+    /// The command that answers the pending dialog, and whether the page is then left.
+    fn answer_or_arm(&mut self, answer: Answer) -> Result<Option<(HandleJavaScriptDialogParams, bool)>> {
+        let open = self.pending.first().map(|dialog| &dialog.id);
+        if let Some(id) = answer.dialog_id.as_ref().filter(|id| open != Some(id)) {
+            let advice = match open {
+                Some(open) => format!("The open one is {open}."),
+                None => "None is open; leave `dialogId` out to arm an answer for the next.".into(),
+            };
+            return Err(Error::new(format!("This tab has no pending dialog {id:?}. {advice}")));
+        }
+        let Some(dialog) = self.pending.pop() else {
+            let expiry = Instant::now() + answer.timeout;
+            self.armed = Some((answer, expiry));
+            return Ok(None);
+        };
+        let leaves = answer.accept && dialog.r#type == "beforeunload";
+        Ok(Some((self.answer(dialog, answer, "agent"), leaves)))
+    }
+
+    fn answer(&mut self, dialog: Dialog, answer: Answer, by: &'static str) -> HandleJavaScriptDialogParams {
+        // OK on an untouched prompt gives its default, which Chromium does not fill in.
+        let prompt_text = answer.prompt_text.or_else(|| dialog.default_value.clone());
+        self.answered = Some(Dialog { closed_by: Some(by), ..dialog });
+        HandleJavaScriptDialogParams { accept: answer.accept, prompt_text }
+    }
 }

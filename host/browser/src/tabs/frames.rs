@@ -13,7 +13,6 @@ pub(crate) enum LoadState {
     Committed,
     DomContentLoaded,
     Load,
-    NetworkIdle,
 }
 
 /// How far a frame has got with replacing its document.
@@ -223,7 +222,6 @@ impl Frame {
                 self.load_state = self.load_state.max(match params.name.as_str() {
                     "DOMContentLoaded" => LoadState::DomContentLoaded,
                     "load" => LoadState::Load,
-                    "networkIdle" => LoadState::NetworkIdle,
                     _ => LoadState::Committed,
                 });
             }

@@ -13,7 +13,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams};
 use chromiumoxide::cdp::browser_protocol::target::{
     ActivateTargetParams, CloseTargetParams, CreateTargetParams, GetTargetsParams, SetDiscoverTargetsParams,
 };
@@ -24,7 +23,9 @@ use serde_json::{Value, json};
 
 use crate::devtools::{Incoming, Session};
 use crate::error::{Error, Result, within};
+use crate::files::{Folder, Transfers};
 use crate::policy::Policy;
+pub(crate) use dialogs::Answer;
 pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
 pub(crate) use refs::{Ref, Refs};
 pub(crate) use tab::{Details, Tab};
@@ -40,6 +41,7 @@ pub(crate) struct Tabs {
     policy: Policy,
     ready: AtomicBool,
     list: Mutex<List>,
+    transfers: Transfers,
 }
 
 #[derive(Default)]
@@ -115,6 +117,7 @@ impl Tabs {
         sink: impl Sink<Vec<u8>> + Send + 'static,
         tab_count: Arc<AtomicU64>,
         policy: Policy,
+        download_dir: Arc<Folder>,
     ) -> Arc<Self> {
         Arc::new_cyclic(|tabs| Self {
             browser: Session::connect(incoming, sink, tabs.clone()),
@@ -122,13 +125,13 @@ impl Tabs {
             policy,
             ready: AtomicBool::new(false),
             list: Mutex::default(),
+            transfers: Transfers::new(download_dir),
         })
     }
 
     /// Subscribes to the browser's targets. Its answer shows that the browser is up.
     pub async fn discover(&self) -> Result<()> {
-        // Otherwise any page could write into the user's Downloads folder.
-        self.browser.post(SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny));
+        self.transfers.subscribe(&self.browser);
         let discovered = self.browser.run(SetDiscoverTargetsParams::new(true));
         tokio::try_join!(discovered, self.gate(&self.browser), self.adopt_new_tabs())?;
         self.ready.store(true, Ordering::Relaxed);
@@ -150,6 +153,12 @@ impl Tabs {
     /// The tab that a label, `tabId`, raw id or prefix of one names.
     pub fn resolve(&self, handle: &str) -> Result<Arc<Tab>> {
         Ok(self.list.lock().resolve(handle)?.tab.clone())
+    }
+
+    /// The tab that holds a frame. A tab's top frame has the tab's own id.
+    pub fn with_frame(&self, id: &str) -> Option<Arc<Tab>> {
+        let tabs: Vec<_> = self.list.lock().entries.iter().map(|entry| entry.tab.clone()).collect();
+        tabs.into_iter().find(|tab| tab.target_id() == id || tab.frame(id).is_some())
     }
 
     /// The tab last used, or else the newest.

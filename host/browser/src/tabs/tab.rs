@@ -23,6 +23,8 @@ use super::targets::TargetInfo;
 use crate::devtools::{Event, Session};
 use crate::emulate::Emulation;
 use crate::error::{Error, Result, within};
+use crate::files::{Chooser, Downloads};
+use crate::logs::Logs;
 use crate::snapshot::Baselines;
 
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(20);
@@ -39,6 +41,9 @@ pub(crate) struct Tab {
     pub(super) guard: Guard,
     pub baselines: Mutex<Baselines>,
     pub emulation: Mutex<Emulation>,
+    pub logs: Logs,
+    pub downloads: Downloads,
+    pub chooser: Chooser,
     /// Held from an act's last check until its input is in, since a tab has one pointer and one focus.
     pub input: tokio::sync::Mutex<()>,
 }
@@ -71,6 +76,9 @@ impl Tab {
             guard,
             baselines: Mutex::default(),
             emulation: Mutex::default(),
+            logs: Logs::default(),
+            downloads: Downloads::default(),
+            chooser: Chooser::default(),
             input: tokio::sync::Mutex::default(),
         }
     }
@@ -177,14 +185,7 @@ impl Tab {
 
     /// Runs `work` unless a dialog is open or opens meanwhile, since the page would then never answer.
     async fn unless_blocked<T>(&self, work: impl Future<Output = Result<T>>) -> Result<Result<T, Error>> {
-        let blocked = self.watch(|state| {
-            let dialog = state.dialogs.pending.first().filter(|_| state.ended.is_none())?;
-            Some(Error::new(format!(
-                "The tab is blocked by a dialog ({}: {:?}). It must be answered in the browser's window; \
-                 otherwise `close` the tab.",
-                dialog.r#type, dialog.message
-            )))
-        });
+        let blocked = self.watch(|state| state.dialogs.obstacle().filter(|_| state.ended.is_none()));
         tokio::select! {
             biased;
             blocked = blocked => Ok(Err(blocked)),
@@ -203,13 +204,31 @@ impl Tab {
     /// `answer` for acts and snapshots, which resolve with `blockedByDialog` instead.
     pub async fn answer_or_report_dialog(&self, work: impl Future<Output = Result<Details>>) -> Result<Value> {
         let details = self.unless_blocked(work).await?.unwrap_or_else(|_| {
-            let browser_state = json!({ "dialogs": self.state.borrow().dialogs });
-            Details::from_iter([("blockedByDialog".into(), true.into()), ("browserState".into(), browser_state)])
+            [("blockedByDialog".into(), true.into())].into_iter().chain(self.browser_state()).collect()
         });
         Ok(self.details(details))
     }
 
-    fn details(&self, added: Details) -> Value {
+    /// `answer` for an action that has taken effect by the time it meets a dialog, and so reports that one.
+    pub async fn answer_or_report_new_dialog(&self, work: impl Future<Output = Result<Details>>) -> Result<Value> {
+        self.answer(std::future::ready(Ok(Details::new()))).await?;
+        self.answer_or_report_dialog(work).await
+    }
+
+    /// The field `browserState`, once the tab has had a dialog.
+    pub fn browser_state(&self) -> Option<(String, Value)> {
+        let dialogs = &self.state.borrow().dialogs;
+        (dialogs.pending.len() + dialogs.recent.len() > 0)
+            .then(|| ("browserState".into(), json!({ "dialogs": dialogs })))
+    }
+
+    pub(super) fn change_dialogs<T>(&self, change: impl FnOnce(&mut Dialogs) -> T) -> T {
+        let mut outcome = None;
+        self.state.send_modify(|state| outcome = Some(change(&mut state.dialogs)));
+        outcome.expect("`send_modify` runs its closure")
+    }
+
+    pub fn details(&self, added: Details) -> Value {
         let mut details = Details::new();
         details.insert("ok".into(), true.into());
         details.insert("targetId".into(), self.target_id.as_str().into());
@@ -242,6 +261,9 @@ impl Tab {
             });
         });
         self.emulation.lock().extend_to(session);
+        Logs::subscribe(session);
+        Downloads::subscribe(session);
+        self.chooser.subscribe(session);
         // A tab in the background then has focus and animation frames, as input needs.
         session.post(SetFocusEmulationEnabledParams::new(true));
         session.post(SetAutoAttachParams { flatten: Some(true), ..SetAutoAttachParams::new(true, true) });
@@ -281,10 +303,13 @@ impl Tab {
             "Inspector.targetCrashed" => self.release(session),
             "Inspector.targetReloadedAfterCrash" => self.state.send_modify(|state| state.crashed = false),
             "Page.javascriptDialogOpening" => {
-                self.state.send_modify(|state| state.dialogs.opened(event.params().unwrap_or_default()));
+                self.state.send_modify(|state| state.dialogs.opened(session, event.params().unwrap_or_default()));
             }
             "Page.javascriptDialogClosed" => self.state.send_modify(|state| state.dialogs.closed()),
+            "Page.fileChooserOpened" => self.chooser.opened(session, event.params()),
+            "Runtime.bindingCalled" => self.downloads.expect(),
             _ => {
+                Logs::observe(self, session, event);
                 self.state.send_if_modified(|state| state.frames.observe(session, event).is_some());
             }
         }

@@ -42,6 +42,7 @@ impl Listener for Tabs {
         if event.method == "Fetch.requestPaused" {
             return self.judge_request(event);
         }
+        self.transfers.observe(self, event);
         let tab = event.session.and_then(|id| self.list.lock().by_session.get(id).cloned());
         let Some(name) = event.method.strip_prefix("Target.") else {
             if let (Some(tab), Some(session)) = (tab, event.session) {
@@ -68,6 +69,7 @@ impl Listener for Tabs {
     }
 
     fn disconnected(&self, cause: &Error) {
+        self.transfers.abandon(cause);
         let list = std::mem::take(&mut *self.list.lock());
         list.entries.iter().for_each(|entry| entry.tab.end(cause.clone()));
     }
