@@ -9,7 +9,7 @@ interface BrowserTool {
   (input: Browser.Call<"open"> & Browser.Address & { label?: string }): Promise<Browser.Tab>;
   (input: Browser.InTab<"focus" | "close">): Promise<{ ok: true; targetId: string }>;
   /** Waits for load. An HTTP error page is a success. */
-  (input: Browser.InTab<"navigate"> & Browser.Address): Promise<Browser.Done & { pageState?: Browser.Snapshot; download?: Browser.Download }>;
+  (input: Browser.InTab<"navigate"> & Browser.Address): Promise<Browser.Done & Browser.Dialogs & { pageState?: Browser.Snapshot; download?: Browser.Download }>;
   /** The rendered text of `selector`, or else of the article, main part or body. */
   (input: Browser.InTab<"text"> & { selector?: string; maxChars?: number }): Promise<Browser.PageText & { truncated: boolean }>;
   (input: Browser.InTab<"snapshot"> & Browser.SnapshotOptions): Promise<Browser.Snapshot>;
@@ -20,7 +20,7 @@ interface BrowserTool {
   (input: Browser.InTab<"screenshot"> & { fullPage?: boolean; ref?: string; element?: string; type?: "png" | "jpeg"; labels?: boolean }): Promise<Browser.Done & Browser.Labels & { path: string }>;
   (input: Browser.InTab<"pdf">): Promise<Browser.Done & { path: string }>;
   /** Clicks `ref` and answers its chooser; or sets the input `inputRef` or `element`; or answers the next chooser. */
-  (input: Browser.InTab<"upload"> & { paths: string[]; ref?: string; inputRef?: string; element?: string }): Promise<{ ok: true }>;
+  (input: Browser.InTab<"upload"> & { paths: string[]; ref?: string; inputRef?: string; element?: string }): Promise<{ ok: true } & Browser.Dialogs>;
   (input: Browser.InTab<"download"> & { ref: string; path?: string }): Promise<Browser.Done & { download: Browser.Download }>;
   (input: Browser.InTab<"waitfordownload"> & { path?: string }): Promise<Browser.Done & { download: Browser.Download }>;
   (input: Browser.InTab<"console"> & { level?: "debug" | "log" | "info" | "warn" | "warning" | "error" }): Promise<Browser.PageText & { messageCount: number }>;
@@ -94,7 +94,8 @@ declare namespace Browser {
   interface Dialog { id: string; type: string; message: string; defaultValue?: string; openedAt: string; closedAt?: string; closedBy?: string }
   /** While `blockedByDialog` is set, an action has none of its other fields. */
   interface Dialogs { blockedByDialog?: true; browserState?: { dialogs: { pending: Dialog[]; recent: Dialog[] } } }
-  interface Download { url: string; suggestedFilename: string; path: string }
+  /** Among an act's `downloads`, one that failed has `error` and no `path`. */
+  interface Download { url: string; suggestedFilename: string; path: string; error?: string }
   interface Labels {
     labels?: true;
     labelsCount?: number;
@@ -118,6 +119,9 @@ declare namespace Browser {
   interface Acted extends Done, Dialogs {
     /** Of `evaluate`. */
     result?: any;
+    /** What `type`, or `select` and `fill`, read back, if the page changed what was set. */
+    value?: string;
+    values?: unknown;
     /** Of `batch`. */
     results?: { ok: boolean; error?: string; navigated?: true; url?: string }[];
     aborted?: { reason: "navigation" | "closed"; afterAction: number; url: string; skipped: number };

@@ -1,4 +1,4 @@
-// The conformance cases that codecell passes. These lists only grow.
+// The conformance cases that codecell passes. This list only grows.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import test from "node:test";
@@ -6,7 +6,6 @@ import { BINARY, inRepository } from "./support/codecell.mjs";
 
 const BEYOND = ["catalog/the-built-in-browser-yields-its-name", "limits/", "store/", "waiting/", "source/"];
 const BEYOND_CASES = ["--cases", inRepository("tests/conformance/beyond"), "--only", BEYOND.join("|")];
-const BROWSER = ["code-mode-loop", "tabs-", "text-", "snapshot-", "refs-", "frames-", "type-", "shadow-", "wrapper-"];
 
 const passes = (runner, ...options) => passesWith([], runner, options);
 const passesSpawned = (runner, ...options) => passesWith([inRepository("tests/end-to-end/support/with-spawned-workers"), process.execPath], runner, options);
@@ -21,7 +20,7 @@ function passesWith(wrapper, runner, options) {
 test("cells", (t) => t.diagnostic(passes("run.mjs")));
 test("beyond", (t) => t.diagnostic(passes("run.mjs", ...BEYOND_CASES)));
 test("containment", (t) => t.diagnostic(passes("containment.mjs")));
-test("browser", (t) => t.diagnostic(passes("browser/run.mjs", "--only", BROWSER.join("|"))));
+test("browser", (t) => t.diagnostic(passes("browser/run.mjs")));
 
 test("cells, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs")));
 test("beyond, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs", ...BEYOND_CASES)));
