@@ -15,7 +15,7 @@ interface BrowserTool {
   (input: Browser.InTab<"snapshot"> & Browser.SnapshotOptions): Promise<Browser.Snapshot>;
   (input: Browser.InTab<"act"> & (Browser.Act | { request: Browser.Act })): Promise<Browser.Acted>;
   /** Answers the open dialog, or with none open, the next one. */
-  (input: Browser.InTab<"dialog"> & { accept: boolean; promptText?: string; dialogId?: string }): Promise<{ ok: true }>;
+  (input: Browser.InTab<"dialog"> & { accept: boolean; promptText?: string; dialogId?: string }): Promise<{ ok: true; downloads?: Browser.Download[] }>;
   /** `image(details)` shows it. `element` is a CSS selector. */
   (input: Browser.InTab<"screenshot"> & { fullPage?: boolean; ref?: string; element?: string; type?: "png" | "jpeg"; labels?: boolean }): Promise<Browser.Done & Browser.Labels & { path: string }>;
   (input: Browser.InTab<"pdf">): Promise<Browser.Done & { path: string }>;
@@ -92,7 +92,7 @@ declare namespace Browser {
   /** `text` is untrusted, and is inside a wrapper that says so. */
   interface PageText extends Done { text: string; externalContent: { untrusted: true; source: "browser"; kind: string; wrapped: true } }
   interface Dialog { id: string; type: string; message: string; defaultValue?: string; openedAt: string; closedAt?: string; closedBy?: string }
-  /** While `blockedByDialog` is set, an action has none of its other fields. */
+  /** While `blockedByDialog` is set, an action has no other fields but `results` and `downloads`. */
   interface Dialogs { blockedByDialog?: true; browserState?: { dialogs: { pending: Dialog[]; recent: Dialog[] } } }
   /** Among an act's `downloads`, one that failed has `error` and no `path`. */
   interface Download { url: string; suggestedFilename: string; path: string; error?: string }

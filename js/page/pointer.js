@@ -103,6 +103,23 @@ function obstacleAt(element, { x, y }, purpose) {
   return { obstacle: "covered", by: `<${hit.localName}${name.slice(0, 60)}>${words && ` ${JSON.stringify(words)}`}` };
 }
 
+/** The part of the layout viewport that shows. On a phone, or when zoomed in, it is smaller and can be panned. */
+function shownArea() {
+  const shown = window === window.top ? visualViewport : null;
+  return shown ? new DOMRect(shown.offsetLeft, shown.offsetTop, shown.width, shown.height) : new DOMRect(0, 0, innerWidth, innerHeight);
+}
+
+/**
+ * Input is placed from the corner of what shows, but boxes from that of the layout viewport.
+ * @param {Point} point
+ * @returns {Point | Obstacle}
+ */
+function toInputPoint(point) {
+  const { left, top, width, height } = shownArea();
+  const [x, y] = [point.x - left, point.y - top];
+  return x >= 0 && x < width && y >= 0 && y < height ? { x, y } : { obstacle: "offscreen" };
+}
+
 /**
  * Points on the part of an element that is in the viewport, the centres first.
  * @param {Element} element
@@ -110,12 +127,13 @@ function obstacleAt(element, { x, y }, purpose) {
  */
 function candidatePoints(element) {
   const boxes = boxesOf(element).slice(0, 20);
+  const shown = shownArea();
   const fractions = [0.5, 0.15, 0.85];
   return fractions.flatMap((down) =>
     fractions.flatMap((across) =>
       boxes.flatMap((box) => {
-        const [left, right] = [Math.max(box.left, 0), Math.min(box.right, innerWidth)];
-        const [top, bottom] = [Math.max(box.top, 0), Math.min(box.bottom, innerHeight)];
+        const [left, right] = [Math.max(box.left, shown.left), Math.min(box.right, shown.right)];
+        const [top, bottom] = [Math.max(box.top, shown.top), Math.min(box.bottom, shown.bottom)];
         return left < right && top < bottom ? { x: left + (right - left) * across, y: top + (bottom - top) * down } : [];
       }),
     ),
@@ -171,7 +189,7 @@ async function aim(alignment, purpose) {
     const obstacle = obstacleAt(this, point, purpose);
     if (!obstacle) {
       startGuard(this, purpose);
-      return point;
+      return toInputPoint(point);
     }
     first ??= obstacle;
   }
@@ -193,7 +211,7 @@ async function aimThroughFrame(inner, purpose) {
     x: box.left + ((this.clientLeft + parseFloat(paddingLeft) + inner.x) * box.width) / this.offsetWidth,
     y: box.top + ((this.clientTop + parseFloat(paddingTop) + inner.y) * box.height) / this.offsetHeight,
   };
-  return Number.isFinite(point.x + point.y) ? (obstacleAt(this, point, purpose) ?? point) : { obstacle: "hidden" };
+  return Number.isFinite(point.x + point.y) ? (obstacleAt(this, point, purpose) ?? toInputPoint(point)) : { obstacle: "hidden" };
 }
 
 /** Whether the pointer has reached this frame since `aim`. */

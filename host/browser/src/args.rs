@@ -14,11 +14,13 @@ pub(crate) struct Args<'a> {
     outer: Option<&'a Map<String, Value>>,
     /// The code that a bad field is reported with.
     code: Option<Code>,
+    /// The `timeoutMs` of the batch around these fields.
+    inherited_timeout_ms: Option<u64>,
 }
 
 impl<'a> Args<'a> {
     pub fn new(fields: &'a Map<String, Value>) -> Self {
-        Self { fields, outer: None, code: None }
+        Self { fields, outer: None, code: None, inherited_timeout_ms: None }
     }
 
     /// The fields of an act: those of `request`, then the call's own.
@@ -64,7 +66,9 @@ impl<'a> Args<'a> {
 
     /// The fields of each object in an array. They inherit nothing.
     pub fn objects(&self, key: &str) -> Result<Vec<Self>> {
-        let of_item = |item: &'a Value| Some(Self { fields: item.as_object()?, outer: None, code: self.code });
+        let of_item = |item: &'a Value| {
+            Some(Self { fields: item.as_object()?, outer: None, code: self.code, inherited_timeout_ms: None })
+        };
         let read = |value: &'a Value| value.as_array()?.iter().map(of_item).collect();
         Ok(self.typed(key, "an array of objects", read)?.unwrap_or_default())
     }
@@ -92,9 +96,18 @@ impl<'a> Args<'a> {
         })
     }
 
+    /// Makes the `timeoutMs` of `batch` the default of this entry.
+    pub fn within(self, batch: Self) -> Result<Self> {
+        Ok(Self { inherited_timeout_ms: batch.timeout_ms()?, ..self })
+    }
+
+    fn timeout_ms(&self) -> Result<Option<u64>> {
+        Ok(self.integer("timeoutMs", 0..=u64::MAX)?.or(self.inherited_timeout_ms))
+    }
+
     /// `timeoutMs`, brought into `range`.
     pub fn timeout(&self, default_ms: u64, range: RangeInclusive<u64>) -> Result<Duration> {
-        let asked = self.integer("timeoutMs", 0..=u64::MAX)?.unwrap_or(default_ms);
+        let asked = self.timeout_ms()?.unwrap_or(default_ms);
         Ok(Duration::from_millis(asked.clamp(*range.start(), *range.end())))
     }
 }

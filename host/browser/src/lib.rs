@@ -232,7 +232,7 @@ impl Browser {
         let tabs = profile.start(START_TIMEOUT).await?;
         act.check_stays_in(&tabs, &tab)?;
         Ok(act.with_progress(
-            tab.answer_or_report_dialog(files::with_downloads(&tab, Box::pin(act.run(&tabs, &tab)))).await?,
+            files::with_downloads(&tab, tab.answer_or_report_dialog(Box::pin(act.run(&tabs, &tab)))).await?,
         ))
     }
 }

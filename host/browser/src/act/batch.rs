@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chromiumoxide::cdp::browser_protocol::page::GetNavigationHistoryParams;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -35,12 +36,36 @@ enum Ending {
     Closed,
 }
 
-impl Ending {
-    fn since(before: &Frame, tab: &Tab) -> Option<Self> {
-        match tab.main_frame() {
-            Ok(now) => (now.document != before.document || now.routes != before.routes).then_some(Self::Navigation),
-            Err(error) => error.is_tab_closed().then_some(Self::Closed),
-        }
+/// Where the tab was when the batch began.
+struct Start {
+    main: Frame,
+    place: Option<Place>,
+}
+
+impl Start {
+    async fn ending(&self, tab: &Tab) -> Option<Ending> {
+        let now = match tab.main_frame() {
+            Ok(now) => now,
+            Err(error) => return error.is_tab_closed().then_some(Ending::Closed),
+        };
+        // Chromium reports `replaceState` and `pushState` alike, so only the history tells them apart.
+        let has_moved = now.document != self.main.document
+            || (now.routes != self.main.routes && (now.url != self.main.url || Place::of(&now).await != self.place));
+        has_moved.then_some(Ending::Navigation)
+    }
+}
+
+/// A place in a tab's history. It is known by the entry before it, since indexes stop growing in a full history.
+#[derive(PartialEq)]
+struct Place {
+    previous_entry: Option<i64>,
+}
+
+impl Place {
+    async fn of(main: &Frame) -> Option<Self> {
+        let history: Value = main.session.send(GetNavigationHistoryParams {}).await.ok()?;
+        let previous = (history["currentIndex"].as_u64()? as usize).checked_sub(1);
+        Some(Self { previous_entry: previous.and_then(|index| history["entries"][index]["id"].as_i64()) })
     }
 }
 
@@ -74,14 +99,16 @@ impl Batch {
         let entries = actions
             .into_iter()
             .enumerate()
-            .map(|(index, entry)| parse(entry).map_err(|error| error.at(&format!("actions[{index}]"))))
+            .map(|(index, entry)| parse(entry.within(args)?).map_err(|error| error.at(&format!("actions[{index}]"))))
             .collect::<Result<_>>()?;
         let stop_on_error = args.boolean("stopOnError")?.unwrap_or(true);
         Ok(Self { entries, stop_on_error, handles, results: Mutex::default() })
     }
 
     pub async fn run(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
-        let ending = self.run_entries(tabs, tab, &tab.main_frame()?).await;
+        let main = tab.main_frame()?;
+        let start = Start { place: Place::of(&main).await, main };
+        let ending = self.run_entries(tabs, tab, &start).await;
         let mut details = Details::from_iter([("results".into(), self.results())]);
         let Some(ending) = ending else { return Ok(details) };
         if let skipped @ 1.. = self.skipped() {
@@ -117,14 +144,14 @@ impl Batch {
         Some(Error::new(error).at(&format!("actions[{index}]")))
     }
 
-    async fn run_entries(&self, tabs: &Tabs, tab: &Tab, before: &Frame) -> Option<Ending> {
+    async fn run_entries(&self, tabs: &Tabs, tab: &Tab, start: &Start) -> Option<Ending> {
         for entry in &self.entries {
             let outcome = match entry {
                 Act::Batch(nested) => {
-                    Box::pin(nested.run_entries(tabs, tab, before)).await;
+                    Box::pin(nested.run_entries(tabs, tab, start)).await;
                     nested.first_failure().map_or_else(|| Ok(Details::new()), Err)
                 }
-                _ => run_and_settle(entry, tabs, tab, before).await,
+                _ => run_and_settle(entry, tabs, tab, &start.main).await,
             };
             let stops = outcome.is_err() && self.stop_on_error;
             let mut result = Details::from_iter([("ok".into(), outcome.is_ok().into())]);
@@ -133,7 +160,7 @@ impl Batch {
                 Ok(details) => result.extend(details.into_iter().filter(|(key, _)| key != "result")),
                 Err(error) => result.extend([("error".into(), error.to_string().into())]),
             }
-            let ending = Ending::since(before, tab);
+            let ending = start.ending(tab).await;
             if ending == Some(Ending::Navigation) {
                 result.extend([("navigated".into(), true.into()), ("url".into(), tab.url().into())]);
             }

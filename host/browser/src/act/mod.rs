@@ -111,10 +111,14 @@ impl Act {
     pub async fn run(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
         let work = Box::pin(self.perform(tabs, tab));
         // Each entry of a batch answers for its own loads.
-        if matches!(self, Self::Batch(_)) { work.await } else { tab.guard_act(work).await }
+        if matches!(self, Self::Batch(_)) { work.await } else { tab.guard_act(tab.downloads.let_begin(work)).await }
     }
 
     async fn perform(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
+        // The other acts note their input as they send it, and `wait` has none.
+        if matches!(self, Self::Evaluate(_) | Self::Resize(_) | Self::ScrollIntoView(_)) {
+            tab.note_input();
+        }
         match self {
             Self::Click(click) => click.run(tab).await.map(|()| Details::new()),
             Self::ClickCoords(click) => click.run(tab).await.map(|()| Details::new()),

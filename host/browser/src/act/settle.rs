@@ -20,6 +20,7 @@ pub(super) struct Aftermath<'a> {
 
 impl<'a> Aftermath<'a> {
     pub fn of_input_to(tab: &'a Tab, frame: &Frame) -> Self {
+        tab.note_input();
         let before = std::iter::successors(tab.frame(&frame.id), |frame| tab.frame(frame.parent.as_ref()?));
         Self { tab, before: before.collect() }
     }

@@ -142,6 +142,14 @@ impl Downloads {
         now.latest.iter().take((now.mark.begun - mark.begun) as usize).rev().cloned().collect()
     }
 
+    /// Runs input, and waits for the downloads that it asked for to begin.
+    pub async fn let_begin<T>(&self, input: impl Future<Output = Result<T>>) -> Result<T> {
+        let mark = self.mark();
+        let done = input.await?;
+        self.since(mark, self.mark().expected - mark.expected).await;
+        Ok(done)
+    }
+
     /// The next download to begin or, with `or_running`, one under way that no call has taken.
     fn next(&self, path: Option<PathBuf>, or_running: bool) -> oneshot::Receiver<Arc<Download>> {
         let (sender, receiver) = oneshot::channel();
@@ -165,17 +173,18 @@ impl Downloads {
     }
 }
 
-/// Runs an act, and adds the downloads that it began. One that began none waits for nothing.
-pub(crate) async fn with_downloads(tab: &Tab, act: impl Future<Output = Result<Details>>) -> Result<Details> {
+/// Adds to the details of a call the downloads that it began, even if it then met a dialog. One
+/// that began none waits for nothing.
+pub(crate) async fn with_downloads(tab: &Tab, act: impl Future<Output = Result<Value>>) -> Result<Value> {
     let mark = tab.downloads.mark();
     let mut details = tab.chooser.check(act).await?;
-    let begun = tab.downloads.since(mark, tab.downloads.mark().expected - mark.expected).await;
+    let begun = tab.downloads.since(mark, 0).await;
     if !begun.is_empty() {
         let deadline = Instant::now() + END_PATIENCE;
         let described = begun.iter().map(|download| async move {
             download.saved(deadline).await.unwrap_or_else(|error| download.describe("error", &error.to_string()))
         });
-        details.insert("downloads".into(), join_all(described).await.into());
+        details["downloads"] = join_all(described).await.into();
     }
     Ok(details)
 }
@@ -221,25 +230,27 @@ impl Fetch {
     pub async fn run(self, tabs: &Tabs, tab: &Tab) -> Result<Value> {
         let deadline = Instant::now() + self.timeout;
         let next = tab.downloads.next(self.path, self.click.is_none());
-        let saved = async {
+        let begun = async {
             let download = tokio::select! {
                 biased;
                 begun = timeout_at(deadline, next) => begun.ok().and_then(Result::ok),
                 Err(ended) = tab.until(|_| false) => return Err(ended),
             };
-            let download = download.ok_or_else(|| tab.downloads.none_began(self.timeout))?;
-            Ok(Details::from_iter([("download".into(), download.saved(deadline).await?)]))
+            download.ok_or_else(|| tab.downloads.none_began(self.timeout))
+        };
+        let saved = |download: Arc<Download>| async move {
+            Ok::<_, Error>(Details::from_iter([("download".into(), download.saved(deadline).await?)]))
         };
         match self.click {
             Some(click) => {
                 let clicked = async {
                     Box::pin(click.run(tabs, tab)).await?;
-                    saved.await
+                    begun.await
                 };
-                tab.answer(clicked).await
+                tab.answer(async { saved(tab.guard_pages(clicked).await?).await }).await
             }
             // A dialog does not end the wait: the download may come of its answer.
-            None => Ok(tab.details(saved.await?)),
+            None => Ok(tab.details(saved(begun.await?).await?)),
         }
     }
 }

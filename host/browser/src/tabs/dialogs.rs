@@ -4,18 +4,21 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use chromiumoxide::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
+use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
+use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Tab;
+use super::{Details, Frame, Navigation, Tab};
 use crate::args::Args;
 use crate::devtools::Session;
 use crate::error::{Error, Result, within};
+use crate::files::with_downloads;
 use crate::logs::now;
 
 const MAX_RECENT: usize = 20;
-/// How long `dialog` waits for the navigation that an accepted `beforeunload` lets through.
-const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
+/// How long `dialog` waits for what the page does with the answer.
+const RESUME_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Default, Serialize)]
 pub(super) struct Dialogs {
@@ -73,17 +76,37 @@ impl Answer {
         })
     }
 
+    /// The act that met the dialog has returned, so this call answers for what the page goes on to do.
     pub async fn run(self, tab: &Tab) -> Result<Value> {
-        let (main, limit) = (tab.main_frame()?, self.timeout);
-        if let Some((command, leaves)) = tab.change_dialogs(|dialogs| dialogs.answer_or_arm(self))? {
+        let (main, before, limit) = (tab.main_frame()?, tab.frames(), self.timeout);
+        let Some((command, leaves)) = tab.change_dialogs(|dialogs| dialogs.answer_or_arm(self))? else {
+            return Ok(json!({ "ok": true }));
+        };
+        let answered = async {
+            tab.take_over_loads();
             within(limit, main.session.run(command)).await?;
-            if leaves {
-                let left = tab.until(|frames| frames.showing(main.document).is_none());
-                let _ = tokio::time::timeout(LEAVE_PATIENCE, left).await;
-            }
-        }
-        Ok(json!({ "ok": true }))
+            let _ = tokio::time::timeout(RESUME_PATIENCE, resumed(tab, &before, leaves.then_some(&main))).await;
+            Ok(Details::new())
+        };
+        with_downloads(tab, async {
+            tab.answer_or_report_dialog(Box::pin(tab.guard_act(tab.downloads.let_begin(answered)))).await?;
+            Ok(json!({ "ok": true }))
+        })
+        .await
     }
+}
+
+/// Waits for the script that the dialog held up, and for the navigations that it starts or lets through.
+async fn resumed(tab: &Tab, before: &[Frame], leaving: Option<&Frame>) -> Result<()> {
+    let mut sessions: Vec<_> = before.iter().map(|frame| &frame.session).collect();
+    sessions.dedup();
+    join_all(sessions.into_iter().map(|session| session.run(EvaluateParams::new("0")))).await;
+    let is_loading = |old: &Frame, new: &Frame| new.navigations > old.navigations && new.navigation != Navigation::Idle;
+    tab.until(|now| {
+        leaving.is_none_or(|main| now.showing(main.document).is_none())
+            && !before.iter().any(|old| now.get(&old.id).is_some_and(|new| is_loading(old, new)))
+    })
+    .await
 }
 
 impl Dialogs {

@@ -1,9 +1,11 @@
 //! The navigation policy as one tab meets it: tells the call that caused a refused load.
 
 use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 use tokio::sync::broadcast::{Receiver, Sender};
@@ -23,6 +25,30 @@ const ARRIVAL_PATIENCE: Duration = Duration::from_secs(1);
 const WIND_DOWN: Duration = Duration::from_secs(1);
 const PAGE_NOT_LOADED: &str = "The page was not loaded.";
 
+/// Tells apart the calls that overlap on a tab.
+#[derive(Clone, Copy, PartialEq)]
+struct Call(u64);
+
+tokio::task_local! {
+    static CALL: Call;
+}
+
+impl Call {
+    /// A guard within a guard, as for the click of a `download`, serves the same call.
+    fn current_or_new() -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        CALL.try_get().unwrap_or_else(|_| Self(COUNT.fetch_add(1, Ordering::Relaxed)))
+    }
+}
+
+/// Which call a load is charged to.
+#[derive(Default)]
+struct Causes {
+    last_input: Option<Call>,
+    /// The frame whose load is under way, and the call whose input asked for it.
+    loading: Option<(String, Option<Call>)>,
+}
+
 #[derive(Clone)]
 enum Sighting {
     /// The tab's page, or the first one of its popup.
@@ -38,18 +64,31 @@ enum Sighting {
 
 pub(super) struct Guard {
     policy: Policy,
-    sightings: Sender<Sighting>,
+    sightings: Sender<(Option<Call>, Sighting)>,
+    causes: Mutex<Causes>,
     opener: Weak<Tab>,
 }
 
 impl Guard {
     pub fn new(policy: Policy, opener: Option<&Arc<Tab>>) -> Self {
-        Self { policy, sightings: Sender::new(MAX_SIGHTINGS), opener: opener.map(Arc::downgrade).unwrap_or_default() }
+        Self {
+            policy,
+            sightings: Sender::new(MAX_SIGHTINGS),
+            causes: Mutex::default(),
+            opener: opener.map(Arc::downgrade).unwrap_or_default(),
+        }
     }
 
     fn tell(&self, sighting: Sighting) {
         // This fails when no call is watching.
-        let _ = self.sightings.send(sighting);
+        let _ = self.sightings.send((self.causes.lock().last_input, sighting));
+    }
+
+    /// Tells the call that asked for the frame's load, whatever input has come since.
+    fn tell_of_frame(&self, frame_id: &str, sighting: Sighting) {
+        let mut causes = self.causes.lock();
+        let asker = causes.loading.take_if(|(frame, _)| frame == frame_id);
+        let _ = self.sightings.send((asker.map_or(causes.last_input, |(_, call)| call), sighting));
     }
 
     pub fn opened(&self, popup: &Arc<Tab>) {
@@ -68,7 +107,15 @@ impl Guard {
             && let Some(asked) = event.params::<Asked>().filter(|asked| asked.url.starts_with("http"))
         {
             let frame = asked.frame_id.filter(|_| asked.disposition == "currentTab");
+            if let Some(frame) = &frame {
+                let mut causes = self.causes.lock();
+                causes.loading = Some((frame.clone(), causes.last_input));
+            }
             self.tell(Sighting::Asked { frame, url: asked.url });
+        } else if matches!(event.method, "Page.frameStoppedLoading" | "Page.downloadWillBegin")
+            && let Some(ended) = event.params::<Asked>().and_then(|ended| ended.frame_id)
+        {
+            self.causes.lock().loading.take_if(|(frame, _)| *frame == ended);
         }
     }
 }
@@ -90,13 +137,27 @@ impl Tab {
 
     pub(super) fn note_refusal(&self, frame_id: &str, refusal: Refusal) {
         if frame_id != self.target_id() {
-            return frame_failure(refusal).into_iter().for_each(|error| self.guard.tell(Sighting::RefusedFrame(error)));
+            return frame_failure(refusal)
+                .into_iter()
+                .for_each(|error| self.guard.tell_of_frame(frame_id, Sighting::RefusedFrame(error)));
         }
         let error = refusal.explained(PAGE_NOT_LOADED);
         if let Some(opener) = self.guard.opener.upgrade().filter(|_| self.is_new_popup()) {
             opener.guard.tell(Sighting::RefusedPage(error.clone()));
         }
-        self.guard.tell(Sighting::RefusedPage(error));
+        self.guard.tell_of_frame(frame_id, Sighting::RefusedPage(error));
+    }
+
+    /// Charges the loads that the page asks for from now on to the running call.
+    pub fn note_input(&self) {
+        if let Ok(call) = CALL.try_get() {
+            self.guard.causes.lock().last_input = Some(call);
+        }
+    }
+
+    /// Charges the load under way to the running call too, which replaces it or lets it through.
+    pub(super) fn take_over_loads(&self) {
+        *self.guard.causes.lock() = Causes { last_input: CALL.try_get().ok(), loading: None };
     }
 
     /// Fails if the tab is at an address that the policy refuses.
@@ -107,13 +168,22 @@ impl Tab {
 
     /// Runs a navigation, which fails if the policy refuses a page that it leads to.
     pub async fn guard_navigation<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.watch_loads(work).await.map(|(done, _)| done)
+        let navigation = async {
+            self.take_over_loads();
+            work.await
+        };
+        self.watch_loads(Charge::AnyLoad, navigation).await.map(|(done, _)| done)
+    }
+
+    /// Runs an act and a wait for its effect, which fail if the policy refuses a page that the act leads to.
+    pub async fn guard_pages<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.watch_loads(Charge::OwnInput, work).await.map(|(done, _)| done)
     }
 
     /// Runs an act, which fails if the policy refuses a page, frame or popup that it leads to.
     pub async fn guard_act<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let document = self.main_frame().map(|main| main.document);
-        let (done, mut seen) = self.watch_loads(work).await?;
+        let (done, mut seen) = self.watch_loads(Charge::OwnInput, work).await?;
         if self.guard.policy.allows_every_host() {
             return Ok(done);
         }
@@ -135,7 +205,7 @@ impl Tab {
                 foreseen = foreseen.or(error);
             }
         }
-        // A load that is bound to be refused is awaited too, or its refusal would fail the next call.
+        // A load that is bound to be refused is awaited too, so that the next call finds the tab at rest.
         let arrivals = async {
             let is_under_way = |frame: &Frame| frames.contains(&frame.id) && frame.navigation != Navigation::Idle;
             let _ = self.until(|now| !now.all().iter().any(is_under_way)).await;
@@ -156,9 +226,10 @@ impl Tab {
         foreseen.or(refused_frame).map_or(Ok(done), Err)
     }
 
-    async fn watch_loads<T>(&self, work: impl Future<Output = Result<T>>) -> Result<(T, Seen)> {
-        let mut seen = Seen { later: self.guard.sightings.subscribe(), earlier: Vec::new() };
-        let mut work = pin!(work);
+    async fn watch_loads<T>(&self, charge: Charge, work: impl Future<Output = Result<T>>) -> Result<(T, Seen)> {
+        let call = Call::current_or_new();
+        let mut seen = Seen { call, charge, later: self.guard.sightings.subscribe(), earlier: Vec::new() };
+        let mut work = pin!(CALL.scope(call, work));
         tokio::select! {
             outcome = &mut work => {
                 // A refusal is the cause of whatever else went wrong.
@@ -177,15 +248,25 @@ fn first_load_is_over(popup: &Frames) -> bool {
     popup.main().is_some_and(|main| main.navigations > 0 && main.navigation == Navigation::Idle)
 }
 
+/// The loads that a call answers for.
+#[derive(PartialEq)]
+enum Charge {
+    OwnInput,
+    AnyLoad,
+}
+
 /// What one call has seen of its tab's loads.
 struct Seen {
+    call: Call,
+    charge: Charge,
     earlier: Vec<Sighting>,
-    later: Receiver<Sighting>,
+    later: Receiver<(Option<Call>, Sighting)>,
 }
 
 impl Seen {
-    fn keep(&mut self, sighting: Sighting) -> Result<()> {
+    fn keep(&mut self, (cause, sighting): (Option<Call>, Sighting)) -> Result<()> {
         match sighting {
+            _ if self.charge == Charge::OwnInput && cause != Some(self.call) => {}
             Sighting::RefusedPage(error) => return Err(error),
             _ if self.earlier.len() < MAX_SIGHTINGS => self.earlier.push(sighting),
             _ => {}

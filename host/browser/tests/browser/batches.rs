@@ -80,3 +80,19 @@ async fn a_dialog_drops_the_rest_of_a_batch_and_shows_how_far_it_got() {
     assert_eq!((&details["blockedByDialog"], &details["results"]), (&json!(true), &json!([{ "ok": true }])));
     h.finish().await;
 }
+
+#[tokio::test]
+async fn entries_inherit_the_timeout_and_outlast_a_replace_state_that_keeps_the_url() {
+    let h = Harness::new().await;
+    h.visit("").await;
+    let wait = json!({ "kind": "wait", "text": "Never" });
+    let own = json!({ "kind": "wait", "text": "Never", "timeoutMs": 600 });
+    let actions = [script("history.replaceState(1, '')"), batch(&[wait]), own];
+    let details = h.call(act("batch", json!({ "actions": actions, "timeoutMs": 900, "stopOnError": false }))).await;
+    assert_eq!(details["results"][0], json!({ "ok": true }));
+    assert_contains(&details["results"][1].to_string(), "after 900 ms");
+    assert_contains(&details["results"][2].to_string(), "after 600 ms");
+    let moved = h.call(batch(&[script("history.replaceState(1, '', '/moved')"), script("1")])).await;
+    assert_eq!(moved["aborted"]["reason"], "navigation");
+    h.finish().await;
+}

@@ -10,7 +10,7 @@ use crate::support::{Harness, assert_contains};
 
 const ATTACHMENT: &str = "200 OK\r\nContent-Disposition: attachment; filename=\"report.csv\"";
 
-async fn ref_of(h: &Harness, name: &str) -> String {
+pub async fn ref_of(h: &Harness, name: &str) -> String {
     let found = h.call(json!({ "action": "snapshot", "query": format!("\"{name}\"") })).await;
     found["text"].as_str().unwrap().split("[ref=").nth(1).unwrap().split(']').next().unwrap().into()
 }
@@ -129,5 +129,19 @@ async fn downloads_of_popups_frames_and_navigations_stay_in_their_folder() {
     assert_eq!(saved(&opened["download"]).0, "popup.csv");
     assert_eq!(saved(&h.call(json!({ "action": "navigate", "url": url })).await["download"]).0, "report.csv");
     assert_contains(&h.error(json!({ "action": "waitfordownload", "timeoutMs": 500 })).await, "No download began");
+    h.finish().await;
+}
+
+#[tokio::test]
+async fn downloads_are_reported_before_and_behind_a_dialog() {
+    let h = Harness::new().await;
+    h.respond("/file", ATTACHMENT, "1,2");
+    h.visit("<a id=now href=/file>Now</a> <a id=ask href=/file onclick='return confirm(1)'>Ask</a>").await;
+    let actions = ["#now", "#ask"].map(|selector| json!({ "kind": "click", "selector": selector }));
+    let blocked = h.call(act("batch", json!({ "actions": actions }))).await;
+    assert_eq!(blocked["blockedByDialog"], true);
+    assert_eq!(saved(&blocked["downloads"][0]).0, "report.csv");
+    let answered = h.call(json!({ "action": "dialog", "accept": true })).await;
+    assert_eq!(saved(&answered["downloads"][0]), ("report (1).csv".into(), "1,2".into()));
     h.finish().await;
 }

@@ -104,3 +104,21 @@ async fn a_viewport_belongs_to_its_tab_and_outlives_navigation() {
     }
     h.finish().await;
 }
+
+#[tokio::test]
+async fn the_pointer_reaches_elements_on_a_phone_whose_visual_viewport_is_panned() {
+    let h = Harness::new().await;
+    h.call(json!({ "action": "emulate", "device": "iPhone 15" })).await;
+    h.visit(&format!(
+        "<meta name=viewport content='width=device-width,initial-scale=1'><div style='height:2500px;width:600px'></div>
+        <button onclick='seen.push(visualViewport.offsetTop > 0)'>Go</button>{CARD}{BIN}{LISTEN}"
+    ))
+    .await;
+    h.call(act("click", json!({ "selector": "button", "timeoutMs": 10_000 }))).await;
+    h.call(act("hover", json!({ "selector": "#bin" }))).await;
+    assert_eq!(read(&h, "bin.matches(':hover')").await, true);
+    h.call(act("drag", json!({ "startSelector": "#card", "endSelector": "#bin" }))).await;
+    h.call(act("wait", json!({ "fn": "seen.length === 2", "timeoutMs": 10_000 }))).await;
+    assert_eq!(read(&h, "seen").await, json!([true, "card"]));
+    h.finish().await;
+}

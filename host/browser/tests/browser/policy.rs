@@ -116,3 +116,34 @@ async fn a_web_socket_does_not_reach_a_local_name() {
     assert!(h.requests().contains(&"/fine".into()));
     finish_unasked(h).await;
 }
+
+#[tokio::test]
+async fn a_refusal_is_charged_only_to_the_call_whose_input_caused_it() {
+    let (h, refused, redirect) = gated().await;
+    for url in [refused, redirect] {
+        h.visit(&format!("<a id=ask href={url} onclick='return confirm(1)'>a</a> <a id=go href={url}>b</a> <p>c</p>"))
+            .await;
+        assert_eq!(h.call(click("#ask")).await["blockedByDialog"], true);
+        assert_contains(&h.error(json!({ "action": "dialog", "accept": true })).await, "navigation_blocked");
+        h.call(click("p")).await;
+        let cause = async {
+            assert_contains(&h.error(click("#go")).await, "navigation_blocked");
+            read(&h, "document.body.append(document.createElement('hr'))").await;
+        };
+        tokio::join!(h.call(act("wait", json!({ "selector": "hr" }))), h.call(click("hr")), cause);
+    }
+    finish_unasked(h).await;
+}
+
+#[tokio::test]
+async fn a_download_that_is_redirected_to_a_refused_host_rejects() {
+    let (h, _, redirect) = gated().await;
+    for attribute in ["", "download"] {
+        h.visit(&format!("<a href={redirect} {attribute}>File</a>")).await;
+        let link = crate::files::ref_of(&h, "File").await;
+        let download = json!({ "action": "download", "ref": link, "timeoutMs": 8000 });
+        assert_contains(&h.error(download).await, "navigation_blocked");
+        assert_contains(&h.error(click("a")).await, "navigation_blocked");
+    }
+    finish_unasked(h).await;
+}
