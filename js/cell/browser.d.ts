@@ -4,6 +4,8 @@ interface BrowserTool {
   (input: Browser.Call<"status" | "start" | "stop"> & Browser.Timeout): Promise<Browser.Status>;
   (input: Browser.Call<"doctor">): Promise<{ ok: boolean; profile: string; transport: string; checks: Browser.Check[]; status: Browser.Status }>;
   (input: Browser.Call<"profiles">): Promise<{ profiles: Browser.Profile[]; systemProfiles: { browser: string; id: string; name: string; hasCookies: boolean }[] }>;
+  /** macOS. Copies an installed browser's cookies into the fresh profile `into`. */
+  (input: Browser.Call<"importprofile"> & { browser?: "chrome" | "brave" | "edge" | "chromium"; systemProfile?: string; into?: string; domains?: string[] }): Promise<{ ok: true; browser: string; systemProfile: string; into: string; cookies: { total: number; imported: number; failed: number; skipped: number }; domains: string[] }>;
   (input: Browser.Call<"tabs">): Promise<{ ok: true; running: boolean; tabCount: number; tabs: Browser.Tab[] }>;
   /** The page may still be loading. A label is 1 to 64 of A-Za-z0-9_.:- */
   (input: Browser.Call<"open"> & Browser.Address & { label?: string }): Promise<Browser.Tab>;

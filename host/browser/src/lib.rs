@@ -10,6 +10,7 @@ mod emulate;
 mod error;
 mod files;
 mod images;
+mod import;
 mod judge;
 mod launch;
 mod logs;
@@ -45,6 +46,7 @@ const ACTIONS: &[&str] = &[
     "stop",
     "doctor",
     "profiles",
+    "importprofile",
     "tabs",
     "open",
     "focus",
@@ -99,10 +101,13 @@ impl Browser {
         match action {
             "status" => Ok(profile.status(self.settings.enabled)),
             "doctor" => Ok(doctor::doctor(profile, &self.settings)),
-            "profiles" => Ok(json!({ "profiles": self.profiles.describe(), "systemProfiles": [] })),
+            "profiles" => Ok(
+                json!({ "profiles": self.profiles.describe(), "systemProfiles": import::system_profiles(&self.settings) }),
+            ),
+            "importprofile" => Box::pin(import::import(args, &self.settings, &self.profiles)).await,
             "judge" => {
                 let tab = use_tab(profile, args).await?;
-                tab.answer(judge::judge(&tab)).await
+                tab.answer(judge::judge(&tab, self.settings.decision.as_ref())).await
             }
             "start" => {
                 profile.start(args.timeout(START_TIMEOUT.as_millis() as u64, 1000..=120_000)?).await?;

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::devtools::pipe;
 use crate::error::{Error, Result};
 use crate::files::Folder;
+use crate::import::Imports;
 use crate::launch::{Plan, Process, executable};
 use crate::policy::Policy;
 use crate::settings::{ProfileSettings, Settings};
@@ -27,6 +28,7 @@ pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) struct Profiles {
     default: String,
     by_name: BTreeMap<String, Profile>,
+    pub imports: Imports,
 }
 
 impl Profiles {
@@ -35,15 +37,23 @@ impl Profiles {
         let mut all = BTreeMap::from([(MANAGED, ProfileSettings::default()), ("user", user)]);
         all.extend(settings.profiles.iter().map(|(name, profile)| (canonical(name), profile.clone())));
         let by_name = all.into_iter().map(|(name, own)| (name.into(), Profile::new(name, own, settings, state_dir)));
-        Self { default: settings.default_profile.as_deref().unwrap_or(MANAGED).into(), by_name: by_name.collect() }
+        Self {
+            default: settings.default_profile.as_deref().unwrap_or(MANAGED).into(),
+            by_name: by_name.collect(),
+            imports: Imports::new(settings, state_dir),
+        }
     }
 
     pub fn get(&self, name: Option<&str>) -> Result<&Profile> {
         let name = name.unwrap_or(&self.default);
-        self.by_name.get(canonical(name)).ok_or_else(|| {
-            let known: Vec<_> = self.by_name.keys().map(String::as_str).collect();
+        self.by_name.get(canonical(name)).or_else(|| self.imports.get(name)).ok_or_else(|| {
+            let known: Vec<_> = self.all().map(|profile| profile.name.as_str()).collect();
             Error::new(format!("There is no browser profile {name:?}. Use one of: {}.", known.join(", ")))
         })
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Profile> {
+        self.by_name.values().chain(self.imports.all())
     }
 
     /// Each profile as the `profiles` action lists it.
@@ -62,11 +72,11 @@ impl Profiles {
                 "isRemote": false,
             })
         };
-        self.by_name.values().map(describe).collect()
+        self.all().map(describe).collect()
     }
 
     pub async fn stop_all(&self) {
-        futures::future::join_all(self.by_name.values().map(Profile::stop)).await;
+        futures::future::join_all(self.all().map(Profile::stop)).await;
     }
 }
 
@@ -96,7 +106,7 @@ struct Running {
 }
 
 impl Profile {
-    fn new(name: &str, own: ProfileSettings, settings: &Settings, state_dir: &Path) -> Self {
+    pub fn new(name: &str, own: ProfileSettings, settings: &Settings, state_dir: &Path) -> Self {
         let folder: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
         Self {
             name: name.into(),

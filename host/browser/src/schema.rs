@@ -94,6 +94,10 @@ const FIELDS: &[(&str, &str, &str)] = &[
     ("device", "string", "emulate: a name such as iPhone 15 or Pixel 7"),
     ("colorScheme", "string", "emulate: dark, light, no-preference, or none to clear"),
     ("timezoneId", "string", "emulate: a zone such as Europe/Paris"),
+    ("browser", "string", "importprofile: chrome, brave, edge or chromium"),
+    ("systemProfile", "string", "importprofile: an id from systemProfiles"),
+    ("into", "string", "importprofile: the name of the profile to make"),
+    ("domains", "array", "importprofile: only these hosts and their subdomains"),
     ("locale", "string", "emulate: a tag such as fr-FR"),
 ];
 
