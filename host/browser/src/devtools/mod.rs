@@ -234,7 +234,8 @@ impl Router {
                 Some(refusal) => Err(Error::refused(&command.method, &refusal.message)),
             });
         } else if let (Some(method), Some(listener)) = (envelope.method, listener.upgrade()) {
-            tracing::trace!(method, session = envelope.session_id, params = body.get(), "event");
+            // The parameters stay out of the log: they hold cookies and what pages say.
+            tracing::trace!(method, session = envelope.session_id, "event");
             listener.event(&Event { session: envelope.session_id, method, params: body });
         }
     }
