@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use codecell_browser::Browser;
 use futures::future::BoxFuture;
 use serde_json::{Map, Value};
 
 use crate::{
+    browser_owner::SharedBrowser,
     catalog::{Manual, Source, ToolDefinition},
     tool::{CallError, Outcome, Tool, to_json},
 };
 
-pub(crate) fn source(browser: Arc<Browser>) -> Source {
+pub(crate) fn source(browser: Arc<SharedBrowser>) -> Source {
     let definition = ToolDefinition {
         name: "browser".into(),
         label: Some("Browser".into()),
@@ -29,13 +29,10 @@ pub(crate) fn source(browser: Arc<Browser>) -> Source {
     Source::built_in(definition, browser, Some(manual))
 }
 
-impl Tool for Browser {
+impl Tool for SharedBrowser {
     fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
         Box::pin(async move {
-            Browser::call(self, input)
-                .await
-                .map(|details| to_json(&details))
-                .map_err(|error| CallError::tool(error.to_string()))
+            SharedBrowser::call(self, input).await.map(|details| to_json(&details)).map_err(CallError::tool)
         })
     }
 }

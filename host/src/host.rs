@@ -5,12 +5,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use codecell_browser::Browser;
 use codecell_runtime::{Launch, Pool, protocol::Setup};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::watch;
 
 use crate::{
+    browser_owner::{Role, SharedBrowser},
     browser_tool,
     catalog::Catalog,
     config::{Config, Limits},
@@ -25,7 +25,7 @@ pub(crate) struct Host {
     pub missing_layers: MissingLayers,
     launch: Launch,
     upstreams: Upstreams,
-    pub browser: Option<Arc<Browser>>,
+    pub browser: Option<Arc<SharedBrowser>>,
     latest: Mutex<Latest>,
 }
 
@@ -59,7 +59,7 @@ impl Host {
             launch,
             latest: Mutex::new(Latest { changes: upstreams.changes(), generation: None }),
             upstreams,
-            browser: config.browser.enabled.then(|| Arc::new(Browser::new(config.browser, config.state_dir))),
+            browser: config.browser.enabled.then(|| SharedBrowser::new(config.browser, config.state_dir, Role::Server)),
         }))
     }
 

@@ -1,5 +1,6 @@
 //! A code-mode runtime: an agent's JavaScript finds tools and calls them, from a confined V8 isolate.
 
+mod browser_owner;
 mod browser_tool;
 mod catalog;
 mod cli;

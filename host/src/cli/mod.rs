@@ -1,5 +1,6 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
+mod browser;
 mod doctor;
 mod exec;
 
@@ -34,6 +35,9 @@ enum Command {
     /// Run one cell to its end
     #[command(after_help = "Example:\n  codecell exec -e 'return (await catalog.search(\"browser\"))[0].input'")]
     Exec(exec::Arguments),
+    /// Drive the browser that cells use; its tabs and refs last from one command to the next
+    #[command(after_help = browser::EXAMPLES)]
+    Browser(browser::Arguments),
     /// Check the configuration, the engine and each layer of the sandbox
     #[command(after_help = "Example:\n  codecell doctor --config codecell.json")]
     Doctor,
@@ -79,9 +83,10 @@ pub fn main() -> ExitCode {
     ExitCode::from(status)
 }
 
-fn run(Arguments { config, command }: Arguments) -> Result<ExitCode, Problem> {
-    let config = Config::load(config.as_deref());
+fn run(Arguments { config: config_path, command }: Arguments) -> Result<ExitCode, Problem> {
+    let config = Config::load(config_path.as_deref());
     match command {
+        Command::Browser(arguments) => browser::run(arguments, config?, config_path),
         Command::Doctor => doctor::run(config),
         Command::Mcp => {
             with_host(config?, async |host| Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?))
@@ -98,18 +103,26 @@ fn with_host(
     config: Config,
     work: impl AsyncFnOnce(std::sync::Arc<Host>) -> Result<ExitCode, Problem>,
 ) -> Result<ExitCode, Problem> {
-    // One thread: cells run elsewhere, and a hop between threads would cost more than the host's share of a call.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(async {
+    block_on(async {
         let host = Host::start(config)?;
-        let outcome = tokio::select! {
-            biased;
-            status = signalled() => status,
-            outcome = work(host.clone()) => outcome,
-        };
+        let outcome = until_signalled(work(host.clone())).await;
         host.shutdown().await;
         outcome
-    });
+    })
+}
+
+async fn until_signalled(work: impl Future<Output = Result<ExitCode, Problem>>) -> Result<ExitCode, Problem> {
+    tokio::select! {
+        biased;
+        status = signalled() => status,
+        outcome = work => outcome,
+    }
+}
+
+fn block_on(work: impl Future<Output = Result<ExitCode, Problem>>) -> Result<ExitCode, Problem> {
+    // One thread: cells run elsewhere, and a hop between threads would cost more than the host's share of a call.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
     // A read from a terminal cannot be interrupted, so it is not waited for.
     runtime.shutdown_background();
     outcome

@@ -12,7 +12,7 @@ const MAX_BYTES: usize = 20 << 20;
 pub(super) fn screenshot(client: &Client, path: &str) -> Result<String, CallError> {
     let off = || CallError::invalid_input("The browser tool is off, so there is no screenshot. No other file is read.");
     let picture = client.host.browser.as_ref().ok_or_else(off)?.read_picture(path);
-    picture.map(|bytes| STANDARD.encode(bytes)).map_err(|error| CallError::invalid_input(error.to_string()))
+    picture.map(|bytes| STANDARD.encode(bytes)).map_err(CallError::invalid_input)
 }
 
 #[derive(Default)]

@@ -1,0 +1,205 @@
+//! One browser for each profile, shared between processes: a call runs in the process that owns its profile.
+
+mod address;
+mod reach;
+mod serve;
+mod wire;
+
+use std::{
+    collections::{HashMap, VecDeque},
+    io,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, Weak},
+    time::{Duration, Instant},
+};
+
+use codecell_browser::{Browser, Settings};
+use serde_json::{Map, Value};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use address::Address;
+use reach::Owner;
+use serve::Claim;
+
+pub(crate) type Input = Map<String, Value>;
+pub(crate) type Answer = Result<Value, String>;
+
+/// An owner that is starting or ending holds the lock but does not listen, and nothing announces the change.
+const RETRY_PAUSE: Duration = Duration::from_millis(25);
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(crate) enum Role {
+    /// `mcp` or `exec`: uses a background owner, and otherwise launches a browser itself.
+    Server,
+    /// `codecell browser`: uses any owner, and otherwise starts a background one with this `--config`.
+    Command {
+        config: Option<PathBuf>,
+    },
+    Background,
+}
+
+pub(crate) struct SharedBrowser {
+    me: Weak<Self>,
+    browser: Browser,
+    settings: Settings,
+    state_dir: PathBuf,
+    role: Role,
+    /// Each `profile` argument seen so far. Held while a call is routed, so that calls start in order.
+    routing: tokio::sync::Mutex<HashMap<Option<String>, Identity>>,
+    claims: Mutex<HashMap<String, Arc<Claim>>>,
+    /// The pictures that other processes took for this one.
+    owners_pictures: Mutex<VecDeque<String>>,
+    used: Notify,
+    closing: CancellationToken,
+}
+
+#[derive(Clone)]
+struct Identity {
+    name: String,
+    attaches: bool,
+}
+
+enum Route {
+    Here(Option<Arc<Claim>>),
+    There(Box<Owner>, String),
+}
+
+impl SharedBrowser {
+    /// Nothing is read, made or started before the first call.
+    pub fn new(settings: Settings, state_dir: PathBuf, role: Role) -> Arc<Self> {
+        Arc::new_cyclic(|me| Self {
+            me: me.clone(),
+            browser: Browser::new(settings.clone(), state_dir.clone()),
+            settings,
+            state_dir,
+            role,
+            routing: Default::default(),
+            claims: Mutex::default(),
+            owners_pictures: Mutex::default(),
+            used: Notify::new(),
+            closing: CancellationToken::new(),
+        })
+    }
+
+    /// Runs one action. Calls may overlap, and dropping the future cancels the call.
+    pub async fn call(&self, input: Input) -> Answer {
+        match action_of(&input) {
+            _ if !self.settings.enabled => self.call_here(input).await,
+            "importprofile" => self.call_here(input).await,
+            "profiles" => self.profiles(input).await,
+            _ => match self.route(&input).await? {
+                Route::Here(_claim) => self.call_here(input).await,
+                Route::There(owner, profile) => self.call_owner(*owner, &profile, input).await,
+            },
+        }
+    }
+
+    /// The file of a picture that was taken for this process. Any other path is refused.
+    pub fn read_picture(&self, path: &str) -> Result<Vec<u8>, String> {
+        if self.owners_pictures.lock().expect("no panic under this lock").iter().any(|taken| taken == path) {
+            return std::fs::read(path).map_err(|error| format!("Cannot read the picture: {error}. Take a new one."));
+        }
+        self.browser.read_picture(path).map_err(|error| error.to_string())
+    }
+
+    /// Ends the browsers that this process launched. Their profiles are given up only once they are free.
+    pub async fn shutdown(&self) {
+        self.closing.cancel();
+        self.browser.shutdown().await;
+        self.claims().clear();
+    }
+
+    async fn route(&self, input: &Input) -> Result<Route, String> {
+        let mut known = self.routing.lock().await;
+        let given = input.get("profile").and_then(Value::as_str).map(str::to_owned);
+        let Identity { name, attaches } = match known.get(&given) {
+            Some(identity) => identity.clone(),
+            None => {
+                let identity = self.identify(given.as_deref()).await?;
+                known.entry(given).or_insert(identity).clone()
+            }
+        };
+        let claim = self.claims().get(&name).cloned();
+        if claim.is_some() || self.status_here(Some(&name)).await?["temporaryProfile"] == true {
+            return Ok(Route::Here(claim));
+        }
+        // Listing the tabs of an attached browser names them, and the names must last.
+        let needs_owner = !only_looks(action_of(input)) || (attaches && action_of(input) == "tabs");
+        let (address, since, mut started) = (Address::new(&self.state_dir, &name), Instant::now(), None);
+        while since.elapsed() < HANDOVER_TIMEOUT {
+            match (Owner::find(&address).await, &self.role) {
+                (Ok(Some(owner)), role) if owner.greeting.background || matches!(role, Role::Command { .. }) => {
+                    return Ok(Route::There(Box::new(owner), name));
+                }
+                (Err(silent), Role::Command { .. }) => return Err(silent),
+                (Ok(None), Role::Command { config }) if needs_owner => {
+                    self.start_owner(config.as_deref(), &name, &mut started)?;
+                }
+                (Ok(None), _) if needs_owner => match self.claim(&name) {
+                    Ok(None) => {}
+                    Ok(claim) => return Ok(Route::Here(claim)),
+                    Err(error) => {
+                        tracing::warn!("{}", self.unusable_folder(&error));
+                        return Ok(Route::Here(None));
+                    }
+                },
+                _ => return Ok(Route::Here(None)),
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+        let lock = address.file("lock");
+        Err(format!("The process that holds {} does not listen. End it, or set another `stateDir`.", lock.display()))
+    }
+
+    /// The list of profiles, with the state of each as its owner sees it.
+    async fn profiles(&self, input: Input) -> Answer {
+        let mut details = self.call_here(input.clone()).await?;
+        for entry in details["profiles"].as_array_mut().into_iter().flatten() {
+            let mut input = input.clone();
+            input.insert("profile".into(), entry["name"].clone());
+            if let Ok(Route::There(owner, name)) = self.route(&input).await
+                && let Ok(theirs) = self.call_owner(*owner, &name, input).await
+                && let Some(theirs) =
+                    theirs["profiles"].as_array().and_then(|all| all.iter().find(|p| p["name"] == name))
+            {
+                for key in ["running", "tabCount"] {
+                    entry[key] = theirs[key].clone();
+                }
+            }
+        }
+        Ok(details)
+    }
+
+    async fn identify(&self, profile: Option<&str>) -> Result<Identity, String> {
+        let status = self.status_here(profile).await?;
+        let name = status["profile"].as_str().unwrap_or_default().into();
+        Ok(Identity { name, attaches: status["attachOnly"] == true })
+    }
+
+    async fn status_here(&self, profile: Option<&str>) -> Answer {
+        self.call_here(Input::from_iter([("action".into(), "status".into()), ("profile".into(), profile.into())])).await
+    }
+
+    async fn call_here(&self, input: Input) -> Answer {
+        Box::pin(self.browser.call(input)).await.map_err(|error| error.to_string())
+    }
+
+    fn claims(&self) -> MutexGuard<'_, HashMap<String, Arc<Claim>>> {
+        self.claims.lock().expect("no panic under this lock")
+    }
+
+    fn unusable_folder(&self, error: &io::Error) -> String {
+        let folder = self.state_dir.display();
+        format!("The browser cannot be shared through {folder}: {error}. Set `stateDir` to a folder of your own.")
+    }
+}
+
+fn action_of(input: &Input) -> &str {
+    input.get("action").and_then(Value::as_str).unwrap_or_default()
+}
+
+/// Whether the action never launches a browser.
+fn only_looks(action: &str) -> bool {
+    matches!(action, "status" | "doctor" | "profiles" | "tabs" | "stop")
+}

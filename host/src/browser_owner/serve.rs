@@ -1,0 +1,100 @@
+//! The owner's side: answers other processes' calls on the profiles that this one has claimed.
+
+use std::{
+    io,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use tokio::net::UnixListener;
+use tokio_util::sync::DropGuard;
+
+use super::{
+    Input, RETRY_PAUSE, Role, SharedBrowser, action_of,
+    address::{Address, Lock, is_same_user},
+    only_looks,
+    wire::{Connection, Greeting, Rules},
+};
+
+/// This process's ownership of a profile. Each call in progress holds a reference.
+pub(super) struct Claim {
+    _listening: DropGuard,
+    _lock: Lock,
+}
+
+impl SharedBrowser {
+    /// Gives `None` if another process owns the profile.
+    pub(super) fn claim(&self, profile: &str) -> io::Result<Option<Arc<Claim>>> {
+        let Some((lock, listener)) = Address::new(&self.state_dir, profile).listen()? else { return Ok(None) };
+        let listening = self.closing.child_token();
+        tokio::spawn(listening.clone().run_until_cancelled_owned(accept(self.me.clone(), listener, profile.into())));
+        let claim = Arc::new(Claim { _listening: listening.drop_guard(), _lock: lock });
+        self.claims().insert(profile.into(), claim.clone());
+        Ok(Some(claim))
+    }
+
+    /// Owns a profile until its browser is stopped or has had no call for `idle`. Returns at once if it has an owner.
+    pub async fn own(&self, profile: Option<&str>, idle: Duration) -> Result<(), String> {
+        let profile = self.identify(profile).await?.name;
+        if self.claim(&profile).map_err(|error| self.unusable_folder(&error))?.is_none() {
+            return Ok(());
+        }
+        loop {
+            tokio::select! {
+                () = self.closing.cancelled() => return Ok(()),
+                () = self.used.notified() => {}
+                () = tokio::time::sleep(idle) => if !self.is_in_use(&profile) { return Ok(()) },
+            }
+        }
+    }
+
+    fn is_in_use(&self, profile: &str) -> bool {
+        self.claims().get(profile).is_some_and(|claim| Arc::strong_count(claim) > 1)
+    }
+
+    async fn has_nothing_to_own(&self, profile: &str) -> bool {
+        !self.status_here(Some(profile)).await.is_ok_and(|status| status["running"] == true) && !self.is_in_use(profile)
+    }
+
+    async fn answer(&self, mut connection: Connection, profile: &str) -> Option<()> {
+        let background = matches!(self.role, Role::Background);
+        if !background && self.has_nothing_to_own(profile).await {
+            // The caller sees the connection close, and may then claim the profile.
+            self.claims().remove(profile);
+            return None;
+        }
+        let claim = self.claims().get(profile)?.clone();
+        let rules = Rules::new(&self.settings, profile);
+        connection.send(&Greeting { pid: std::process::id(), background, rules }).await?;
+        let mut input: Input = connection.receive().await?;
+        input.insert("profile".into(), profile.into());
+        let action = action_of(&input).to_owned();
+        self.used.notify_one();
+        let answer = tokio::select! {
+            answer = self.call_here(input) => answer,
+            _ = connection.receive::<()>() => return None,
+        };
+        self.used.notify_one();
+        connection.send(&answer).await;
+        drop(claim);
+        if background && (action == "stop" || (!only_looks(&action) && self.has_nothing_to_own(profile).await)) {
+            self.closing.cancel();
+        }
+        Some(())
+    }
+}
+
+async fn accept(owner: Weak<SharedBrowser>, listener: UnixListener, profile: String) {
+    loop {
+        match (listener.accept().await, owner.upgrade()) {
+            (_, None) => return,
+            (Ok((stream, _)), Some(owner)) if is_same_user(&stream) => {
+                let profile = profile.clone();
+                tokio::spawn(async move {
+                    owner.closing.run_until_cancelled(owner.answer(Connection::new(stream), &profile)).await;
+                });
+            }
+            _ => tokio::time::sleep(RETRY_PAUSE).await,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! One connection carries one call, as three lines of JSON: the owner's greeting, the input and the answer.
+//! Hanging up cancels the call.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use codecell_browser::Settings;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{
+        UnixStream,
+        unix::{OwnedReadHalf, OwnedWriteHalf},
+    },
+};
+
+use crate::json_lines::{Line, Lines};
+
+pub(super) const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+pub(super) struct Connection {
+    lines: Lines<OwnedReadHalf>,
+    writer: OwnedWriteHalf,
+}
+
+impl Connection {
+    pub fn new(stream: UnixStream) -> Self {
+        let (reader, writer) = stream.into_split();
+        Self { lines: Lines::new(reader, MAX_MESSAGE_BYTES), writer }
+    }
+
+    pub async fn send(&mut self, message: &impl Serialize) -> Option<()> {
+        let mut line = serde_json::to_vec(message).ok()?;
+        line.push(b'\n');
+        self.writer.write_all(&line).await.ok()
+    }
+
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
+        let Line::Whole(line) = self.lines.next().await? else { return None };
+        serde_json::from_str(&line).ok()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Greeting {
+    pub pid: u32,
+    pub background: bool,
+    pub rules: Rules,
+}
+
+/// The settings that bound what a call may do. An owner applies its own, so a caller compares them first.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Rules {
+    evaluate_enabled: bool,
+    must_match: BTreeMap<String, String>,
+}
+
+impl Rules {
+    pub fn new(settings: &Settings, profile: &str) -> Self {
+        let folder = |path: &Option<PathBuf>| match path {
+            Some(path) if !path.starts_with("~") => format!("{:?}", std::path::absolute(path).ok()),
+            _ => format!("{path:?}"),
+        };
+        let must_match = [
+            ("ssrfPolicy", format!("{:?}", settings.ssrf_policy)),
+            ("uploadDir", folder(&settings.upload_dir)),
+            ("downloadDir", folder(&settings.download_dir)),
+            ("attachOnly", settings.attach_only.to_string()),
+            ("profiles", format!("{:?}", settings.profiles.get(profile))),
+        ];
+        Self {
+            evaluate_enabled: settings.evaluate_enabled,
+            must_match: must_match.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+        }
+    }
+
+    /// The key of a setting under which `owner` might do what these rules forbid.
+    pub fn conflict_with(&self, owner: &Self) -> Option<&str> {
+        if owner.evaluate_enabled && !self.evaluate_enabled {
+            return Some("evaluateEnabled");
+        }
+        let differing = self.must_match.iter().find(|(key, value)| owner.must_match.get(*key) != Some(value));
+        differing.map(|(key, _)| key.as_str())
+    }
+}
