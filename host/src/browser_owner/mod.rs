@@ -121,7 +121,7 @@ impl SharedBrowser {
             }
         };
         let claim = self.claims().get(&name).cloned();
-        if claim.is_some() || self.status_here(Some(&name)).await?["temporaryProfile"] == true {
+        if claim.is_some() || (!attaches && self.status_here(Some(&name)).await?["temporaryProfile"] == true) {
             return Ok(Route::Here(claim));
         }
         // Listing the tabs of an attached browser names them, and the names must last.

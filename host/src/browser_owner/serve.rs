@@ -53,7 +53,11 @@ impl SharedBrowser {
     }
 
     async fn has_nothing_to_own(&self, profile: &str) -> bool {
-        !self.status_here(Some(profile)).await.is_ok_and(|status| status["running"] == true) && !self.is_in_use(profile)
+        // An attached browser is `running` whether or not this process is connected to it.
+        let is_held = |status: serde_json::Value| status["cdpReady"] == true || !status["pid"].is_null();
+        !self.is_in_use(profile)
+            && !self.status_here(Some(profile)).await.is_ok_and(is_held)
+            && !self.is_in_use(profile)
     }
 
     async fn answer(&self, mut connection: Connection, profile: &str) -> Option<()> {
