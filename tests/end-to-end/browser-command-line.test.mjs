@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, readFileSync, readdirSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -107,6 +107,14 @@ test("racing commands share one owner, whose tabs and refs last and serve cells 
   assert.match((await run(["tabs"])).stdout, /^1\. t\d+ +cell /);
   const second = await start(t, config);
   assert.equal(await second.value(`return (await browser({ action: "start" })).temporaryProfile`), true);
+});
+
+test("a batch says where its downloads went", async (t) => {
+  const { run, json } = shell(t);
+  await json("open", url);
+  await json("call", "act", "kind=evaluate", `fn=document.body.innerHTML = '<a download="page.html" href="/">Save</a>'`);
+  const { stdout } = await run(["batch", "--actions", '[{"kind":"click","selector":"a"}]']);
+  assert.match(readFileSync(/^downloaded (.*)$/m.exec(stdout)[1], "utf8"), /Counter/);
 });
 
 test("a killed owner is replaced, and an idle one ends", async (t) => {

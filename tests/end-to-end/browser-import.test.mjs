@@ -1,11 +1,13 @@
 // `importprofile`, from a profile that the test's own Chromium writes in a scratch home.
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import test from "node:test";
-import { scratch, start } from "./support/codecell.mjs";
+import { promisify } from "node:util";
+import { BINARY, configFile, scratch, start } from "./support/codecell.mjs";
 
 const linux = { skip: process.platform !== "linux" };
 const COOKIES = ["plain=quince1", "hidden=quince2; HttpOnly; SameSite=Strict", "part=quince3; Secure; SameSite=None; Partitioned"];
@@ -57,7 +59,22 @@ test("cookies are copied into a profile that lasts", linux, async (t) => {
   assert.deepEqual(systemProfiles.map(({ browser, id, hasCookies }) => [browser, id, hasCookies]), [["chromium", "Default", true]]);
   const cookies = { total: 6, imported: 6, failed: 0, skipped: 0 };
   assert.deepEqual(await importing(), { ok: true, browser: "chromium", systemProfile: "Default", into: "imported", cookies, domains: ["127.0.0.1", "localhost"] });
+  const shell = async (...args) => {
+    const command = ["browser", "--json", "--config", configFile(config), ...args];
+    return JSON.parse((await promisify(execFile)(BINARY, command, { env: { ...process.env, ...env } })).stdout);
+  };
+  assert.equal((await shell("--browser-profile=imported", "status")).owner?.pid, first.pid, "a shell finds the server's import");
   assert.deepEqual(await cookiesAt("127.0.0.1"), all);
+
+  // The browser outlives the command, or session cookies would be lost with it.
+  t.after(() => shell("--browser-profile=shell", "stop"));
+  for (let round = 0; round < 2; round++) {
+    assert.deepEqual((await shell("call", "importprofile", "browser=chromium", "into=shell")).cookies, cookies);
+    assert.equal((await shell("--browser-profile=shell", "status")).running, true);
+  }
+  await assert.rejects(shell("call", "importprofile", "into=a/b"), /`into` must be/);
+  await shell("--browser-profile=shell", "stop");
+
   const fn = "async () => (await cookieStore.getAll()).map(({ name, partitioned }) => `${name} ${partitioned}`).sort()";
   assert.deepEqual((await call({ action: "act", profile: "imported", kind: "evaluate", fn })).result, ["part true", "plain false"]);
 

@@ -34,6 +34,7 @@ use args::Args;
 pub use devtools::repair_surrogates;
 pub use error::Error;
 use error::{Code, Result};
+pub use import::DEFAULT_IMPORT;
 use policy::Policy;
 use profile::{Profile, Profiles, START_TIMEOUT};
 pub use schema::{DESCRIPTION, INPUT_HINT, OUTPUT_HINT, guide, input_schema};

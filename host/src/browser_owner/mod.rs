@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codecell_browser::{Browser, Settings};
+use codecell_browser::{Browser, DEFAULT_IMPORT, Settings};
 use serde_json::{Map, Value};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -86,7 +86,7 @@ impl SharedBrowser {
     pub async fn call(&self, input: Input) -> Answer {
         match action_of(&input) {
             _ if !self.settings.enabled => self.call_here(input).await,
-            "importprofile" => self.call_here(input).await,
+            "importprofile" if !self.settings.allow_system_profile_import => self.call_here(input).await,
             "profiles" => self.profiles(input).await,
             _ => match self.route(&input).await? {
                 Route::Here(_claim) => self.call_here(input).await,
@@ -114,6 +114,11 @@ impl SharedBrowser {
         let mut known = self.routing.lock().await;
         let given = input.get("profile").and_then(Value::as_str).map(str::to_owned);
         let Identity { name, attaches } = match known.get(&given) {
+            // An import launches the profile that it makes, and its session cookies live only in that browser.
+            _ if action_of(input) == "importprofile" => {
+                let into = input.get("into").and_then(Value::as_str).unwrap_or(DEFAULT_IMPORT);
+                Identity { name: into.into(), attaches: false }
+            }
             Some(identity) => identity.clone(),
             None => {
                 let identity = self.identify(given.as_deref()).await?;
@@ -121,7 +126,8 @@ impl SharedBrowser {
             }
         };
         let claim = self.claims().get(&name).cloned();
-        if claim.is_some() || (!attaches && self.status_here(Some(&name)).await?["temporaryProfile"] == true) {
+        let is_temporary = |status: Value| status["temporaryProfile"] == true;
+        if claim.is_some() || (!attaches && self.status_here(Some(&name)).await.is_ok_and(is_temporary)) {
             return Ok(Route::Here(claim));
         }
         // Listing the tabs of an attached browser names them, and the names must last.

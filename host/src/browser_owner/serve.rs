@@ -35,7 +35,11 @@ impl SharedBrowser {
 
     /// Owns a profile until its browser is stopped or has had no call for `idle`. Returns at once if it has an owner.
     pub async fn own(&self, profile: Option<&str>, idle: Duration) -> Result<(), String> {
-        let profile = self.identify(profile).await?.name;
+        // A named profile may be one that an import has yet to make.
+        let profile = match profile {
+            Some(name) => name.to_owned(),
+            None => self.identify(None).await?.name,
+        };
         if self.claim(&profile).map_err(|error| self.unusable_folder(&error))?.is_none() {
             return Ok(());
         }
@@ -71,8 +75,10 @@ impl SharedBrowser {
         let rules = Rules::new(&self.settings, profile);
         connection.send(&Greeting { pid: std::process::id(), background, rules }).await?;
         let mut input: Input = connection.receive().await?;
-        input.insert("profile".into(), profile.into());
         let action = action_of(&input).to_owned();
+        if action != "importprofile" {
+            input.insert("profile".into(), profile.into());
+        }
         self.used.notify_one();
         let answer = tokio::select! {
             answer = self.call_here(input) => answer,

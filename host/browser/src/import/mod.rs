@@ -18,6 +18,8 @@ use crate::settings::Settings;
 pub(crate) use installed::system_profiles;
 pub(crate) use registry::Imports;
 
+/// The profile that an import makes when `into` is not given.
+pub const DEFAULT_IMPORT: &str = "imported";
 const COOKIES_AT_ONCE: usize = 256;
 
 /// The reply to `Storage.getCookies`, without the values.
@@ -37,7 +39,7 @@ pub(crate) async fn import(args: Args<'_>, settings: &Settings, profiles: &Profi
     }
     let password = key::Password::locate(settings)?;
     let browser = installed::browser(args.string("browser")?.unwrap_or("chrome"))?;
-    let into = args.string("into")?.unwrap_or("imported");
+    let into = args.string("into")?.unwrap_or(DEFAULT_IMPORT);
     let domains = args.strings("domains")?.into_iter().map(domain).collect::<Result<Vec<_>>>()?;
     let _alone = profiles.imports.importing.lock().await;
     profiles.imports.check_target(into, profiles.get(Some(into)).is_ok())?;

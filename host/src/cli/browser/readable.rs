@@ -28,6 +28,9 @@ pub(super) fn lines(action: &str, details: &Value) -> Vec<String> {
             None => fields(details),
         },
     };
+    if details["results"].is_array() {
+        lines.extend(each(&details["downloads"]).map(|download| format!("downloaded {}", plain(&download["path"]))));
+    }
     if let Some(aborted) = details.get("aborted") {
         let [reason, after, skipped] = ["reason", "afterAction", "skipped"].map(|key| plain(&aborted[key]));
         lines.push(format!("aborted after action {after} ({reason}): {skipped} skipped"));
