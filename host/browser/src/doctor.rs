@@ -1,11 +1,16 @@
 //! The `doctor` action: what a profile needs, and the fix for whatever it lacks. It launches nothing.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::attach::Attachment;
 use crate::launch::{self, Plan, executable};
 use crate::profile::Profile;
 use crate::settings::Settings;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,14 +49,22 @@ impl Status {
     }
 }
 
-pub(crate) fn doctor(profile: &Profile, settings: &Settings) -> Value {
-    let status = profile.status(settings.enabled);
+pub(crate) async fn doctor(profile: &Profile, settings: &Settings) -> Value {
+    let attached = match &profile.attachment {
+        Some(attachment) => Some(reach(profile, attachment, settings).await),
+        None => None,
+    };
+    let status = profile.status(settings.enabled).await;
+    let if_launched = |finding| match profile.attachment {
+        Some(_) => Status::Info.because("Not needed: this profile attaches to a running browser."),
+        None => finding,
+    };
     let checks = [
         ("settings", "Settings", configuration(profile, settings)),
-        ("executable", "Executable", program(&profile.plan)),
-        ("display", "Display", display(&profile.plan)),
-        ("sandbox", "Sandbox", sandbox(&profile.plan, settings)),
-        ("connection", "Connection", connection(&status)),
+        ("executable", "Executable", if_launched(program(&profile.plan))),
+        ("display", "Display", if_launched(display(&profile.plan))),
+        ("sandbox", "Sandbox", if_launched(sandbox(&profile.plan, settings))),
+        ("connection", "Connection", attached.unwrap_or_else(|| connection(&status))),
     ]
     .map(|(id, label, finding)| Check { id, label, finding });
     let ok = checks.iter().all(|check| check.finding.status != Status::Fail);
@@ -91,6 +104,20 @@ fn sandbox(plan: &Plan, settings: &Settings) -> Finding {
         (true, false) => Status::Warn
             .with_fix("Chromium's sandbox is off, because it cannot start as root.", "Run codecell as another user."),
     }
+}
+
+/// Connects to an attached browser, unless that would put a prompt before a person.
+async fn reach(profile: &Profile, attachment: &Attachment, settings: &Settings) -> Finding {
+    if !settings.enabled || profile.check_settings().is_err() {
+        return Status::Info.because("Not tried until the settings are right.");
+    }
+    let reached = if attachment.needs_approval && profile.ready_tabs().is_none() {
+        let waiting = "Remote debugging is on. The first action connects, which the person may have to allow.";
+        attachment.look().await.map(|_| Status::Info.because(waiting))
+    } else {
+        profile.start(CONNECT_TIMEOUT).await.map(|_| Status::Pass.because("The browser is running and connected."))
+    };
+    reached.unwrap_or_else(|fix| Status::Fail.with_fix("The browser cannot be reached.", fix))
 }
 
 fn connection(status: &Value) -> Finding {

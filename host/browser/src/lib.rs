@@ -2,6 +2,7 @@
 
 mod act;
 mod args;
+mod attach;
 mod closed_roots;
 mod devtools;
 mod doctor;
@@ -15,6 +16,7 @@ mod judge;
 mod launch;
 mod logs;
 mod navigate;
+mod permissions;
 mod policy;
 mod profile;
 mod schema;
@@ -100,26 +102,26 @@ impl Browser {
         }
         // The large futures are boxed: each wrapper around one would otherwise copy it on the stack.
         match action {
-            "status" => Ok(profile.status(self.settings.enabled)),
-            "doctor" => Ok(doctor::doctor(profile, &self.settings)),
             "profiles" => Ok(
-                json!({ "profiles": self.profiles.describe(), "systemProfiles": import::system_profiles(&self.settings) }),
+                json!({ "profiles": self.profiles.describe().await, "systemProfiles": import::system_profiles(&self.settings) }),
             ),
             "importprofile" => Box::pin(import::import(args, &self.settings, &self.profiles)).await,
+            "status" => Ok(Box::pin(profile.status(self.settings.enabled)).await),
+            "doctor" => Ok(Box::pin(doctor::doctor(profile, &self.settings)).await),
             "judge" => {
                 let tab = use_tab(profile, args).await?;
                 tab.answer(judge::judge(&tab, self.settings.decision.as_ref())).await
             }
             "start" => {
                 profile.start(args.timeout(START_TIMEOUT.as_millis() as u64, 1000..=120_000)?).await?;
-                Ok(profile.status(true))
+                Ok(Box::pin(profile.status(true)).await)
             }
             "stop" => {
                 profile.stop().await;
-                Ok(profile.status(true))
+                Ok(Box::pin(profile.status(true)).await)
             }
             "tabs" => {
-                let running = profile.tabs_if_running()?;
+                let running = profile.tabs_if_running().await?;
                 let tabs = match &running {
                     Some(tabs) => tabs.describe().await?,
                     None => Vec::new(),

@@ -1,4 +1,4 @@
-//! A profile: one browser, started on first use, and its status.
+//! A profile: one browser, launched or attached to on first use, and its status.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,20 +9,22 @@ use std::time::Duration;
 use chromiumoxide::cdp::browser_protocol::browser::CloseParams;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
-use crate::devtools::pipe;
+use crate::attach::{Attachment, EXISTING_SESSION};
+use crate::devtools::{pipe, websocket};
 use crate::error::{Error, Result};
 use crate::files::Folder;
 use crate::import::Imports;
 use crate::launch::{Plan, Process, executable};
+use crate::permissions::Permissions;
 use crate::policy::Policy;
 use crate::settings::{ProfileSettings, Settings};
-use crate::tabs::Tabs;
+use crate::tabs::{Tabs, Tenure};
 
 const MANAGED: &str = "codecell";
 /// Cells written for OpenClaw call the managed profile by this name.
 const MANAGED_ALIAS: &str = "openclaw";
-const EXISTING_SESSION: &str = "existing-session";
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Profiles {
@@ -57,9 +59,11 @@ impl Profiles {
     }
 
     /// Each profile as the `profiles` action lists it.
-    pub fn describe(&self) -> Vec<Value> {
-        let describe = |profile: &Profile| {
-            let (status, tabs) = (profile.status(true), profile.ready_tabs());
+    pub async fn describe(&self) -> Vec<Value> {
+        let all: Vec<_> = self.all().collect();
+        let counts = futures::future::join_all(all.iter().copied().map(Profile::count_tabs)).await;
+        let describe = |(profile, tab_count): (&Profile, Option<usize>)| {
+            let status = profile.report(true, tab_count.is_some());
             json!({
                 "name": profile.name,
                 "driver": status["driver"],
@@ -67,12 +71,12 @@ impl Profiles {
                 "cdpPort": status["cdpPort"],
                 "cdpUrl": status["cdpUrl"],
                 "running": status["running"],
-                "tabCount": tabs.map_or(0, |tabs| tabs.count()),
+                "tabCount": tab_count.unwrap_or(0),
                 "isDefault": profile.name == canonical(&self.default),
-                "isRemote": false,
+                "isRemote": profile.attachment.as_ref().is_some_and(Attachment::is_remote),
             })
         };
-        self.all().map(describe).collect()
+        all.into_iter().zip(counts).map(describe).collect()
     }
 
     pub async fn stop_all(&self) {
@@ -87,7 +91,9 @@ fn canonical(name: &str) -> &str {
 pub(crate) struct Profile {
     name: String,
     settings: ProfileSettings,
-    attach_only: bool,
+    /// Set unless codecell launches the browser.
+    pub attachment: Option<Attachment>,
+    permissions: Permissions,
     /// A proxy resolves names itself, out of the navigation policy's sight.
     proxy_is_allowed: bool,
     policy: Policy,
@@ -102,7 +108,22 @@ pub(crate) struct Profile {
 
 struct Running {
     tabs: Arc<Tabs>,
-    process: Process,
+    link: Link,
+}
+
+enum Link {
+    Process(Process),
+    /// Cancelling this hangs up.
+    Socket(CancellationToken),
+}
+
+impl Running {
+    fn process(&self) -> Option<&Process> {
+        match &self.link {
+            Link::Process(process) => Some(process),
+            Link::Socket(_) => None,
+        }
+    }
 }
 
 impl Profile {
@@ -110,9 +131,8 @@ impl Profile {
         let folder: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
         Self {
             name: name.into(),
-            attach_only: own.attach_only.unwrap_or(settings.attach_only)
-                || own.cdp_url.is_some()
-                || own.driver.as_deref() == Some(EXISTING_SESSION),
+            attachment: Attachment::of(name, &own, settings),
+            permissions: settings.permissions.clone(),
             proxy_is_allowed: settings.ssrf_policy.allows_private_network(),
             policy: Policy::new(&settings.ssrf_policy),
             plan: Plan::new(settings, &own, state_dir.join("browser").join(format!("profile-{folder}"))),
@@ -128,17 +148,28 @@ impl Profile {
         self.running.lock().clone().filter(|running| running.tabs.browser().is_connected())
     }
 
-    /// The tabs of the browser, or none if it is stopped.
-    pub fn tabs_if_running(&self) -> Result<Option<Arc<Tabs>>> {
-        self.check_managed()?;
-        Ok(self.ready_tabs())
+    /// The tabs of the browser, or none if it is ours to launch and stopped.
+    pub async fn tabs_if_running(&self) -> Result<Option<Arc<Tabs>>> {
+        match self.attachment {
+            Some(_) => self.start(START_TIMEOUT).await.map(Some),
+            None => Ok(self.ready_tabs()),
+        }
     }
 
-    fn ready_tabs(&self) -> Option<Arc<Tabs>> {
+    /// None if the browser does not run. This neither launches nor connects.
+    async fn count_tabs(&self) -> Option<usize> {
+        match (self.ready_tabs(), &self.attachment) {
+            (Some(tabs), _) => Some(tabs.count()),
+            (None, Some(attachment)) => Box::pin(attachment.look()).await.ok().map(Option::unwrap_or_default),
+            (None, None) => self.running().map(|_| 0),
+        }
+    }
+
+    pub fn ready_tabs(&self) -> Option<Arc<Tabs>> {
         self.running().map(|running| running.tabs.clone()).filter(|tabs| tabs.is_ready())
     }
 
-    /// The tabs of the browser, which is launched unless it runs.
+    /// The tabs of the browser, which is launched or attached to if need be.
     pub async fn start(&self, timeout: Duration) -> Result<Arc<Tabs>> {
         if let Some(tabs) = self.ready_tabs() {
             return Ok(tabs);
@@ -147,17 +178,22 @@ impl Profile {
         if let Some(tabs) = self.ready_tabs() {
             return Ok(tabs);
         }
+        self.check_settings()?;
+        if let Some(attachment) = &self.attachment {
+            return Box::pin(self.attach(attachment, timeout)).await;
+        }
         let running = match self.running() {
             Some(starting) => starting,
             None => self.launch().await?,
         };
-        let program = running.process.executable.display();
+        let process = running.process().expect("a profile without an attachment only launches");
+        let program = process.executable.display();
         match tokio::time::timeout(timeout, running.tabs.discover()).await {
             Ok(Ok(())) => Ok(running.tabs.clone()),
             Ok(Err(_)) => Err(Error::new(format!(
                 "The browser {program} did not start. Check `browser.executablePath` and `browser.extraArgs`; if it \
                  complains of its sandbox, set `browser.noSandbox`. It ended with {}",
-                running.process.end().await
+                process.end().await
             ))),
             Err(_) => {
                 self.end_browser().await;
@@ -171,7 +207,6 @@ impl Profile {
 
     /// The browser is kept from the start, so that a caller who gives up does not waste the launch.
     async fn launch(&self) -> Result<Arc<Running>> {
-        self.check_settings()?;
         self.end_browser().await;
         let (process, socket) = self.plan.launch()?;
         let (reader, writer) = socket.into_split();
@@ -182,23 +217,50 @@ impl Profile {
             self.tab_count.clone(),
             self.policy.clone(),
             self.download_dir.clone(),
+            Tenure::Launched,
         );
-        Ok(self.running.lock().insert(Arc::new(Running { tabs, process })).clone())
+        Ok(self.keep(tabs, Link::Process(process)))
+    }
+
+    async fn attach(&self, attachment: &Attachment, timeout: Duration) -> Result<Arc<Tabs>> {
+        self.end_browser().await;
+        let hang_up = CancellationToken::new();
+        let (messages, sink) = websocket::split(attachment.connect(timeout).await?, hang_up.clone());
+        let tenure = Tenure::Attached { is_remote: attachment.is_remote() };
+        let tabs = Tabs::connect(
+            messages,
+            sink,
+            self.tab_count.clone(),
+            self.policy.clone(),
+            self.download_dir.clone(),
+            tenure,
+        );
+        self.keep(tabs.clone(), Link::Socket(hang_up));
+        let failure = match tokio::time::timeout(timeout, tabs.discover()).await {
+            Ok(Ok(())) => return Ok(tabs),
+            Ok(Err(_)) => attachment.unreachable("what answers there does not list a browser's tabs"),
+            Err(_) => attachment.silent(timeout),
+        };
+        self.end_browser().await;
+        Err(failure)
+    }
+
+    fn keep(&self, tabs: Arc<Tabs>, link: Link) -> Arc<Running> {
+        self.permissions.grant(tabs.browser());
+        self.running.lock().insert(Arc::new(Running { tabs, link })).clone()
     }
 
     pub fn check_settings(&self) -> Result<()> {
-        self.check_managed().and_then(|()| self.check_proxy())
-    }
-
-    fn check_managed(&self) -> Result<()> {
-        if self.attach_only {
+        // Taken for a managed profile, a misspelt driver would silently lack the person's sign-ins.
+        if let Some(driver) = self.settings.driver.as_deref()
+            && !["managed", MANAGED, MANAGED_ALIAS, EXISTING_SESSION].contains(&driver)
+        {
             return Err(Error::new(format!(
-                "Profile {:?} attaches to a running browser, which this version cannot do. Use a managed profile: \
-                 one without `cdpUrl`, `attachOnly` or `driver`.",
+                "Profile {:?} has the unknown `driver` {driver:?}. Use {EXISTING_SESSION:?}, or leave it out.",
                 self.name
             )));
         }
-        Ok(())
+        self.attachment.as_ref().map_or_else(|| self.check_proxy(), Attachment::check_settings)
     }
 
     fn check_proxy(&self) -> Result<()> {
@@ -213,37 +275,57 @@ impl Profile {
 
     pub async fn stop(&self) {
         let _transition = self.transition.lock().await;
+        if let Some(attachment) = &self.attachment {
+            attachment.give_up().await;
+        }
         self.end_browser().await;
     }
 
     async fn end_browser(&self) {
         let Some(running) = self.running.lock().clone() else { return };
-        running.tabs.browser().post(CloseParams {});
-        running.process.end().await;
+        match &running.link {
+            Link::Process(process) => {
+                running.tabs.browser().post(CloseParams {});
+                process.end().await;
+            }
+            Link::Socket(hang_up) => hang_up.cancel(),
+        }
         *self.running.lock() = None;
     }
 
-    pub fn status(&self, enabled: bool) -> Value {
+    pub async fn status(&self, enabled: bool) -> Value {
+        self.report(enabled, enabled && self.count_tabs().await.is_some())
+    }
+
+    fn report(&self, enabled: bool, is_running: bool) -> Value {
         let running = self.running();
-        let process = running.as_ref().map(|running| &running.process);
+        let process = running.as_ref().and_then(|running| running.process());
         let path = |path: &Path| path.to_string_lossy().into_owned();
         let mut status = json!({
             "enabled": enabled,
             "profile": self.name,
-            "driver": self.settings.driver.as_deref().unwrap_or("managed"),
+            "driver": self.settings.driver.as_deref().unwrap_or(if self.attachment.is_some() { "cdp" } else { "managed" }),
             "transport": "cdp",
-            "running": running.is_some(),
+            "running": is_running,
             "cdpReady": running.as_ref().is_some_and(|running| running.tabs.is_ready()),
             "pid": process.and_then(|process| process.pid),
             "cdpPort": null,
             "cdpUrl": null,
             "headless": self.plan.headless,
             "noSandbox": self.plan.no_sandbox,
-            "attachOnly": self.attach_only,
+            "attachOnly": self.attachment.is_some(),
             "executablePath": process.map(|process| &process.executable).or(self.plan.executable.as_ref()).map(|p| path(p)),
             "detectedExecutablePath": executable::detect().as_deref().map(path),
             "userDataDir": path(process.map_or(&self.plan.data_dir, |process| &process.data_dir)),
         });
+        if let Some(attachment) = &self.attachment {
+            status["cdpUrl"] = attachment.shown_url().into();
+            status["cdpPort"] = attachment.port().into();
+            status["userDataDir"] = attachment.data_dir().as_deref().map(path).into();
+            for unknown in ["headless", "noSandbox", "executablePath"] {
+                status[unknown] = Value::Null;
+            }
+        }
         if process.is_some_and(|process| process.data_dir_is_temporary) {
             status["temporaryProfile"] = true.into();
             status["note"] = "Another codecell process holds this profile, so this browser has a temporary one: \

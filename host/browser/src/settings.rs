@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use crate::permissions::Permissions;
 use crate::policy::SsrfPolicy;
 
 /// The `browser` block of the configuration file. docs/browser.md describes each key.
@@ -24,6 +25,7 @@ pub struct Settings {
     pub allow_system_profile_import: bool,
     pub import_password_env: Option<String>,
     pub decision: Option<crate::judge::Provider>,
+    pub permissions: Permissions,
     pub ssrf_policy: SsrfPolicy,
     pub upload_dir: Option<PathBuf>,
     pub download_dir: Option<PathBuf>,
@@ -45,6 +47,7 @@ impl Default for Settings {
             allow_system_profile_import: true,
             import_password_env: None,
             decision: None,
+            permissions: Permissions::default(),
             ssrf_policy: SsrfPolicy::default(),
             upload_dir: None,
             download_dir: None,

@@ -4,6 +4,7 @@ pub(crate) mod pipe;
 mod surrogates;
 #[cfg(test)]
 mod tests;
+pub(crate) mod websocket;
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
@@ -105,7 +106,9 @@ impl Session {
                 }
             };
             tokio::select! { () = write => {}, () = read => {} }
-            let cause = Error::new("The browser has exited, and its tabs are gone. `open` a page to start a new one.");
+            let cause = Error::new(
+                "The browser has exited, or the connection to it has ended. Use `tabs` to see what is left, or `open` a page.",
+            );
             if let Some(router) = weak.upgrade() {
                 let unanswered = std::mem::replace(&mut *router.pending.lock(), Err(cause.clone()));
                 unanswered.into_iter().flatten().for_each(|(_, command)| (command.settle)(Err(cause.clone())));

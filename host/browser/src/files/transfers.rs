@@ -14,7 +14,7 @@ use super::download::Download;
 use super::folder::{Folder, create_private};
 use crate::devtools::{Event, Session};
 use crate::error::Error;
-use crate::tabs::Tabs;
+use crate::tabs::{Tab, Tabs, Tenure};
 
 const MAX_BYTES: u64 = 4 << 30;
 const MAX_RUNNING: usize = 100;
@@ -24,6 +24,7 @@ const MAX_POPUPS: usize = 64;
 
 pub(crate) struct Transfers {
     folder: Arc<Folder>,
+    tenure: Tenure,
     /// Inside the folder, so that a file moves to its place without a copy.
     incoming: PathBuf,
     running: Mutex<HashMap<String, Arc<Download>>>,
@@ -47,19 +48,25 @@ struct TransferEvent {
     url: String,
     suggested_filename: String,
     state: String,
+    file_path: PathBuf,
     total_bytes: f64,
     received_bytes: f64,
     target_info: Popup,
 }
 
 impl Transfers {
-    pub fn new(folder: Arc<Folder>) -> Self {
+    pub fn new(folder: Arc<Folder>, tenure: Tenure) -> Self {
         let incoming = folder.root().join(format!(".incoming-{}", uuid::Uuid::new_v4().simple()));
-        Self { folder, incoming, running: Mutex::default(), popups: Mutex::default() }
+        Self { folder, tenure, incoming, running: Mutex::default(), popups: Mutex::default() }
     }
 
     /// Without this, any page could write into the user's Downloads folder.
     pub fn subscribe(&self, browser: &Session) {
+        if self.tenure != Tenure::Launched {
+            // The folder can be set only for all tabs at once, so an attached browser keeps its own.
+            let unchanged = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Default);
+            return browser.post(SetDownloadBehaviorParams { events_enabled: Some(true), ..unchanged });
+        }
         browser.post(SetDownloadBehaviorParams {
             download_path: Some(self.incoming.to_string_lossy().into()),
             events_enabled: Some(true),
@@ -88,7 +95,17 @@ impl Transfers {
         let shows_a_page = source.as_ref().is_some_and(|tab| !matches!(tab.url().as_str(), "" | ":" | "about:blank"));
         let opener = self.popups.lock().iter().find(|it| it.target_id == event.frame_id).map(|it| it.opener_id.clone());
         let opener = opener.filter(|_| !shows_a_page).and_then(|id| tabs.with_frame(&id));
-        let count = [opener, source].into_iter().flatten().map(|tab| tab.downloads.began(&download)).max();
+        let is_watched = |tab: &Arc<Tab>| self.tenure == Tenure::Launched || tab.session().is_ok();
+        let watchers = [opener, source].into_iter().flatten().filter(is_watched);
+        let count = watchers.map(|tab| tab.downloads.began(&download)).max();
+        if count.is_none() && self.tenure != Tenure::Launched {
+            return;
+        }
+        if self.tenure == (Tenure::Attached { is_remote: true }) {
+            return download.end(Err(Error::new(
+                "The browser is on another machine, and saves the file there. Use a managed profile to get it here.",
+            )));
+        }
         let mut running = self.running.lock();
         let refusal = if count > Some(MAX_PER_TAB) {
             format!("This tab has started {MAX_PER_TAB} downloads, which is the limit. Use a new tab.")
@@ -115,8 +132,15 @@ impl Transfers {
             return std::fs::remove_file(arrived).ok();
         };
         if event.state == "completed" {
-            let folder = self.folder.clone();
-            tokio::task::spawn_blocking(move || download.save(&folder, &arrived));
+            let (folder, original) =
+                (self.folder.clone(), (self.tenure != Tenure::Launched).then_some(event.file_path));
+            tokio::task::spawn_blocking(move || match original.map(|original| std::fs::copy(original, &arrived)) {
+                Some(Err(error)) => download.end(Err(Error::new(format!(
+                    "The browser saved the file in its own download folder, which cannot be read from here: {error}. \
+                     Look there, or use a managed profile."
+                )))),
+                _ => download.save(&folder, &arrived),
+            });
         } else if is_too_large {
             browser.post(CancelDownloadParams::new(event.guid));
             let limit = MAX_BYTES >> 30;

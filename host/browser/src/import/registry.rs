@@ -95,7 +95,7 @@ impl Imports {
 
 async fn start_as_owner(profile: &Profile, name: &str) -> Result<Arc<Tabs>> {
     let tabs = profile.start(START_TIMEOUT).await?;
-    if profile.status(true)["temporaryProfile"] == true {
+    if profile.status(true).await["temporaryProfile"] == true {
         profile.stop().await;
         return Err(Error::new(format!(
             "Another codecell process is using the profile {name:?}. `stop` it there, or give another `into`."

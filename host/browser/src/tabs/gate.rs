@@ -5,7 +5,7 @@ use chromiumoxide::cdp::browser_protocol::network::ErrorReason;
 use futures::FutureExt;
 use serde::Deserialize;
 
-use super::Tabs;
+use super::{Tabs, Tenure};
 use crate::devtools::{Event, Session};
 use crate::error::Result;
 
@@ -28,6 +28,13 @@ impl Tabs {
     /// Gates all that `session` covers: for the browser's own, every tab, frame and worker.
     pub(super) async fn gate(&self, session: &Session) -> Result<()> {
         if self.policy.allows_every_host() { Ok(()) } else { session.run(EnableParams::default()).await.map(drop) }
+    }
+
+    /// In an attached browser only the tabs in use are gated, each with its frames.
+    pub(super) fn gate_unless_browser_is(&self, session: &Session) {
+        if self.tenure != Tenure::Launched && !self.policy.allows_every_host() {
+            session.post(EnableParams::default());
+        }
     }
 
     pub(super) fn judge_request(&self, event: &Event<'_>) {

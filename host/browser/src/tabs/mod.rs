@@ -35,7 +35,18 @@ const MAX_TABS: usize = 8;
 /// Bounds the commands that the browser answers without asking a page.
 const BROWSER_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Whose browser it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tenure {
+    Launched,
+    /// Other people's tabs are in it, so nothing is set for the browser as a whole.
+    Attached {
+        is_remote: bool,
+    },
+}
+
 pub(crate) struct Tabs {
+    tenure: Tenure,
     browser: Session,
     tab_count: Arc<AtomicU64>,
     policy: Policy,
@@ -59,6 +70,8 @@ struct Entry {
     label: Option<String>,
     opened: u64,
     used: Option<u64>,
+    /// codecell opened it, or one of its tabs did.
+    is_ours: bool,
 }
 
 impl Entry {
@@ -87,6 +100,12 @@ impl Entry {
 impl List {
     fn find(&self, target_id: &str) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.tab.target_id() == target_id)
+    }
+
+    fn claim(&mut self, target_id: &str) -> Option<Arc<Tab>> {
+        let entry = self.entries.iter_mut().find(|entry| entry.tab.target_id() == target_id)?;
+        entry.is_ours = true;
+        Some(entry.tab.clone())
     }
 
     fn resolve(&self, handle: &str) -> Result<&Entry> {
@@ -118,14 +137,16 @@ impl Tabs {
         tab_count: Arc<AtomicU64>,
         policy: Policy,
         download_dir: Arc<Folder>,
+        tenure: Tenure,
     ) -> Arc<Self> {
         Arc::new_cyclic(|tabs| Self {
+            tenure,
             browser: Session::connect(incoming, sink, tabs.clone()),
             tab_count,
             policy,
             ready: AtomicBool::new(false),
             list: Mutex::default(),
-            transfers: Transfers::new(download_dir),
+            transfers: Transfers::new(download_dir, tenure),
         })
     }
 
@@ -133,7 +154,11 @@ impl Tabs {
     pub async fn discover(&self) -> Result<()> {
         self.transfers.subscribe(&self.browser);
         let discovered = self.browser.run(SetDiscoverTargetsParams::new(true));
-        tokio::try_join!(discovered, self.gate(&self.browser), self.adopt_new_tabs())?;
+        if self.tenure == Tenure::Launched {
+            tokio::try_join!(discovered, self.gate(&self.browser), self.adopt_new_tabs())?;
+        } else {
+            discovered.await?;
+        }
         self.ready.store(true, Ordering::Relaxed);
         Ok(())
     }
@@ -161,9 +186,11 @@ impl Tabs {
         tabs.into_iter().find(|tab| tab.target_id() == id || tab.frame(id).is_some())
     }
 
-    /// The tab last used, or else the newest.
+    /// The tab last used, or else the newest of ours. Someone else's tab has to be named first.
     pub fn current(&self) -> Option<Arc<Tab>> {
-        self.list.lock().entries.iter().max_by_key(|entry| (entry.used, entry.opened)).map(|entry| entry.tab.clone())
+        let list = self.list.lock();
+        let candidates = list.entries.iter().filter(|entry| entry.is_ours || entry.used.is_some());
+        candidates.max_by_key(|entry| (entry.used, entry.opened)).map(|entry| entry.tab.clone())
     }
 
     pub fn make_current(&self, tab: &Tab) {
@@ -216,8 +243,7 @@ impl Tabs {
         let created: Created =
             within(BROWSER_TIMEOUT, self.browser.send(CreateTargetParams::new("about:blank"))).await?;
         // Chromium announces a target before it answers the command that made it.
-        let tab =
-            self.list.lock().find(&created.target_id).map(|entry| entry.tab.clone()).ok_or_else(Error::tab_closed)?;
+        let tab = self.list.lock().claim(&created.target_id).ok_or_else(Error::tab_closed)?;
         tab.attach().await?;
         // Were the blank page still to come, it would be taken for the one that is loaded next.
         within(BROWSER_TIMEOUT, tab.until(|frames| frames.main().is_some_and(|main| main.url == "about:blank")))
@@ -239,6 +265,9 @@ impl Tabs {
 
     /// Closes the tabs that have gone longest without use, down to the cap.
     pub fn close_surplus(&self) {
+        if self.tenure != Tenure::Launched {
+            return;
+        }
         let recency = |entry: &Entry| (entry.used.unwrap_or(entry.opened), entry.tab.clone());
         let mut tabs: Vec<_> = self.list.lock().entries.iter().map(recency).collect();
         tabs.sort_by_key(|(recency, _)| std::cmp::Reverse(*recency));

@@ -87,8 +87,7 @@ impl Tab {
         &self.target_id
     }
 
-    /// Attaches to the tab on its first use, and waits until its frames are known.
-    pub async fn attach(self: &Arc<Self>) -> Result<()> {
+    pub(super) fn begin_attaching(self: &Arc<Self>) {
         if !self.attach_sent.swap(true, Ordering::Relaxed) {
             let tab = self.clone();
             let attach = AttachToTargetParams { target_id: self.target_id.clone().into(), flatten: Some(true) };
@@ -99,6 +98,11 @@ impl Tab {
                 }
             });
         }
+    }
+
+    /// Attaches to the tab on its first use, and waits until its frames are known.
+    pub async fn attach(self: &Arc<Self>) -> Result<()> {
+        self.begin_attaching();
         let usable = |state: &State| state.attached || state.crashed || !state.dialogs.pending.is_empty();
         within(ATTACH_TIMEOUT, self.watch(|state| state.ended.clone().map(Err).or(usable(state).then_some(Ok(())))))
             .await

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::guard::Guard;
-use super::{Entry, Tab, Tabs};
+use super::{Entry, Tab, Tabs, Tenure};
 use crate::devtools::{Event, Listener};
 use crate::error::{Error, Result};
 
@@ -89,11 +89,16 @@ impl Tabs {
         if target.r#type != "page" || target.subtype.is_some() || list.find(&target.target_id).is_some() {
             return;
         }
-        let opener = target.opener_id.as_ref().and_then(|id| list.find(id)).map(|entry| &entry.tab);
+        let opener = target.opener_id.as_ref().and_then(|id| list.find(id));
+        let is_ours = self.tenure == Tenure::Launched || opener.is_some_and(|entry| entry.is_ours);
+        let opener = opener.map(|entry| &entry.tab);
         let guard = Guard::new(self.policy.clone(), opener);
         let tab = Arc::new(Tab::new(self.browser.clone(), target.target_id.clone(), guard));
         if let Some(opener) = opener {
             opener.guard.opened(&tab);
+        }
+        if is_ours && self.tenure != Tenure::Launched {
+            tab.begin_attaching();
         }
         list.clock += 1;
         list.entries.push(Entry {
@@ -102,6 +107,7 @@ impl Tabs {
             label: None,
             opened: list.clock,
             used: None,
+            is_ours,
         });
     }
 
@@ -126,6 +132,7 @@ impl Tabs {
         };
         if let Some(tab) = tab {
             self.list.lock().by_session.insert(event.session_id.clone(), tab.clone());
+            self.gate_unless_browser_is(&session);
             tab.adopt(&session, target);
             session.post(RunIfWaitingForDebuggerParams {});
         } else {
