@@ -136,7 +136,7 @@ declare namespace Browser {
   interface Check { id: string; label: string; status: "pass" | "info" | "warn" | "fail"; summary: string; fixHint?: string }
   interface Status {
     enabled: boolean; profile: string; driver: string; transport: string; running: boolean; cdpReady: boolean;
-    pid: number | null; cdpPort: number | null; cdpUrl: string | null; headless: boolean; noSandbox: boolean; attachOnly: boolean;
+    pid: number | null; cdpPort: number | null; cdpUrl: string | null; headless: boolean | null; noSandbox: boolean | null; attachOnly: boolean;
     executablePath: string | null; detectedExecutablePath: string | null; userDataDir: string | null; temporaryProfile?: true; note?: string;
   }
 

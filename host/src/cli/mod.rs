@@ -69,6 +69,8 @@ pub fn main() -> ExitCode {
     }
     let arguments = Arguments::parse();
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,rmcp=error"));
+    // At its most verbose, the WebSocket client would log the credentials of a `cdpUrl`.
+    let filter = filter.add_directive("tungstenite::handshake::client=off".parse().expect("a valid directive"));
     let is_terminal = std::io::stderr().is_terminal();
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(is_terminal);
     // Otherwise a closed stderr is reported on stderr, which panics.
