@@ -143,14 +143,15 @@ test("credentials are sent and never shown, and a lost connection is made again"
 
 test("the person is asked once, and may approve late", slow, async (t) => {
   const { chromium } = await withBrowser(t);
-  const approval = Promise.withResolvers();
+  let approve;
+  const approval = new Promise((resolve) => (approve = resolve));
   let prompts = 0;
-  const door = await doorway(t, chromium, () => (prompts++, approval.promise));
+  const door = await doorway(t, chromium, () => (prompts++, approval));
   const user = { driver: "existing-session", cdpUrl: `ws://127.0.0.1:${door.port}${new URL(chromium.socket).pathname}` };
   const { call, error } = await tool(t, { profiles: { user }, defaultProfile: "user" });
   assert.deepEqual([(await call("doctor")).ok, prompts], [true, 0]);
   assert.match(await error("start", { timeoutMs: 1000 }), /choose Allow/);
-  approval.resolve(true);
+  approve(true);
   assert.deepEqual([(await call("tabs")).tabCount, prompts], [1, 1]);
 });
 
