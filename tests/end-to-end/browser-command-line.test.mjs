@@ -111,7 +111,8 @@ test("racing commands share one owner, whose tabs and refs last and serve cells 
 
 test("a batch says where its downloads went", async (t) => {
   const { run, json } = shell(t);
-  await json("open", url);
+  assert.notEqual((await json("open", url)).title, "about:blank");
+  await json("navigate", url);
   await json("call", "act", "kind=evaluate", `fn=document.body.innerHTML = '<a download="page.html" href="/">Save</a>'`);
   const { stdout } = await run(["batch", "--actions", '[{"kind":"click","selector":"a"}]']);
   assert.match(readFileSync(/^downloaded (.*)$/m.exec(stdout)[1], "utf8"), /Counter/);

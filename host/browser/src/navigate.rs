@@ -55,7 +55,12 @@ pub(crate) async fn open(tabs: &Tabs, url: &Url, label: Option<&str>) -> Result<
     tabs.make_current(&tab);
     let described = tabs.describe().await?.into_iter().find(|listed| listed["targetId"] == tab.target_id());
     tabs.close_surplus();
-    described.ok_or_else(Error::tab_closed)
+    let mut described = described.ok_or_else(Error::tab_closed)?;
+    // Chromium gives the blank page's title until the new page has one.
+    if described["title"] == "about:blank" && described["url"] != "about:blank" {
+        described["title"] = "".into();
+    }
+    Ok(described)
 }
 
 /// Closes the tab of an `open` that failed or was cancelled.
