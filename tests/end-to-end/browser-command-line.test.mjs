@@ -93,7 +93,7 @@ test("racing commands share one owner, whose tabs and refs last and serve cells 
   const { content } = await server.client.callTool({ name: "exec", arguments: { code } });
   assert.ok(content.some((block) => block.type === "image"), JSON.stringify(content));
 
-  for (const [key, value] of [["evaluateEnabled", false], ["ssrfPolicy", {}]]) {
+  for (const [key, value] of [["evaluateEnabled", false], ["ssrfPolicy", {}], ["permissions", { camera: [url.slice(0, -1)] }]]) {
     const refused = await shell(t, stateDir, { [key]: value }).run(["snapshot"]);
     assert.equal(refused.status, 1);
     assert.match(refused.stderr, new RegExp(`another \`browser.${key}\``));

@@ -64,6 +64,7 @@ impl Rules {
             ("ssrfPolicy", format!("{:?}", settings.ssrf_policy)),
             ("uploadDir", folder(&settings.upload_dir)),
             ("downloadDir", folder(&settings.download_dir)),
+            ("permissions", format!("{:?}", settings.permissions)),
             ("decision", format!("{:?}", settings.decision)),
             ("attachOnly", settings.attach_only.to_string()),
             ("profiles", format!("{:?}", settings.profiles.get(profile))),
