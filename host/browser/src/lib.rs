@@ -14,6 +14,7 @@ mod images;
 mod import;
 mod judge;
 mod launch;
+mod lightpanda;
 mod logs;
 mod navigate;
 mod permissions;
@@ -28,6 +29,7 @@ mod untrusted;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use serde_json::{Map, Value, json};
 
@@ -99,6 +101,9 @@ impl Browser {
         let profile = self.profiles.get(args.string("profile")?)?;
         if !self.settings.enabled && !matches!(action, "status" | "doctor") {
             return Err(Error::new("The browser tool is off. Set `browser.enabled` to true to use it."));
+        }
+        if profile.is_lightpanda() {
+            lightpanda::check(action, args, profile)?;
         }
         // The large futures are boxed: each wrapper around one would otherwise copy it on the stack.
         match action {
@@ -264,6 +269,7 @@ async fn use_tab_at_any_address(profile: &Profile, args: Args<'_>) -> Result<Arc
         None => tabs.open_blank().await?,
     };
     tabs.make_current(&tab);
+    tab.is_lightpanda.store(profile.is_lightpanda(), Ordering::Relaxed);
     tab.attach().await?;
     Ok(tab)
 }

@@ -250,7 +250,18 @@ impl Profile {
         self.running.lock().insert(Arc::new(Running { tabs, link })).clone()
     }
 
+    pub fn is_lightpanda(&self) -> bool {
+        self.settings.engine.as_deref() == Some(crate::lightpanda::ENGINE)
+    }
+
     pub fn check_settings(&self) -> Result<()> {
+        if self.is_lightpanda() && self.settings.cdp_url.is_none() {
+            return Err(Error::new(format!(
+                "Profile {:?} has no `cdpUrl`, and codecell does not launch Lightpanda. Run `lightpanda serve`, and \
+                 set `cdpUrl` to its address.",
+                self.name
+            )));
+        }
         // Taken for a managed profile, a misspelt driver would silently lack the person's sign-ins.
         if let Some(driver) = self.settings.driver.as_deref()
             && !["managed", MANAGED, MANAGED_ALIAS, EXISTING_SESSION].contains(&driver)

@@ -11,10 +11,12 @@ mod marks;
 mod names;
 mod options;
 mod ownership;
+mod reported;
 mod roles;
 mod states;
 mod tree;
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -25,8 +27,8 @@ use crate::tabs::{Details, Frame, Tab};
 pub(crate) use baselines::Baselines;
 use capture::Capture;
 pub(crate) use marks::{Mark, controls};
-use options::Format;
 pub(crate) use options::Options;
+use options::{Format, RefScheme};
 use tree::{Place, Tree};
 
 /// How often a page that navigates meanwhile is read again.
@@ -58,6 +60,8 @@ pub(crate) async fn snapshot_and_mark(
     limit: Duration,
     marks: Option<&mut Vec<Mark>>,
 ) -> Result<Details> {
+    let refs = if tab.is_lightpanda.load(Ordering::Relaxed) { RefScheme::Aria } else { options.refs };
+    let options = &Options { refs, ..options.clone() };
     let (tree, frames) = read_steadily(tab, options, limit).await?;
     let mut refs = tab.refs();
     let ref_of = &mut |place: Place| refs.assign(&frames[place.frame], place.node);
@@ -82,6 +86,9 @@ pub(crate) async fn page_state(tab: &Tab) -> Option<(String, Value)> {
 
 /// The tree, and the frames that its places count in.
 async fn read(tab: &Tab, options: &Options, needs_every_frame: bool) -> Result<(Tree, Vec<Frame>)> {
+    if tab.is_lightpanda.load(Ordering::Relaxed) {
+        return reported::read(tab).await;
+    }
     let frame = match &options.frame {
         Some(selector) => frame_in(tab, selector).await?,
         None => tab.main_frame()?,

@@ -8,11 +8,11 @@ use super::roles::{self, input_type};
 use crate::untrusted::cut;
 
 /// In UTF-16 units.
-const MAX_NAME: usize = 1000;
+pub(super) const MAX_NAME: usize = 1000;
 /// Where the gathering of text stops, in bytes, so that a page-sized label costs no more than a short one.
 const MAX_GATHERED: usize = 16 * MAX_NAME;
 /// Shows that a password has been entered, and not how long it is.
-const MASK: &str = "••••••••";
+pub(super) const MASK: &str = "••••••••";
 
 pub(super) struct Names<'a> {
     dom: &'a Dom,

@@ -81,6 +81,10 @@ const OTHER_ROLES: &[&str] = &[
     "treegrid",
 ];
 
+pub(super) fn known(role: &str) -> Option<&'static str> {
+    CONTROLS.iter().chain(OTHER_ROLES).copied().find(|known| *known == role)
+}
+
 pub(super) fn is_control(role: &str) -> bool {
     CONTROLS.contains(&role)
 }
