@@ -15,7 +15,13 @@ fn pool(time_zone: &str, locale: &str) -> Pool {
 async fn run(pool: &Pool, source: &str, seed: u32, clock: Vec<ClockReading>) -> (String, Vec<ClockReading>) {
     let limits = CellLimits { max_in_flight: 16, output_bytes: 65536, data_bytes: 65536 };
     let mut worker = pool.take().await.unwrap();
-    worker.send(&ToWorker::Start(Start { source: source.into(), seed: [seed, 1, 2, 3], clock, limits }));
+    worker.send(&ToWorker::Start(Start {
+        source: source.into(),
+        seed: [seed, 1, 2, 3],
+        clock,
+        limits,
+        recorded_manifest: None,
+    }));
     let (mut readings, mut pending) = (Vec::new(), Vec::new());
     loop {
         match worker.receive().await.unwrap() {

@@ -18,6 +18,7 @@ pub(crate) fn source(browser: Arc<SharedBrowser>) -> Source {
         description: codecell_browser::DESCRIPTION.into(),
         input_schema: codecell_browser::input_schema(),
         output_schema: None,
+        is_repeatable: false,
     };
     let manual = Manual {
         input_hint: codecell_browser::INPUT_HINT,

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use uuid::Uuid;
+
 use crate::{
     host::Host,
+    journal::{Past, Retry},
     result::{CellResult, Failure},
     run::{self, CallOptions, Caller},
     saved::{SavedResults, Store},
+    text::prefix_within,
 };
 
 pub(crate) const MAX_SOURCE_BYTES: usize = 4 << 20;
@@ -24,6 +28,50 @@ impl Client {
 
     /// Runs a cell until it ends or is suspended. Dropping the future cancels the run.
     pub async fn exec(self: &Arc<Self>, source: String, options: CallOptions) -> CellResult {
+        self.start(source, None, options).await
+    }
+
+    /// As `exec`, but calls that the run `retry_id` has made are not sent again, other than those in `rerun`.
+    pub async fn retry(
+        self: &Arc<Self>,
+        source: String,
+        retry_id: &str,
+        rerun: Vec<usize>,
+        options: CallOptions,
+    ) -> CellResult {
+        let past = match self.past(retry_id).await {
+            Ok(past) => past,
+            Err(failure) => return failure.into(),
+        };
+        let count = past.calls.len();
+        if let Some(n) = rerun.iter().find(|n| !(1..=count).contains(n)) {
+            let complaint = format!("`rerun` has {n}, but that run made {count} calls. Give the `n` of its `calls`.");
+            return Failure::invalid_input(complaint).into();
+        }
+        self.start(source, Some(Retry { past, rerun }), options).await
+    }
+
+    async fn past(&self, retry_id: &str) -> Result<Arc<Past>, Failure> {
+        let unknown = || {
+            Failure::invalid_input(format!(
+                "Unknown retryOf \"{}\", so nothing ran. Pass a result's retryId, within {} s. Without retryOf, every \
+                 call is sent again.",
+                prefix_within(retry_id, 80),
+                self.host.limits.waiting_ttl.as_secs()
+            ))
+        };
+        let id = Uuid::try_parse(retry_id.trim()).map_err(|_| unknown())?;
+        if let Some(past) = self.host.retries.get(id) {
+            return Ok(past);
+        }
+        let stored =
+            self.host.database.as_ref().ok_or_else(unknown)?.read(move |storage| storage.load(id, false)).await;
+        let stored =
+            stored.map_err(|error| Failure::unavailable(format!("Nothing ran, because {error}. Mend `stateDir`.")))?;
+        stored.flatten().map(|journal| Arc::new(journal.past())).ok_or_else(unknown)
+    }
+
+    async fn start(self: &Arc<Self>, source: String, retry: Option<Retry>, options: CallOptions) -> CellResult {
         if source.trim().is_empty() {
             return Failure::invalid_input("The cell is empty. Send JavaScript, such as `return 1 + 1;`.").into();
         }
@@ -41,16 +89,16 @@ impl Client {
             Err(unavailable) => return Failure::unavailable(unavailable.to_string()).into(),
         };
         let (caller, answer) = Caller::new(options);
-        run::spawn(self.clone(), generation.clone(), worker, source, caller);
+        run::spawn(self.clone(), generation.clone(), worker, source, retry, caller);
         let mut result = answer.await;
         result.warnings.extend_from_slice(&generation.warnings);
         result
     }
 
     /// Resumes a suspended run. Dropping the future cancels the run.
-    pub async fn wait(&self, run_id: &str, options: CallOptions) -> CellResult {
+    pub async fn wait(self: &Arc<Self>, run_id: &str, options: CallOptions) -> CellResult {
         let (caller, answer) = Caller::new(options);
-        match self.host.waiting.resume(run_id, caller) {
+        match run::resume(self, run_id, caller) {
             Ok(()) => answer.await,
             Err(failure) => failure.into(),
         }

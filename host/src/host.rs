@@ -8,12 +8,17 @@ use std::{
 use codecell_runtime::{Launch, Pool, protocol::Setup};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     browser_owner::{Role, SharedBrowser},
     browser_tool,
     catalog::Catalog,
     config::{Config, Limits},
+    durable::Database,
+    engine::{self, PlaybackPools},
+    journal::Retries,
+    recording::Recorder,
     run::WaitingRuns,
     sandbox::MissingLayers,
     upstream::Upstreams,
@@ -22,6 +27,13 @@ use crate::{
 pub(crate) struct Host {
     pub limits: Limits,
     pub waiting: WaitingRuns,
+    pub retries: Retries,
+    /// Absent if runs are not durable.
+    pub database: Option<Arc<Database>>,
+    pub recorder: Option<Recorder>,
+    pub playback_pools: PlaybackPools,
+    /// Stops every run where it is.
+    pub closing: CancellationToken,
     pub missing_layers: MissingLayers,
     launch: Launch,
     upstreams: Upstreams,
@@ -37,6 +49,7 @@ struct Latest {
 /// A catalog, and the workers that have it built in. A run keeps the generation that it started with.
 pub(crate) struct Generation {
     pub catalog: Catalog,
+    pub setup: Arc<Setup>,
     pub pool: Arc<Pool>,
     /// The servers that are not up.
     pub warnings: Vec<String>,
@@ -45,7 +58,7 @@ pub(crate) struct Generation {
 impl Host {
     /// Starts the upstream servers, and does not wait for them.
     pub fn start(config: Config) -> io::Result<Arc<Self>> {
-        let launch = Launch { program: None, workers: config.limits.workers };
+        let launch = engine::launch(None, config.limits.workers);
         Self::start_with_engine(config, launch)
     }
 
@@ -55,6 +68,11 @@ impl Host {
         Ok(Arc::new(Self {
             limits: config.limits,
             waiting: WaitingRuns::new(config.limits.max_waiting_runs, config.limits.waiting_ttl),
+            retries: Retries::new(config.limits.waiting_ttl),
+            database: config.limits.durable.then(|| Arc::new(Database::new(config.state_dir.clone()))),
+            recorder: config.recorder,
+            playback_pools: PlaybackPools::new(launch.clone()),
+            closing: CancellationToken::new(),
             missing_layers: MissingLayers::default(),
             launch,
             latest: Mutex::new(Latest { changes: upstreams.changes(), generation: None }),
@@ -81,11 +99,12 @@ impl Host {
         let mut sources = self.upstreams.sources();
         sources.extend(self.browser.clone().map(browser_tool::source));
         let catalog = Catalog::new(sources);
+        let setup = Arc::new(self.setup(&catalog));
         let pool = match previous {
             Some(previous) if previous.catalog.manifest() == catalog.manifest() => previous.pool.clone(),
-            _ => Arc::new(Pool::new(self.launch.clone(), &self.setup(&catalog))),
+            _ => Arc::new(Pool::new(self.launch.clone(), &setup)),
         };
-        Generation { catalog, pool, warnings: self.upstreams.warnings() }
+        Generation { catalog, setup, pool, warnings: self.upstreams.warnings() }
     }
 
     fn setup(&self, catalog: &Catalog) -> Setup {
@@ -106,6 +125,10 @@ impl Host {
 
     /// Ends the servers and the browser. The engine ends when the host is dropped or its process ends.
     pub async fn shutdown(&self) {
+        self.closing.cancel();
+        if let Some(database) = &self.database {
+            database.settle().await;
+        }
         let browser = async {
             if let Some(browser) = &self.browser {
                 browser.shutdown().await;

@@ -21,6 +21,17 @@ pub(crate) trait Tool: Send + Sync {
 pub(crate) struct CallError {
     pub code: CallErrorCode,
     pub message: String,
+    /// What became of the call itself. It may have run, and still reject.
+    pub status: CallStatus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CallStatus {
+    Done,
+    Failed,
+    /// Sent, and never answered.
+    Unknown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,11 +41,21 @@ pub(crate) enum CallErrorCode {
     InvalidContract,
     InvalidInput,
     ToolError,
+    EffectUnknown,
+    Denied,
 }
 
 impl CallError {
     pub fn new(code: CallErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), status: CallStatus::Failed }
+    }
+
+    pub fn with_status(self, status: CallStatus) -> Self {
+        Self { status, ..self }
+    }
+
+    pub fn effect_unknown(message: impl Into<String>) -> Self {
+        Self::new(CallErrorCode::EffectUnknown, message).with_status(CallStatus::Unknown)
     }
 
     pub fn tool(message: impl Into<String>) -> Self {
@@ -44,6 +65,10 @@ impl CallError {
     pub fn invalid_input(message: impl Into<String>) -> Self {
         Self::new(CallErrorCode::InvalidInput, message)
     }
+}
+
+pub(crate) fn size(outcome: &Outcome) -> usize {
+    outcome.as_ref().map_or_else(|error| error.message.len(), |json| json.get().len())
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Json {
@@ -58,6 +83,14 @@ impl CallErrorCode {
             Self::InvalidContract => "invalid_contract",
             Self::InvalidInput => "invalid_input",
             Self::ToolError => "tool_error",
+            Self::EffectUnknown => "effect_unknown",
+            Self::Denied => "denied",
         }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        use CallErrorCode::*;
+        let all = [InputContract, OutputContract, InvalidContract, InvalidInput, ToolError, EffectUnknown, Denied];
+        all.into_iter().find(|code| code.name() == name)
     }
 }

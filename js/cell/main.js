@@ -30,5 +30,13 @@ export function install(manifest) {
   Reflect.set(Error, "stackTraceLimit", 16);
   defineGlobals({ API, TextDecoder, TextEncoder, clearTimeout, console, image, json, load, results, setTimeout, store, text, yield_control });
   defineGlobals({ DOMException, URL, URLSearchParams, atob, btoa, crypto: { randomUUID }, queueMicrotask, structuredClone });
+  installCatalog(manifest);
+}
+
+/**
+ * For a cell that is played back, this runs again, over a template whose catalog is empty.
+ * @param {string} manifest
+ */
+export function installCatalog(manifest) {
   defineGlobals(catalogGlobals(parse(manifest)));
 }

@@ -34,6 +34,8 @@ pub struct Start {
     /// Readings of an earlier run, which the cell gets before any of the real clock.
     pub clock: Vec<ClockReading>,
     pub limits: CellLimits,
+    /// For a cell that is played back: the catalog that it had, as in [`Setup`]. Its requests then have positions.
+    pub recorded_manifest: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -143,6 +145,8 @@ pub struct Request {
     pub method: Method,
     /// The part that can be large. Each method says what it holds.
     pub payload: String,
+    /// The line and column of the cell that made it.
+    pub position: Option<(u32, u32)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
 use super::{Entry, HINT_BYTES, clip, depth, typescript};
-use crate::tool::{CallError, CallErrorCode, Outcome};
+use crate::tool::{CallError, CallErrorCode, CallStatus, Outcome};
 
 const MAX_LISTED_FAULTS: usize = 5;
 const MAX_FAULT_UNITS: usize = 300;
@@ -52,6 +52,10 @@ impl PreparedCall {
             complete(&entry.definition.input_schema, &mut input).map_err(refuse)?;
         }
         Ok(Self { entry, input })
+    }
+
+    pub fn is_repeatable(&self) -> bool {
+        self.entry.definition.is_repeatable
     }
 
     /// Runs the tool when first polled, and checks its output. Dropping the future cancels the call.
@@ -106,7 +110,7 @@ impl Entry {
             let name = &self.callable_name;
             let message =
                 format!("{name} ran, and its effects stand, but its result breaks its output schema: {fault}");
-            CallError::new(code, message)
+            CallError::new(code, message).with_status(CallStatus::Done)
         })
     }
 }

@@ -13,6 +13,8 @@ pub(crate) struct ToolDefinition {
     pub description: String,
     pub input_schema: Value,
     pub output_schema: Option<Value>,
+    /// It declares itself read-only or idempotent.
+    pub is_repeatable: bool,
 }
 
 #[derive(Clone)]
@@ -96,6 +98,7 @@ impl Operation {
                 "type": "object", "properties": properties, "required": required.as_slice(), "additionalProperties": false
             }),
             output_schema: None,
+            is_repeatable: true,
         }
     }
 

@@ -14,7 +14,7 @@ use super::Problem;
 use crate::{
     client::{Client, MAX_SOURCE_BYTES},
     host::Host,
-    result::{CellResult, Status},
+    result::{CellResult, RetryOffer, Status},
     run::CallOptions,
 };
 
@@ -28,11 +28,22 @@ pub(super) struct Arguments {
     /// Print the whole result object, as JSON
     #[arg(long)]
     json: bool,
+    /// Record the run in this file, for `codecell replay`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Do not send again the calls that this failed run has done
+    #[arg(long, value_name = "RETRY_ID")]
+    retry_of: Option<String>,
+    /// The numbers of calls to send again all the same
+    #[arg(long, value_name = "N", value_delimiter = ',', requires = "retry_of")]
+    rerun: Vec<usize>,
 }
 
 pub(super) struct Cell {
     source: String,
     json: bool,
+    retry_of: Option<String>,
+    rerun: Vec<usize>,
 }
 
 impl Arguments {
@@ -49,11 +60,11 @@ impl Arguments {
             }
             (None, _) => read_source("standard input", Ok(io::stdin()))?,
         };
-        Ok(Cell { source, json: self.json })
+        Ok(Cell { source, json: self.json, retry_of: self.retry_of, rerun: self.rerun })
     }
 }
 
-fn read_source(name: &str, reader: io::Result<impl Read>) -> Result<String, Problem> {
+pub(super) fn read_source(name: &str, reader: io::Result<impl Read>) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     let read = reader.and_then(|reader| reader.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes));
     let complaint = match read.map(|length| (length, String::from_utf8(bytes))) {
@@ -72,7 +83,11 @@ fn read_source(name: &str, reader: io::Result<impl Read>) -> Result<String, Prob
 impl Cell {
     pub async fn run(self, host: Arc<Host>) -> Result<ExitCode, Problem> {
         let client = Client::new(host);
-        let mut result = client.exec(self.source, CallOptions::default()).await;
+        let options = || CallOptions { await_results: true, activity: None };
+        let mut result = match &self.retry_of {
+            Some(retry_id) => client.retry(self.source, retry_id, self.rerun, options()).await,
+            None => client.exec(self.source, options()).await,
+        };
         let (mut output, mut warnings) = (Vec::new(), Vec::new());
         loop {
             warnings.append(&mut result.warnings);
@@ -86,16 +101,22 @@ impl Cell {
                 }
             }
             let Status::Waiting { run_id, .. } = &result.status else { break };
-            result = client.wait(run_id, CallOptions::default()).await;
+            result = client.wait(run_id, options()).await;
         }
 
         let status = if matches!(result.status, Status::Failed(_)) { ExitCode::FAILURE } else { ExitCode::SUCCESS };
-        match result.status {
-            status if self.json => {
-                writeln!(io::stdout(), "{}", serde_json::json!(CellResult { output, warnings, ..status.into() }))?
+        match &result.status {
+            _ if self.json => {
+                writeln!(io::stdout(), "{}", serde_json::json!(CellResult { output, warnings, ..result }))?
             }
-            Status::Failed(failure) => eprintln!("{}", failure.error),
-            Status::Completed { value } if !value.is_null() => print(&value)?,
+            Status::Failed(failure) => {
+                eprintln!("{}", failure.error);
+                if let Some(RetryOffer { retry_id, .. }) = result.retry.as_ref().filter(|_| client.host.limits.durable)
+                {
+                    eprintln!("To go on without repeating its calls, run the mended cell with --retry-of {retry_id}");
+                }
+            }
+            Status::Completed { value } if !value.is_null() => print(value)?,
             _ => {}
         }
         Ok(status)

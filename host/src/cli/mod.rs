@@ -3,6 +3,8 @@
 mod browser;
 mod doctor;
 mod exec;
+mod replay;
+mod runs;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
@@ -14,6 +16,7 @@ use crate::{
     config::{Config, ConfigError},
     host::Host,
     mcp,
+    recording::Recorder,
 };
 
 /// Runs an agent's JavaScript, which calls a real browser and any MCP server, in a confined V8 isolate.
@@ -31,10 +34,20 @@ struct Arguments {
 enum Command {
     /// Serve the tools exec and wait to an MCP client, on standard input and output
     #[command(after_help = "Example:\n  codecell mcp --config codecell.json")]
-    Mcp,
+    Mcp {
+        /// Record each run in this folder, for `codecell replay`
+        #[arg(long, value_name = "DIR")]
+        record: Option<PathBuf>,
+    },
     /// Run one cell to its end
     #[command(after_help = "Example:\n  codecell exec -e 'return (await catalog.search(\"browser\"))[0].input'")]
     Exec(exec::Arguments),
+    /// Run recordings as tests, with no tool server, browser or network
+    #[command(after_help = "Example:\n  codecell exec --record order.jsonl order.js\n  codecell replay order.jsonl")]
+    Replay(replay::Arguments),
+    /// List, show or cancel the waiting runs
+    #[command(after_help = "Example:\n  codecell runs list")]
+    Runs(runs::Arguments),
     /// Drive the browser that cells use; its tabs and refs last from one command to the next
     #[command(after_help = browser::EXAMPLES)]
     Browser(browser::Arguments),
@@ -64,9 +77,7 @@ impl From<ConfigError> for Problem {
 
 /// The whole of the `codecell` program.
 pub fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|argument| argument == codecell_runtime::ENGINE_ARGUMENT) {
-        codecell_runtime::serve();
-    }
+    crate::init();
     let arguments = Arguments::parse();
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,rmcp=error"));
     // At its most verbose, the WebSocket client would log the credentials of a `cdpUrl`.
@@ -90,14 +101,21 @@ fn run(Arguments { config: config_path, command }: Arguments) -> Result<ExitCode
     match command {
         Command::Browser(arguments) => browser::run(arguments, config?, config_path),
         Command::Doctor => doctor::run(config),
-        Command::Mcp => {
-            with_host(config?, async |host| Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?))
+        Command::Replay(arguments) => replay::run(arguments),
+        Command::Runs(arguments) => block_on(runs::run(arguments, config?)),
+        Command::Mcp { record } => {
+            let config = recording(config?, record.map(Recorder::Folder))?;
+            with_host(config, async |host| Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?))
         }
         Command::Exec(arguments) => {
-            let (config, cell) = (config?, arguments.read()?);
-            with_host(config, async |host| cell.run(host).await)
+            let (config, recorder, cell) = (config?, arguments.record.clone().map(Recorder::File), arguments.read()?);
+            with_host(recording(config, recorder)?, async |host| cell.run(host).await)
         }
     }
+}
+
+fn recording(config: Config, recorder: Option<Recorder>) -> Result<Config, Problem> {
+    Ok(Config { recorder: recorder.map(Recorder::prepare).transpose().map_err(Problem::WrongUse)?, ..config })
 }
 
 /// Runs `work` until it is done or a signal comes, and then ends everything that the host started.

@@ -23,6 +23,8 @@ pub(crate) struct Limits {
     /// Idle life of a suspended run.
     pub waiting_ttl: Duration,
     pub max_waiting_runs: usize,
+    /// Whether waiting and failed runs are kept in the database.
+    pub durable: bool,
     pub search_default_limit: usize,
     pub max_search_limit: usize,
 }
@@ -52,6 +54,7 @@ struct Written {
     max_pending_tool_calls: Value,
     snapshot_ttl_seconds: Value,
     max_waiting_runs: Value,
+    durable: Option<bool>,
     search_default_limit: Value,
     max_search_limit: Value,
 }
@@ -70,6 +73,7 @@ impl From<Written> for Limits {
             max_pending_calls: limit("maxPendingToolCalls", &written.max_pending_tool_calls, 16, 1, 128),
             waiting_ttl: Duration::from_secs(ttl_seconds as u64),
             max_waiting_runs: limit("maxWaitingRuns", &written.max_waiting_runs, 64, 1, 100_000),
+            durable: written.durable.unwrap_or(true),
             search_default_limit: limit("searchDefaultLimit", &written.search_default_limit, 8, 1, max_search_limit),
             max_search_limit,
         }

@@ -17,6 +17,8 @@ use serde_json::{Map, Value};
 pub(crate) use limits::Limits;
 pub(crate) use server::{Endpoint, Exposure, Program, ServerConfig};
 
+use crate::recording::Recorder;
+
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 /// The JSON5 parser recurses, and has no limit of its own.
 const MAX_NESTING: usize = 128;
@@ -29,6 +31,8 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) browser: codecell_browser::Settings,
     pub(crate) state_dir: PathBuf,
+    /// Set from the command line.
+    pub(crate) recorder: Option<Recorder>,
 }
 
 /// A configuration file that cannot be used. The message names the file, the place and the remedy.
@@ -57,6 +61,7 @@ impl Default for Config {
             limits: Limits::default(),
             browser: Default::default(),
             state_dir: default_state_dir(),
+            recorder: None,
         }
     }
 }
@@ -93,6 +98,7 @@ impl Config {
             limits: written.code_mode.unwrap_or_default(),
             browser: written.browser.unwrap_or_default(),
             state_dir: written.state_dir.unwrap_or_else(default_state_dir),
+            recorder: None,
         })
     }
 }

@@ -11,6 +11,7 @@ pub(super) struct Call {
 
 pub(super) enum Action {
     Exec { code: String },
+    Retry { code: String, retry_id: String, rerun: Vec<usize> },
     Wait { run_id: String },
 }
 
@@ -26,7 +27,14 @@ impl Call {
         }
         let code = aliased_text(&mut arguments, "code", "command")?
             .ok_or(r#"exec needs `code`, a string of JavaScript, as in { "code": "return 1 + 1;" }."#)?;
-        Self::new(Action::Exec { code }, arguments)
+        let rerun: Option<Vec<usize>> = serde_json::from_value(arguments.remove("rerun").unwrap_or_default())
+            .map_err(|_| "`rerun` must be an array of numbers: the `n` of each call that is to be sent again.")?;
+        let action = match (text(&mut arguments, "retryOf")?, rerun.unwrap_or_default()) {
+            (Some(retry_id), rerun) => Action::Retry { code, retry_id, rerun },
+            (None, rerun) if rerun.is_empty() => Action::Exec { code },
+            _ => return Err("`rerun` needs `retryOf`, the retryId of the earlier result.".into()),
+        };
+        Self::new(action, arguments)
     }
 
     pub fn wait(mut arguments: Arguments) -> Result<Self, String> {

@@ -13,6 +13,8 @@ pub(super) fn tools(catalog: &Catalog, limits: &Limits) -> Vec<Tool> {
             "code": { "type": "string", "description": "The body of an async function." },
             "title": { "type": "string", "maxLength": 120, "description": "A few words for the user on what the cell does." },
             "awaitResults": await_results,
+            "retryOf": { "type": "string", "description": "A result's retryId. Calls that it has done are not sent again." },
+            "rerun": { "type": "array", "items": { "type": "integer" }, "description": "With retryOf: the n of calls to send again." },
         }),
         "code",
     );

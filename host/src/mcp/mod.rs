@@ -51,6 +51,7 @@ impl Server {
     async fn act(&self, action: Action, options: CallOptions) -> CellResult {
         match action {
             Action::Exec { code } => self.client.exec(code, options).await,
+            Action::Retry { code, retry_id, rerun } => self.client.retry(code, &retry_id, rerun, options).await,
             Action::Wait { run_id } => self.client.wait(&run_id, options).await,
         }
     }

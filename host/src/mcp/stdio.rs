@@ -35,9 +35,12 @@ pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
             return Err(io::Error::other(format!("the MCP client's first message was not understood: {error}")));
         }
     };
+    let closing = host.closing.clone();
     tokio::spawn(async move {
         input_ended.cancelled().await;
         tokio::time::sleep(LAST_CALLS).await;
+        // First, so that a run whose client has gone is kept, not cancelled.
+        closing.cancel();
         calls.cancel();
     });
     let peer = service.peer().clone();

@@ -13,7 +13,7 @@ const VALUE_GUIDANCE: &str = "The value was cut. Return less: filter, slice or s
 const REFERENCE_GUIDANCE: &str =
     "Too large to show, so it was saved. In another cell, `await results.load(id)` and return a part.";
 
-pub(super) struct Budget {
+pub(crate) struct Budget {
     limit: usize,
     /// The start of the JSON array of all the run's output.
     prefix: String,
@@ -55,6 +55,18 @@ impl Budget {
         }
         let brackets = 2;
         vec![marker(&self.prefix, self.output_bytes(), OUTPUT_GUIDANCE, room.saturating_sub(brackets))]
+    }
+
+    /// All of the run's output, as one result would carry it.
+    pub fn all_output(&self, other_bytes: usize) -> Vec<Value> {
+        let whole = (self.output_bytes() <= self.limit).then(|| parse_json(&format!("{}]", self.prefix)));
+        let fresh = if let Some(Ok(Value::Array(items))) = whole { items } else { Vec::new() };
+        Self { prefix: self.prefix.clone(), fresh, has_news: self.open_bytes > 0, ..*self }.take_output(other_bytes)
+    }
+
+    /// Whether an ending of `other_bytes`, before any cut, and the output are too much together.
+    pub fn overflows_with(&self, other_bytes: usize) -> bool {
+        self.output_bytes().saturating_add(other_bytes) > self.limit
     }
 
     /// What the output leaves, and at least half.

@@ -13,7 +13,7 @@ pub(crate) struct CallOptions {
 }
 
 pub(crate) struct Caller {
-    pub(super) answer: oneshot::Sender<CellResult>,
+    pub answer: oneshot::Sender<CellResult>,
     pub(super) options: CallOptions,
 }
 
@@ -21,7 +21,10 @@ impl Caller {
     /// Dropping the future cancels the run.
     pub fn new(options: CallOptions) -> (Self, impl Future<Output = CellResult>) {
         let (answer, result) = oneshot::channel();
-        let lost = |_| Failure::unavailable("The run was lost to a fault in codecell. Its log has the details.").into();
+        let lost = |_| {
+            Failure::unavailable("The run ended without a result: codecell is closing, or its log names a fault.")
+                .into()
+        };
         (Self { answer, options }, async move { result.await.unwrap_or_else(lost) })
     }
 }

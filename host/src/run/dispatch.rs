@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use codecell_runtime::protocol::Method;
-use serde_json::value::RawValue;
+use codecell_runtime::protocol::{Method, Request};
+use serde_json::{Value, value::RawValue};
 use tracing::Instrument;
 
 use super::{
@@ -13,6 +13,7 @@ use super::{
 use crate::{
     client::Client,
     host::Generation,
+    journal::{Entry, Found, Head, Journal, Reuse, now_ms},
     saved::{MAX_REFERENCE_BYTES, Writes},
     text::prefix_within,
     tool::{CallError, Json, to_json},
@@ -27,53 +28,98 @@ pub(super) struct Dispatcher {
     pub generation: Arc<Generation>,
     pub writes: Writes,
     pub images: Images,
+    pub reuse: Reuse,
 }
 
 impl Dispatcher {
-    pub fn new(client: Arc<Client>, generation: Arc<Generation>) -> Self {
-        Self { client, generation, writes: Writes::default(), images: Images::default() }
+    pub fn new(client: Arc<Client>, generation: Arc<Generation>, head: &Head) -> Self {
+        let reuse = Reuse::new(head.retry.as_deref());
+        Self { client, generation, writes: Writes::default(), images: Images::default(), reuse }
     }
 
-    pub fn dispatch(&mut self, method: Method, payload: String) -> Answer {
-        let (client, catalog) = (&self.client, &self.generation.catalog);
-        let given = (!payload.is_empty()).then_some(payload.as_str());
-        Answer::Now(match method {
-            Method::Call { tool } => match json(payload).and_then(|input| catalog.prepare(&tool, &input)) {
-                Ok(call) => {
-                    let outcome = Box::pin(call.send().instrument(tracing::debug_span!("call", tool)));
-                    return Answer::Later { tool, outcome };
+    /// The one path of a tool call: the earlier run's answer if there is one, else schema, mark as sent, tool.
+    fn call(&mut self, id: u32, tool: &str, input: &str, journal: &mut Journal) -> Answer {
+        let found = self.reuse.find(journal.head.retry.as_deref(), tool, input);
+        if let Found::Done(n, outcome) = found {
+            self.note(journal, Entry::Reused { id, n });
+            return Answer::Recorded(outcome);
+        }
+        let call = match json(input).and_then(|input| self.generation.catalog.prepare(tool, &input)) {
+            Ok(call) => call,
+            Err(refusal) => return Answer::Now(Err(refusal)),
+        };
+        let n = match found {
+            Found::Unknown(n) if !call.is_repeatable() => {
+                return Answer::Now(Err(CallError::effect_unknown(format!(
+                    "{tool} was not called: the earlier run sent this call, as number {n}, and got no answer. Check \
+                     whether it took effect. To send it again, pass `rerun: [{n}]` to exec."
+                ))));
+            }
+            Found::Unknown(n) | Found::ToSend(n) => n,
+            _ => self.reuse.next_number(),
+        };
+        self.note(journal, Entry::Sent { id, n, at: now_ms() });
+        let outcome = Box::pin(call.send().instrument(tracing::debug_span!("call", id, tool)));
+        Answer::Later { tool: tool.to_owned(), outcome }
+    }
+
+    fn note(&mut self, journal: &mut Journal, entry: Entry) {
+        self.reuse.observe(&entry);
+        journal.push(entry);
+    }
+
+    /// Does again, for a rebuilt run, what an answered request did within codecell.
+    pub fn restore(&mut self, request: &Request, reply: &Json, journal: &mut Journal) {
+        match &request.method {
+            Method::SaveResult => {
+                let reference: Value = serde_json::from_str(reply.get()).unwrap_or_default();
+                if let (Some(id), Ok(value)) = (reference["id"].as_str(), json(&request.payload)) {
+                    self.client.results.restore(id.to_owned(), value);
                 }
-                Err(refusal) => Err(refusal),
-            },
+            }
+            Method::DeleteResult | Method::Store { .. } | Method::ShowImage { .. } => {
+                self.dispatch(request, journal);
+            }
+            _ => {}
+        }
+    }
+
+    /// A call is only prepared here. It goes out when its future is polled.
+    pub fn dispatch(&mut self, request: &Request, journal: &mut Journal) -> Answer {
+        let (client, catalog, payload) = (&self.client, &self.generation.catalog, request.payload.as_str());
+        let given = (!payload.is_empty()).then_some(payload);
+        Answer::Now(match request.method.clone() {
+            Method::Call { tool } => return self.call(request.id, &tool, payload, journal),
             Method::Sleep { ms } => return Answer::AfterMs(ms),
             Method::Yield => return Answer::OnResume,
             Method::Search { limit } => {
                 let limits = &client.host.limits;
                 let limit = limit.map_or(limits.search_default_limit, |limit| limit as usize);
-                let query = prefix_within(&payload, MAX_QUERY_BYTES);
+                let query = prefix_within(payload, MAX_QUERY_BYTES);
                 Ok(to_json(&catalog.search(query, limit.min(limits.max_search_limit))))
             }
             Method::Describe { tool } => catalog.describe(&tool),
             Method::McpApi { server, schema } => catalog.mcp_api(server.as_deref(), given, schema),
             Method::ListFiles => catalog.list_files(given),
-            Method::ReadFile => catalog.read_file(&payload),
+            Method::ReadFile => catalog.read_file(payload),
             Method::SaveResult => json(payload)
                 .and_then(|value| client.results.save(value, MAX_REFERENCE_BYTES))
                 .map(|saved| to_json(&saved)),
-            Method::LoadResult => client.results.load(&payload),
-            Method::DeleteResult => client.results.delete(&payload).map(|()| to_json(&true)),
+            Method::LoadResult => client.results.load(payload),
+            Method::DeleteResult => client.results.delete(payload).map(|()| to_json(&true)),
             Method::Store { key } => (given.is_some().then(|| json(payload)).transpose())
                 .and_then(|value| client.store.write(&mut self.writes, key, value))
                 .map(|()| to_json(&())),
             Method::Load { key } => Ok(to_json(&client.store.load(&self.writes, &key).as_slice())),
             Method::ShowImage { mime_type, is_path } => {
-                let data = if is_path { images::screenshot(client, &payload) } else { Ok(payload) };
+                let data = if is_path { images::screenshot(client, payload) } else { Ok(payload.to_owned()) };
                 data.and_then(|data| self.images.add(mime_type, data)).map(|()| to_json(&()))
             }
         })
     }
 }
 
-fn json(text: String) -> Result<Json, CallError> {
-    RawValue::from_string(text).map_err(|error| CallError::invalid_input(format!("The request is not JSON: {error}")))
+fn json(text: &str) -> Result<Json, CallError> {
+    RawValue::from_string(text.to_owned())
+        .map_err(|error| CallError::invalid_input(format!("The request is not JSON: {error}")))
 }

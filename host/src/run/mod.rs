@@ -4,9 +4,11 @@ mod budget;
 mod caller;
 mod deadline;
 mod dispatch;
+mod end;
 mod images;
 #[cfg(test)]
 mod nonsense_tests;
+mod rebuild;
 mod requests;
 mod stop;
 mod waiting;
@@ -15,7 +17,7 @@ use std::sync::Arc;
 
 use codecell_runtime::{
     Worker,
-    protocol::{CellLimits, Ending, FromWorker, Method, Request, Start, ToWorker, Turn},
+    protocol::{CellLimits, ClockReading, Ending, FromWorker, Method, Request, ToWorker, Turn},
 };
 use tokio::{
     sync::oneshot,
@@ -24,47 +26,59 @@ use tokio::{
 use tracing::Instrument;
 use uuid::Uuid;
 
-use self::{
-    budget::Budget, deadline::Deadline, dispatch::Dispatcher, requests::Requests, stop::Stop, waiting::Departure,
-};
 pub(crate) use self::{
+    budget::Budget,
     caller::{CallOptions, Caller},
+    rebuild::resume,
+    stop::Stop,
     waiting::WaitingRuns,
 };
+use self::{deadline::Deadline, dispatch::Dispatcher, requests::Requests};
 use crate::{
     client::Client,
-    host::Generation,
+    durable::Keeper,
+    host::{Generation, Host},
+    journal::{self, Entry, Head, Journal, Retry, now_ms},
     result::{CellResult, Status},
-    text::json_bytes,
 };
+
+/// A turn's readings are kept until it ends. An hour of busy waiting stays below this.
+const MAX_READINGS: usize = journal::MAX_BYTES / size_of::<ClockReading>();
 
 pub(crate) fn spawn(
     client: Arc<Client>,
     generation: Arc<Generation>,
     mut worker: Worker,
     source: String,
+    retry: Option<Retry>,
     caller: Caller,
 ) {
     let limits = client.host.limits;
-    let cell_limits = CellLimits {
+    let limits = CellLimits {
         max_in_flight: limits.max_pending_calls,
         output_bytes: limits.max_output_bytes,
         data_bytes: limits.data_allowance(),
     };
-    worker.send(&ToWorker::Start(Start { source, seed: random_seed(), clock: Vec::new(), limits: cell_limits }));
-    let run = Run {
-        id: Uuid::new_v4(),
-        requests: Requests::new(limits.data_allowance()),
-        budget: Budget::new(limits.max_output_bytes),
-        dispatcher: Dispatcher::new(client.clone(), generation),
-        client,
-        worker,
-        is_busy: true,
-        last_request: 0,
-        has_dispatched: false,
+    let seed = retry.as_ref().map_or_else(random_seed, |retry| retry.past.seed);
+    let head = Head { source, seed, setup: generation.setup.clone(), limits, retry: retry.map(Arc::new) };
+    let journal = Journal::new(head, Vec::new());
+    worker.send(&ToWorker::Start(journal.start()));
+    let (id, host) = (Uuid::new_v4(), client.host.clone());
+    let run = Run { worker: Some(worker), is_busy: true, ..Run::new(id, client, generation, journal) };
+    spawn_task(&host, id, run.live(caller));
+}
+
+/// When the host closes, its runs stop where they are, and the stored ones stay stored.
+fn spawn_task(host: &Host, id: Uuid, task: impl Future<Output = ()> + Send + 'static) {
+    let closing = host.closing.clone();
+    let task = async move {
+        tokio::select! {
+            biased;
+            () = closing.cancelled() => {}
+            () = task => {}
+        }
     };
-    let span = tracing::debug_span!("run", id = %run.id);
-    tokio::spawn(run.live(caller).instrument(span));
+    tokio::spawn(task.instrument(tracing::info_span!("run", %id)));
 }
 
 fn random_seed() -> [u32; 4] {
@@ -76,26 +90,56 @@ struct Run {
     id: Uuid,
     client: Arc<Client>,
     dispatcher: Dispatcher,
-    worker: Worker,
+    /// A suspended run may lose its worker. The journal then makes another.
+    worker: Option<Worker>,
     /// Whether it is the worker's turn.
     is_busy: bool,
+    /// The reply that began the worker's turn, and what it has read of the clock since.
+    delivered: Option<u32>,
+    clock: Vec<ClockReading>,
     requests: Requests,
     last_request: u32,
     has_dispatched: bool,
     budget: Budget,
+    journal: Journal,
+    keeper: Keeper,
+}
+
+/// The worker's next message, which never comes if there is no worker.
+async fn receive(worker: &mut Option<Worker>) -> Result<FromWorker, Stop> {
+    match worker {
+        Some(worker) => Ok(worker.receive().await?),
+        None => std::future::pending().await,
+    }
 }
 
 impl Run {
+    fn new(id: Uuid, client: Arc<Client>, generation: Arc<Generation>, journal: Journal) -> Self {
+        let limits = journal.head.limits;
+        Self {
+            id,
+            requests: Requests::new(limits.data_bytes),
+            budget: Budget::new(limits.output_bytes),
+            dispatcher: Dispatcher::new(client.clone(), generation, &journal.head),
+            keeper: Keeper::new(client.host.database.clone(), id, client.host.limits.waiting_ttl),
+            client,
+            worker: None,
+            is_busy: false,
+            delivered: None,
+            clock: Vec::new(),
+            last_request: 0,
+            has_dispatched: false,
+            journal,
+        }
+    }
+
     async fn live(mut self, mut caller: Caller) {
         let (stop, caller) = loop {
-            if let Err(stop) = self.advance(&mut caller).await {
-                break (stop, Some(caller));
-            }
-            let next_caller = match self.client.host.waiting.suspend(self.id) {
-                Ok(next_caller) => next_caller,
-                Err(failure) => break (Stop::Refused(failure), Some(caller)),
+            let (result, next_caller) = match self.serve(&mut caller).await {
+                Ok(suspended) => suspended,
+                Err(stop) => break (stop, Some(caller)),
             };
-            if caller.answer.send(self.waiting_result()).is_err() {
+            if caller.answer.send(result).is_err() {
                 break (Stop::Cancelled, None);
             }
             self.dispatcher.generation.pool.restock().await;
@@ -104,25 +148,41 @@ impl Run {
                 Err(stop) => break (stop, None),
             }
         };
-        self.end(stop, caller).await;
+        Box::pin(self.end(stop, caller)).await;
     }
 
-    /// Runs the cell for one caller. `Ok` means that it is to be suspended.
+    /// Runs the cell for one caller, and suspends it unless it stops.
+    async fn serve(&mut self, caller: &mut Caller) -> Result<(CellResult, oneshot::Receiver<Caller>), Stop> {
+        if self.worker.is_none() {
+            Box::pin(self.revive()).await?;
+        }
+        self.advance(caller).await?;
+        let next_caller = self.client.host.waiting.suspend(self.id).map_err(Stop::Refused)?;
+        let (reason, pending_tool_calls) = self.requests.suspend();
+        self.journal_arrivals();
+        self.journal.push(Entry::Reported);
+        self.keeper.store(&self.journal).await?;
+        let status = Status::Waiting { run_id: self.id.to_string(), reason, pending_tool_calls };
+        Ok((self.result(status, 0), next_caller))
+    }
+
+    /// `Ok` means that the cell is to be suspended.
     async fn advance(&mut self, caller: &mut Caller) -> Result<(), Stop> {
         let mut deadline = Deadline::new(self.client.host.limits.timeout, caller.options.await_results);
         let mut alarm = std::pin::pin!(sleep_until(deadline.alarm()));
+        let mut cancelled = std::pin::pin!(self.keeper.cancelled.clone().cancelled_owned());
         loop {
             if !self.is_busy {
                 if self.requests.has_yield() || deadline.has_passed() {
                     return Ok(());
                 }
-                match self.requests.next_reply() {
-                    Some(reply) => {
+                match (self.requests.next_reply(), &mut self.worker) {
+                    (Some((id, outcome)), Some(worker)) => {
                         deadline.resume();
-                        self.worker.send(&reply);
-                        self.is_busy = true;
+                        worker.send(&journal::reply(id, outcome));
+                        (self.is_busy, self.delivered) = (true, Some(id));
                     }
-                    None => deadline.pause(),
+                    _ => deadline.pause(),
                 }
             }
             if alarm.deadline() != deadline.alarm() {
@@ -134,21 +194,34 @@ impl Run {
             tokio::select! {
                 biased;
                 () = caller.answer.closed() => return Err(Stop::Cancelled),
+                () = &mut cancelled => return Err(Stop::Cancelled),
                 () = &mut alarm => {
                     if !deadline.grant_grace() {
                         return Err(Stop::TimedOut);
                     }
                 }
-                () = self.requests.progress() => {}
-                message = self.worker.receive() => match self.accept(message?)? {
-                    None => {}
-                    Some(Ending::Completed(value)) => return Err(Stop::Returned(value)),
-                    Some(Ending::Failed(failure)) => {
-                        self.finish_calls(caller, deadline.alarm()).await;
-                        return Err(Stop::Failed(failure));
+                a_call_ended = self.requests.progress() => self.catch_up(a_call_ended).await?,
+                message = receive(&mut self.worker) => {
+                    let ending = self.accept(message?)?;
+                    self.catch_up(false).await?;
+                    if let Some(ending) = ending {
+                        self.finish_calls(caller, deadline.alarm()).await?;
+                        return Err(ending.into());
                     }
-                },
+                }
             }
+        }
+    }
+
+    /// Calls go out only when `requests` is polled, so this comes between their dispatch and their sending.
+    async fn catch_up(&mut self, a_call_ended: bool) -> Result<(), Stop> {
+        self.journal_arrivals();
+        self.keeper.keep_up(&self.journal, a_call_ended).await
+    }
+
+    fn journal_arrivals(&mut self) {
+        for (id, outcome) in self.requests.take_arrivals() {
+            self.journal.push(Entry::Answered { id, outcome, at: now_ms() });
         }
     }
 
@@ -159,14 +232,25 @@ impl Run {
             FromWorker::Crashed(cause) => return Err(Stop::WorkerLost(cause)),
             _ if !self.is_busy => return Err(Stop::nonsense("it spoke out of turn")),
             FromWorker::Unconfined(layers) => self.client.host.missing_layers.report(layers),
-            FromWorker::Clock(readings) => tracing::trace!(?readings, "the cell read the clock"),
+            FromWorker::Clock(_) if self.clock.len() > MAX_READINGS => {}
+            FromWorker::Clock(readings) => self.clock.extend(readings),
             FromWorker::Output(item) => self.budget.push(&item).map_err(Stop::nonsense)?,
             FromWorker::Turn(Turn { cancelled, requests, ending }) => {
                 self.is_busy = false;
-                if !cancelled.into_iter().all(|id| self.requests.cancel_timer(id)) {
+                if !cancelled.iter().all(|id| self.requests.cancel_timer(*id)) {
                     return Err(Stop::nonsense("it cleared a timer that it never set"));
                 }
-                self.dispatch(requests)?;
+                if self.requests.len() + requests.len() > self.journal.head.limits.max_in_flight {
+                    return Err(Stop::nonsense("it made too many requests at once"));
+                }
+                let (delivered, clock, at) = (self.delivered, std::mem::take(&mut self.clock), now_ms());
+                self.journal.push(Entry::Turn { delivered, clock, cancelled, requests: requests.clone(), at });
+                let now = Instant::now();
+                for request in &requests {
+                    self.count(request)?;
+                    let answer = self.dispatcher.dispatch(request, &mut self.journal);
+                    self.requests.add(request.id, requests::method_name(&request.method), answer, now);
+                }
                 if ending.is_none() && self.requests.len() == 0 {
                     return Err(Stop::nonsense("it waits for nothing"));
                 }
@@ -176,89 +260,62 @@ impl Run {
         Ok(None)
     }
 
-    fn dispatch(&mut self, requests: Vec<Request>) -> Result<(), Stop> {
-        if self.requests.len() + requests.len() > self.client.host.limits.max_pending_calls {
-            return Err(Stop::nonsense("it made too many requests at once"));
-        }
-        let now = Instant::now();
-        for Request { id, method, payload } in requests {
-            if id <= std::mem::replace(&mut self.last_request, id) {
-                return Err(Stop::nonsense("it used a request's id again"));
-            }
-            self.has_dispatched |= !matches!(method, Method::Sleep { .. } | Method::ShowImage { .. });
-            let name = requests::method_name(&method);
-            let answer = self.dispatcher.dispatch(method, payload);
-            self.requests.add(id, name, answer, now);
-        }
-        Ok(())
+    fn count(&mut self, request: &Request) -> Result<(), Stop> {
+        self.has_dispatched |= !matches!(request.method, Method::Sleep { .. } | Method::ShowImage { .. });
+        let is_new = request.id > std::mem::replace(&mut self.last_request, request.id);
+        if is_new { Ok(()) } else { Err(Stop::nonsense("it used a request's id again")) }
     }
 
     /// A cell has thrown. Its calls in flight get until the deadline, so that few are cut off half done.
-    async fn finish_calls(&mut self, caller: &mut Caller, deadline: Instant) {
+    async fn finish_calls(&mut self, caller: &mut Caller, deadline: Instant) -> Result<(), Stop> {
         while self.requests.has_calls() {
             tokio::select! {
                 biased;
-                () = caller.answer.closed() => return,
-                () = self.requests.progress() => {}
-                () = sleep_until(deadline) => return,
+                () = caller.answer.closed() => break,
+                a_call_ended = self.requests.progress() => self.catch_up(a_call_ended).await?,
+                () = sleep_until(deadline) => break,
             }
         }
-    }
-
-    fn waiting_result(&mut self) -> CellResult {
-        let (reason, pending_tool_calls) = self.requests.suspend();
-        let status = Status::Waiting { run_id: self.id.to_string(), reason, pending_tool_calls };
-        CellResult { output: self.budget.take_output(0), images: self.dispatcher.images.take(), ..status.into() }
+        Ok(())
     }
 
     /// Lets the requests go on, and delivers nothing, until somebody waits on the run.
     async fn idle(&mut self, mut next_caller: oneshot::Receiver<Caller>) -> Result<Caller, Stop> {
         let mut expiry = std::pin::pin!(sleep(self.client.host.limits.waiting_ttl));
+        let mut cancelled = std::pin::pin!(self.keeper.cancelled.clone().cancelled_owned());
         loop {
             tokio::select! {
                 biased;
                 caller = &mut next_caller => return caller.map_err(|_| Stop::Cancelled),
+                () = &mut cancelled => return Err(Stop::Cancelled),
                 () = &mut expiry => {
                     next_caller.close();
                     return next_caller.try_recv().map_err(|_| Stop::Expired);
                 }
-                () = self.requests.progress() => {}
-                message = self.worker.receive() => drop(self.accept(message?)?),
+                a_call_ended = self.requests.progress() => self.catch_up(a_call_ended).await?,
+                message = receive(&mut self.worker) => match message {
+                    Err(_) if self.journal.is_whole() => self.worker = None,
+                    message => drop(self.accept(message?)?),
+                },
             }
         }
     }
 
-    async fn end(self, stop: Stop, caller: Option<Caller>) {
-        let Self { id, client, dispatcher, worker, requests, mut budget, has_dispatched, .. } = self;
-        let Dispatcher { generation, writes, mut images, .. } = dispatcher;
-        drop(requests);
-        let departure = match stop {
-            Stop::Cancelled => Some(Departure::Cancelled),
-            Stop::Expired => Some(Departure::Expired),
-            _ => None,
-        };
-        let mut status = stop.into_status(&budget, &client.results, &client.host.limits);
-        let mut warnings = Vec::new();
-        let ending_bytes = match &mut status {
-            Status::Failed(failure) => {
-                failure.bridge_dispatch_started = has_dispatched;
-                json_bytes(&failure.error)
-            }
-            Status::Completed { value } => {
-                warnings.extend(client.store.commit(writes).err());
-                json_bytes(value)
-            }
-            Status::Waiting { .. } => 0,
-        };
-        let result = CellResult { status, output: budget.take_output(ending_bytes), warnings, images: images.take() };
-        client.host.waiting.remove(id, || departure.unwrap_or_else(|| Departure::Finished(result.clone())));
-        if let Some(caller) = caller {
-            // A caller that has gone can still read the result of a run that it knew by id.
-            let _ = caller.answer.send(result);
+    /// `ending_bytes` is the size of the value or error in `status`.
+    fn result(&mut self, status: Status, ending_bytes: usize) -> CellResult {
+        let mut warnings = Vec::from_iter(self.keeper.warning.take());
+        if !self.journal.is_whole() && !matches!(status, Status::Completed { .. }) {
+            warnings.push(format!(
+                "This run's requests and replies have passed {} MiB, so it can no longer be retried or rebuilt.",
+                journal::MAX_BYTES >> 20
+            ));
         }
-        // The answer goes out first: ending one process and ordering the next both take time.
-        tokio::task::yield_now().await;
-        drop(worker);
-        generation.pool.restock().await;
+        CellResult {
+            output: self.budget.take_output(ending_bytes),
+            images: self.dispatcher.images.take(),
+            reused_calls: self.journal.head.retry.is_some().then_some(self.dispatcher.reuse.reused_calls),
+            warnings,
+            ..status.into()
+        }
     }
 }

@@ -22,7 +22,7 @@ fn message(message: FromWorker) -> Vec<u8> {
 }
 
 fn turn(cancelled: Vec<u32>, timers: impl IntoIterator<Item = u32>, ending: Option<Ending>) -> Vec<u8> {
-    let timer = |id| Request { id, method: Method::Sleep { ms: 1e9 }, payload: String::new() };
+    let timer = |id| Request { id, method: Method::Sleep { ms: 1e9 }, payload: String::new(), position: None };
     message(FromWorker::Turn(Turn { cancelled, requests: timers.into_iter().map(timer).collect(), ending }))
 }
 

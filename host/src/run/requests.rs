@@ -5,14 +5,14 @@ use std::{
     time::Duration,
 };
 
-use codecell_runtime::protocol::{Method, ToWorker};
+use codecell_runtime::protocol::Method;
 use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
     result::{PendingCall, WaitReason},
-    tool::{CallError, Outcome},
+    tool::{CallError, CallStatus, Outcome, size},
 };
 
 /// As in browsers. No run lives to see a longer timer ring.
@@ -21,7 +21,12 @@ const MAX_TIMER_MS: f64 = i32::MAX as f64;
 /// How a request gets its reply.
 pub(super) enum Answer {
     Now(Outcome),
-    Later { tool: String, outcome: BoxFuture<'static, Outcome> },
+    /// From the journal. It is in memory already, so no allowance applies.
+    Recorded(Outcome),
+    Later {
+        tool: String,
+        outcome: BoxFuture<'static, Outcome>,
+    },
     AfterMs(f64),
     OnResume,
 }
@@ -38,6 +43,8 @@ pub(super) struct Requests {
     yields: Vec<u32>,
     /// In the order of arrival, which is the order of delivery.
     replies: VecDeque<(u32, Outcome)>,
+    /// Replies that the journal does not have yet.
+    unjournalled: Vec<(u32, Outcome)>,
     data_allowance: usize,
 }
 
@@ -50,6 +57,7 @@ impl Requests {
             timers: BTreeSet::new(),
             yields: Vec::new(),
             replies: VecDeque::new(),
+            unjournalled: Vec::new(),
             data_allowance,
         }
     }
@@ -75,6 +83,7 @@ impl Requests {
         self.undelivered.insert(id, method);
         match answer {
             Answer::Now(outcome) => self.arrive(id, outcome),
+            Answer::Recorded(outcome) => self.accept(id, outcome),
             Answer::Later { tool, outcome } => {
                 self.running.insert(id, tool);
                 self.calls.push(Box::pin(async move { (id, outcome.await) }));
@@ -94,18 +103,21 @@ impl Requests {
         self.undelivered.remove(&id) == Some(SLEEP)
     }
 
-    /// Lets the calls and timers go on until one of them ends. Nothing is lost if the future is dropped.
-    pub async fn progress(&mut self) {
+    /// Lets the calls and timers go on until one of them ends. Returns whether it was a call.
+    /// Nothing is lost if the future is dropped.
+    pub async fn progress(&mut self) -> bool {
         let timer = self.timers.first().copied();
         tokio::select! {
             biased;
             () = async { sleep_until(timer.expect("checked").0).await }, if timer.is_some() => {
                 let (_, id) = self.timers.pop_first().expect("checked");
                 self.arrive(id, nothing());
+                false
             }
             Some((id, outcome)) = self.calls.next() => {
                 self.running.remove(&id);
                 self.arrive(id, outcome);
+                true
             }
             else => std::future::pending().await,
         }
@@ -119,20 +131,25 @@ impl Requests {
             Err(CallError::tool(format!(
                 "The call ran, but its reply of {bytes} bytes was dropped: a cell's unread replies may total {allowance} \
                  bytes, and {held} were waiting. Ask for less, or make large calls one at a time."
-            )))
+            )).with_status(CallStatus::Done))
         } else {
             outcome
         };
+        self.accept(id, outcome);
+    }
+
+    fn accept(&mut self, id: u32, outcome: Outcome) {
+        self.unjournalled.push((id, outcome.clone()));
         self.replies.push_back((id, outcome));
     }
 
-    pub fn next_reply(&mut self) -> Option<ToWorker> {
-        let (id, outcome) = self.replies.pop_front()?;
-        self.undelivered.remove(&id);
-        Some(match outcome {
-            Ok(json) => ToWorker::Resolve { id, json: Box::<str>::from(json).into() },
-            Err(CallError { code, message }) => ToWorker::Reject { id, code: code.name().to_owned(), message },
-        })
+    /// The replies that have arrived since this was last called.
+    pub fn take_arrivals(&mut self) -> Vec<(u32, Outcome)> {
+        std::mem::take(&mut self.unjournalled)
+    }
+
+    pub fn next_reply(&mut self) -> Option<(u32, Outcome)> {
+        self.replies.pop_front().inspect(|(id, _)| _ = self.undelivered.remove(id))
     }
 
     /// Says why the run waits, and answers its yields, whose replies the next `wait` delivers.
@@ -150,10 +167,6 @@ impl Requests {
 
 fn nothing() -> Outcome {
     Ok(RawValue::NULL.to_owned())
-}
-
-fn size(outcome: &Outcome) -> usize {
-    outcome.as_ref().map_or_else(|error| error.message.len(), |json| json.get().len())
 }
 
 const SLEEP: &str = "sleep";

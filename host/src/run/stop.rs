@@ -2,7 +2,7 @@
 
 use codecell_runtime::{
     WorkerError,
-    protocol::{self, Clipped, FailureKind},
+    protocol::{self, Clipped, Ending, FailureKind},
 };
 
 use super::budget::Budget;
@@ -12,7 +12,8 @@ use crate::{
     saved::SavedResults,
 };
 
-pub(super) enum Stop {
+#[derive(Clone)]
+pub(crate) enum Stop {
     Returned(Clipped),
     Failed(protocol::Failure),
     OutOfMemory,
@@ -28,6 +29,15 @@ pub(super) enum Stop {
 impl From<WorkerError> for Stop {
     fn from(error: WorkerError) -> Self {
         Self::WorkerLost(error.to_string())
+    }
+}
+
+impl From<Ending> for Stop {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Completed(value) => Self::Returned(value),
+            Ending::Failed(failure) => Self::Failed(failure),
+        }
     }
 }
 

@@ -11,16 +11,17 @@ use uuid::Uuid;
 
 use super::Caller;
 use crate::{
-    result::{CellResult, Failure},
-    text::{json_bytes, prefix_within},
+    result::{Failure, LastResult},
+    text::json_bytes,
 };
 
 const MAX_REMEMBERED_RUNS: usize = 1024;
 const MAX_REMEMBERED_BYTES: usize = 32 << 20;
 
 /// How a run left the store.
+#[derive(Clone)]
 pub(super) enum Departure {
-    Finished(CellResult),
+    Finished(LastResult),
     Cancelled,
     Expired,
 }
@@ -70,43 +71,46 @@ impl WaitingRuns {
         Ok(receiver)
     }
 
-    pub fn resume(&self, run_id: &str, caller: Caller) -> Result<(), Failure> {
-        let id = Uuid::try_parse(run_id.trim()).unwrap_or_default();
+    /// Hands the run its next caller. If the run is not known here, its place is reserved, and the caller comes back.
+    pub(super) fn resume(&self, id: Uuid, caller: Caller) -> Result<Option<Caller>, Failure> {
         let mut state = self.state();
         match state.runs.get_mut(&id).map(Option::take) {
-            Some(Some(run)) => run.send(caller).map_err(|_| self.expired()),
+            Some(Some(run)) => run.send(caller).map(|()| None).map_err(|_| self.explain(Departure::Expired)),
             Some(None) => {
                 Err(Failure::invalid_input("Another wait on this run is in progress, and will get its result."))
             }
-            None => Err(self.explain_absence(&state, id, run_id)),
+            None => match state.departed.iter().find(|departed| departed.id == id) {
+                Some(departed) => Err(self.explain(departed.departure.clone())),
+                None => {
+                    state.runs.insert(id, None);
+                    Ok(Some(caller))
+                }
+            },
         }
     }
 
-    fn explain_absence(&self, state: &State, id: Uuid, run_id: &str) -> Failure {
-        match state.departed.iter().find(|departed| departed.id == id).map(|departed| &departed.departure) {
-            Some(Departure::Finished(result)) => Failure {
-                last_result: Some(Box::new(result.clone())),
+    /// Gives up a place that was reserved.
+    pub(super) fn release(&self, id: Uuid) {
+        self.state().runs.remove(&id);
+    }
+
+    pub(super) fn explain(&self, departure: Departure) -> Failure {
+        match departure {
+            Departure::Finished(result) => Failure {
+                last_result: Some(Box::new(result)),
                 ..Failure::invalid_input(
                     "This run has finished, so there is nothing to wait for. Its result is in lastResult.",
                 )
             },
-            Some(Departure::Cancelled) => Failure::invalid_input(
+            Departure::Cancelled => Failure::invalid_input(
                 "This run was cancelled. Calls that it had made may have taken effect; check them before you exec it again.",
             ),
-            Some(Departure::Expired) => self.expired(),
-            None => Failure::invalid_input(format!(
-                "Unknown runId \"{}\". Pass the runId of a `waiting` result unchanged, or start a new cell with exec.",
-                prefix_within(run_id, 80)
+            Departure::Expired => Failure::invalid_input(format!(
+                "This run expired: nobody waited on it for {} s (codeMode.snapshotTtlSeconds). \
+                 Calls that it had made may have taken effect; check them before you exec it again.",
+                self.ttl.as_secs()
             )),
         }
-    }
-
-    fn expired(&self) -> Failure {
-        Failure::invalid_input(format!(
-            "This run expired: nobody waited on it for {} s (codeMode.snapshotTtlSeconds). \
-             Calls that it had made may have taken effect; check them before you exec it again.",
-            self.ttl.as_secs()
-        ))
     }
 
     /// Takes a run out. `departure` is called only if it was ever suspended, since nobody else knows its id.

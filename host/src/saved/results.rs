@@ -55,6 +55,15 @@ impl SavedResults {
         Ok(reference)
     }
 
+    /// Puts back what a rebuilt run had saved, if there is room.
+    pub fn restore(&self, id: String, value: Json) {
+        let mut values = self.values.lock().expect("no panic under this lock");
+        let used: usize = values.values().map(|value| value.get().len()).sum();
+        if values.len() < MAX_RESULTS && used + value.get().len() <= self.max_bytes {
+            values.insert(id, value);
+        }
+    }
+
     pub fn load(&self, id: &str) -> Result<Json, CallError> {
         self.values.lock().expect("no panic under this lock").get(id).cloned().ok_or_else(|| unknown(id))
     }

@@ -13,7 +13,7 @@ use tokio::{sync::Mutex, task::coop::unconstrained};
 use super::{server::Status, transport};
 use crate::{
     config::Exposure,
-    tool::{CallError, Json},
+    tool::{CallError, CallStatus, Json},
 };
 
 const MAX_PAGES: usize = 10_000;
@@ -45,18 +45,26 @@ impl Connection {
             Some(turn) => Some(unconstrained(turn.lock()).await),
             None => None,
         };
+        let failed =
+            |reason: String| CallError::tool(format!("{what} failed on MCP server {:?}: {reason}", config.name));
+        // A call that finds the connection closed is never sent.
+        let if_unanswered = if self.peer.is_transport_closed() { CallStatus::Failed } else { CallStatus::Unknown };
         let outcome = match config.timeout {
-            Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+            Some(limit) => tokio::time::timeout(limit, work).await.map_err(|_| {
                 let ms = limit.as_millis();
-                Err(Failure::Other(format!("no reply within its timeoutMs of {ms} ms; the call may have had effects")))
-            }),
+                failed(format!("no reply within its timeoutMs of {ms} ms; the call may have had effects"))
+                    .with_status(CallStatus::Unknown)
+            })?,
             None => work.await,
         };
-        Err(CallError::tool(match outcome {
-            Ok(value) => return Ok(value),
-            Err(Failure::Closed) => format!("{what} got no reply. {}", self.status.cause_of_end().await),
-            Err(Failure::Other(reason)) => format!("{what} failed on MCP server {:?}: {reason}", config.name),
-        }))
+        match outcome {
+            Ok(value) => Ok(value),
+            Err(Failure::Closed) => {
+                let cause = self.status.cause_of_end().await;
+                Err(CallError::tool(format!("{what} got no reply. {cause}")).with_status(if_unanswered))
+            }
+            Err(Failure::Other(reason)) => Err(failed(reason)),
+        }
     }
 
     /// Gives the result's JSON text. Dropping the future tells the server to cancel.

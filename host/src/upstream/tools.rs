@@ -66,6 +66,8 @@ fn definition(server: &str, listing: &RawValue) -> Option<ToolDefinition> {
         description: text(field("description")).unwrap_or_default(),
         input_schema: field("inputSchema").unwrap_or_else(|| json!({ "type": "object" })),
         output_schema: field("outputSchema"),
+        is_repeatable: field("annotations")
+            .is_some_and(|hints| hints["readOnlyHint"] == true || hints["idempotentHint"] == true),
         name,
     })
 }

@@ -71,7 +71,12 @@ fn from_worker() -> impl Strategy<Value = FromWorker> {
         any::<f64>().prop_map(|ms| Method::Sleep { ms }),
         Just(Method::Yield),
     ];
-    let request = (any::<(u32, String)>(), method).prop_map(|((id, payload), method)| Request { id, method, payload });
+    let request = (any::<(u32, String)>(), method).prop_map(|((id, payload), method)| Request {
+        id,
+        method,
+        payload,
+        position: None,
+    });
     let failure = (any::<bool>(), clipped()).prop_map(|(from_request, message)| Failure {
         kind: FailureKind::Uncaught,
         from_request,
@@ -91,7 +96,13 @@ fn from_worker() -> impl Strategy<Value = FromWorker> {
 fn to_worker() -> impl Strategy<Value = ToWorker> {
     let start = (any::<(String, [u32; 4], [usize; 3])>(), readings()).prop_map(|((source, seed, sizes), clock)| {
         let [max_in_flight, output_bytes, data_bytes] = sizes;
-        Start { source, seed, clock, limits: CellLimits { max_in_flight, output_bytes, data_bytes } }
+        Start {
+            source,
+            seed,
+            clock,
+            limits: CellLimits { max_in_flight, output_bytes, data_bytes },
+            recorded_manifest: None,
+        }
     });
     prop_oneof![
         start.prop_map(ToWorker::Start),
@@ -167,7 +178,10 @@ fn a_frame_full_of_tiny_items_is_refused_before_it_swells() {
     let limit = 2 << 20;
     let turn = |cancelled, requests| FromWorker::Turn(Turn { cancelled, requests, ending: None });
     for message in [
-        turn(Vec::new(), vec![Request { id: 0, method: Method::Yield, payload: String::new() }; 100_000]),
+        turn(
+            Vec::new(),
+            vec![Request { id: 0, method: Method::Yield, payload: String::new(), position: None }; 100_000],
+        ),
         turn(vec![0; 600_000], Vec::new()),
         FromWorker::Clock(vec![ClockReading { millis: 0, times: 0 }; 200_000]),
     ] {

@@ -24,6 +24,7 @@ pub(super) enum Refusal {
 
 pub(super) struct Bridge {
     pub limits: CellLimits,
+    pub locates_requests: bool,
     sink: Sink,
     clock: Clock,
     last_id: u32,
@@ -39,6 +40,7 @@ impl Bridge {
     pub fn new(limits: CellLimits, recorded: Vec<ClockReading>, sink: Sink) -> Self {
         Self {
             limits,
+            locates_requests: false,
             sink,
             clock: Clock::new(recorded),
             last_id: 0,
@@ -50,7 +52,13 @@ impl Bridge {
     }
 
     /// `payload` is called, to copy its `bytes` out of the heap, only if the request is accepted.
-    pub fn request(&mut self, method: Method, bytes: usize, payload: impl FnOnce() -> String) -> Result<u32, Refusal> {
+    pub fn request(
+        &mut self,
+        method: Method,
+        position: Option<(u32, u32)>,
+        bytes: usize,
+        payload: impl FnOnce() -> String,
+    ) -> Result<u32, Refusal> {
         let limit = self.limits.max_in_flight + MAX_QUEUED_REQUESTS;
         if self.in_flight.len() + self.queued.len() >= limit {
             return Err(Refusal::Overflow { limit });
@@ -59,7 +67,7 @@ impl Bridge {
             return Err(Refusal::TooLarge { bytes, limit: self.limits.data_bytes });
         }
         self.last_id += 1;
-        self.queued.push_back(Request { id: self.last_id, method, payload: payload() });
+        self.queued.push_back(Request { id: self.last_id, method, payload: payload(), position });
         Ok(self.last_id)
     }
 

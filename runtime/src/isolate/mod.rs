@@ -62,7 +62,8 @@ impl Isolate {
     /// Runs a script of our own as if it were a cell, and sends nothing. It must leave no trace in the realm.
     pub fn rehearse(&mut self, source: &str) {
         let limits = CellLimits { max_in_flight: 1, output_bytes: 1024, data_bytes: 1024 };
-        let start = Start { source: source.to_owned(), seed: [1; 4], clock: Vec::new(), limits };
+        let start =
+            Start { source: source.to_owned(), seed: [1; 4], clock: Vec::new(), limits, recorded_manifest: None };
         let ending = self.start(start, Box::new(|_| {}));
         assert!(matches!(ending, Some(Ending::Completed(_))), "a rehearsal ended with {ending:?}");
         self.end_turn(ending);
@@ -84,7 +85,8 @@ impl Isolate {
         self.state.borrow_mut().borrow_mut::<Bridge>().end_turn(ending);
     }
 
-    fn start(&mut self, Start { source, seed, clock, limits }: Start, sink: Sink) -> Option<Ending> {
+    fn start(&mut self, start: Start, sink: Sink) -> Option<Ending> {
+        let Start { source, seed, clock, limits, recorded_manifest } = start;
         self.value = None;
         {
             deno_core::scope!(scope, self.runtime);
@@ -96,6 +98,13 @@ impl Isolate {
                 Ok(function) => function,
                 Err(refusal) => return Some(Ending::Failed(failure(FailureKind::InvalidInput, refusal))),
             };
+            if let Some(manifest) = recorded_manifest {
+                self.state.borrow_mut().borrow_mut::<Bridge>().locates_requests = true;
+                if !self.prelude.install_catalog(scope, &manifest) {
+                    let refusal = "The recorded catalog is damaged.".to_owned();
+                    return Some(Ending::Failed(failure(FailureKind::InvalidInput, refusal)));
+                }
+            }
             self.prelude.seed(scope, seed);
             let promise =
                 function.call(scope, v8::undefined(scope).into(), &[]).and_then(|value| value.try_cast().ok());

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     bridge::{Bridge, Refusal},
+    source,
     strings::clip,
 };
 use crate::protocol::{Clipped, Failure, FailureKind, Method};
@@ -26,8 +27,10 @@ fn op_request(
     #[serde] method: Method,
     payload: v8::Local<v8::String>,
 ) -> Sent {
+    let bridge = state.borrow_mut::<Bridge>();
+    let position = bridge.locates_requests.then(|| source::running_position(scope)).flatten();
     let copy = || payload.to_rust_string_lossy(scope);
-    state.borrow_mut::<Bridge>().request(method, payload.utf8_length(scope), copy).map_or_else(Sent::Refused, Sent::Id)
+    bridge.request(method, position, payload.utf8_length(scope), copy).map_or_else(Sent::Refused, Sent::Id)
 }
 
 #[op2(fast)]

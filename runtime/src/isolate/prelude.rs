@@ -22,6 +22,7 @@ pub(super) fn loader() -> Rc<dyn ModuleLoader> {
 
 pub(super) struct Prelude {
     pub format_stack: Function,
+    install_catalog: Function,
     seed: Function,
     settle: Function,
     explain: Function,
@@ -45,6 +46,7 @@ impl Prelude {
         let install = export("install")?;
         let prelude = Self {
             format_stack: export("formatStack")?,
+            install_catalog: export("installCatalog")?,
             seed: export("seed")?,
             settle: export("settle")?,
             explain: export("explain")?,
@@ -53,6 +55,12 @@ impl Prelude {
         let manifest = string(scope, manifest);
         call(scope, &install, &[manifest]).map_err(|thrown| thrown.to_rust_string_lossy(scope))?;
         Ok(prelude)
+    }
+
+    /// Returns whether the manifest could be read.
+    pub fn install_catalog(&self, scope: &mut v8::PinScope, manifest: &str) -> bool {
+        let manifest = string(scope, manifest);
+        call(scope, &self.install_catalog, &[manifest]).is_ok()
     }
 
     pub fn seed(&self, scope: &mut v8::PinScope, words: [u32; 4]) {

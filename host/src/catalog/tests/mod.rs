@@ -19,8 +19,14 @@ impl Tool for Echo {
 }
 
 fn typed(name: &str, description: &str, input_schema: Value, output_schema: Option<Value>) -> Offer {
-    let definition =
-        ToolDefinition { name: name.into(), label: None, description: description.into(), input_schema, output_schema };
+    let definition = ToolDefinition {
+        name: name.into(),
+        label: None,
+        description: description.into(),
+        input_schema,
+        output_schema,
+        is_repeatable: false,
+    };
     Offer { definition: Arc::new(definition), tool: Arc::new(Echo) }
 }
 

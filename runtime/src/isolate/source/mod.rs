@@ -95,6 +95,16 @@ pub(super) fn compile<'s>(
     })
 }
 
+/// The line and column of the innermost of the cell's frames.
+pub(super) fn running_position(scope: &v8::PinScope) -> Option<(u32, u32)> {
+    const PRELUDE_FRAMES: usize = 16;
+    let stack = v8::StackTrace::current_stack_trace(scope, PRELUDE_FRAMES)?;
+    let frame = (0..stack.get_frame_count())
+        .filter_map(|index| stack.get_frame(scope, index))
+        .find(|frame| frame.get_script_name(scope).is_some_and(|name| name.to_rust_string_lossy(scope) == FILE_NAME))?;
+    Some((frame.get_line_number() as u32, frame.get_column() as u32))
+}
+
 fn wrap(source: &str) -> String {
     format!("{OPENING}{source}{CLOSING}")
 }
