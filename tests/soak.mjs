@@ -14,8 +14,7 @@ const ROUNDS = 5;
 const LANES = 4;
 const BATCHES_A_ROUND = 10;
 const MAX_GROWTH_KIB = 1024;
-/** Two ready workers, and their template. */
-const ENGINE_AT_REST = workers === "fork" ? 3 : 2;
+const READY_WORKERS = 2;
 
 const cleanups = [];
 const codeMode = { workers, timeoutMs: 2000, snapshotTtlSeconds: 2 };
@@ -52,7 +51,7 @@ const draw = (n) => DECK[createHash("sha256").update(`${seed} ${n}`).digest().re
 
 const counts = {};
 const count = (kind) => (counts[kind] = (counts[kind] ?? 0) + 1);
-const atRest = () => eventually(() => engineProcesses(pid).length === ENGINE_AT_REST, "only the ready workers were left");
+const atRest = () => eventually(() => engineProcesses(pid).length - templates(pid).length === READY_WORKERS, "only the ready workers were left");
 
 let next = 0;
 async function lane(end) {
@@ -63,17 +62,15 @@ async function lane(end) {
   }
 }
 
-/** Runs alone, so that it is known which cell must fail. */
+/** Runs alone, so that it is known which cell must be rebuilt. */
 async function kill(victim) {
   count(`killed ${victim}`);
   await atRest();
-  const { runId } = await exec(`${BALLAST} await yield_control(); for (;;);`);
+  const { runId } = await exec(`${BALLAST} await yield_control(); return ballast.length;`);
   const doomed = victim === "template" ? engineProcesses(pid) : ballasted(pid);
-  const busy = wait(runId);
   await killAll(victim === "template" ? templates(pid) : doomed);
   await allGone(doomed);
-  const result = await busy;
-  assertFailed(result.lastResult ?? result, "runtime_unavailable", /killed/);
+  assert.equal((await wait(runId)).value, 40 << 20);
   assert.equal(await value("return 1;"), 1);
 }
 
@@ -89,12 +86,13 @@ async function expire() {
 function measure() {
   const memory = (process) => Number(status(process, "RssAnon"));
   const descriptors = (process) => readdirSync(`/proc/${process}/fd`).length;
-  const [template] = templates(pid);
+  // Rebuilt runs have a template of their own.
+  const ofTemplates = (amount) => templates(pid).reduce((sum, template) => sum + amount(template), 0);
   return {
     cells: next,
     "host KiB": memory(pid),
-    "template KiB": template ? memory(template) : 0,
-    descriptors: descriptors(pid) + (template ? descriptors(template) : 0),
+    "template KiB": ofTemplates(memory),
+    descriptors: descriptors(pid) + ofTemplates(descriptors),
     processes: descendants(pid).length,
   };
 }

@@ -33,12 +33,11 @@ for (const workers of ["fork", "spawn"]) {
     assert.equal(await codecell.value("return 1;"), 1);
   });
 
-  test(`${workers}: wait says that a suspended run's worker was killed`, async (t) => {
+  test(`${workers}: a suspended run whose worker was killed is rebuilt`, async (t) => {
     const codecell = await launch(t);
-    const { runId } = await codecell.exec(`${BALLAST} await yield_control();`);
+    const { runId } = await codecell.exec(`${BALLAST} ${SUSPEND}`);
     await killAll(ballasted(codecell.pid));
-    const result = await codecell.wait(runId);
-    assertFailed(result.lastResult ?? result, "runtime_unavailable", /killed/);
+    assert.equal((await codecell.wait(runId)).value, 42);
   });
 
   test(`${workers}: workers that are killed while they wait for a cell fail none`, async (t) => {

@@ -1,0 +1,29 @@
+// An MCP server that appends each call's `key` to the file that $LEDGER names, so that effects outlast codecell.
+// `act`, `look` (read-only) and `put` (idempotent) answer { key, times }, and take:
+//   after: PATH    answer only once that file exists
+//   fails: true    answer with a tool error
+//   pad: N         add N characters to the answer
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { setTimeout as delay } from "node:timers/promises";
+
+const ANNOTATIONS = { act: {}, look: { readOnlyHint: true }, put: { idempotentHint: true } };
+
+const methods = {
+  initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "ledger", version: "1" } }),
+  "tools/list": () => ({ tools: Object.entries(ANNOTATIONS).map(([name, annotations]) => ({ name, annotations, inputSchema: { type: "object" } })) }),
+  async "tools/call"({ arguments: { key, after, fails, pad } }) {
+    appendFileSync(process.env.LEDGER, `${key}\n`);
+    const times = readFileSync(process.env.LEDGER, "utf8").split("\n").filter((line) => line === String(key)).length;
+    if (after) while (!existsSync(after)) await delay(5);
+    if (fails) return { content: [{ type: "text", text: `${key} was refused` }], isError: true };
+    return { content: [], structuredContent: { key, times, padding: pad && "x".repeat(pad) } };
+  },
+};
+
+createInterface({ input: process.stdin })
+  .on("line", async (line) => {
+    const { id, method, params } = JSON.parse(line);
+    if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: (await methods[method]?.(params)) ?? {} }));
+  })
+  .on("close", () => process.exit());
