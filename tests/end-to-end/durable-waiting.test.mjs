@@ -45,11 +45,11 @@ test("a rebuilt run repeats no output, and has its store, saved results, seed an
   assert.deepEqual(again.lastResult, result);
 });
 
-test("timers that fell due while no process ran ring after the restart", async (t) => {
+test("timers that fell due while no process ran ring in the order of their times", async (t) => {
   const site = installation(t);
   const first = await site.launch();
   const runId = await first.suspend(`const order = [], long = setTimeout(() => order.push("long"), 3_600_000);
-    const timers = [300, 600, 900].map((ms) => new Promise((done) => setTimeout(() => done(order.push(ms)), ms)));
+    const timers = [900, 300, 600].map((ms) => new Promise((done) => setTimeout(() => done(order.push(ms)), ms)));
     await yield_control(); await Promise.all(timers); clearTimeout(long); return order;`);
   await first.kill();
   await delay(900);

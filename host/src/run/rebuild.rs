@@ -124,6 +124,12 @@ impl Run {
         }
         // The journal has those already.
         self.requests.take_arrivals();
+        // Timers that are overdue ring as they are added, so they come last, in the order in which they fell due.
+        let mut undelivered = Vec::from_iter(undelivered);
+        undelivered.sort_by_key(|(_, Undelivered { request, made_at, .. })| match request.method {
+            Method::Sleep { ms } => Some(made_at.saturating_add(ms as i64)),
+            _ => None,
+        });
         for (id, Undelivered { request, made_at, was_sent }) in undelivered {
             let answer = match &request.method {
                 Method::Call { tool } if was_sent => Answer::Now(Err(CallError::effect_unknown(format!(
