@@ -1,5 +1,5 @@
 // Plays an agent: sends the cells of examples/cells to codecell over MCP, and prints each with its answer.
-// usage: node agent.mjs PATH-TO-CODECELL
+// usage: node agent.mjs PATH-TO-CODECELL [--record DIR]
 import { mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -33,7 +33,7 @@ writeFileSync(config, JSON.stringify({ stateDir: scratch, browser }));
 
 const client = new Client({ name: "codecell-demo", version: "1.0.0" });
 try {
-  await client.connect(new StdioClientTransport({ command: process.argv[2], args: ["mcp", "--config", config] }));
+  await client.connect(new StdioClientTransport({ command: process.argv[2], args: ["mcp", "--config", config, ...process.argv.slice(3)] }));
   const { tools } = await client.listTools();
   console.log(`The site is at ${site.origin}. The agent's only tools are ${tools.map((tool) => tool.name).join(" and ")}.`);
 

@@ -31,6 +31,11 @@ pub(crate) fn parse_json(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(text).map(|Plain(value)| value)
 }
 
+/// [`parse_json`] for a field.
+pub(crate) fn plain_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+    deserializer.deserialize_any(PlainVisitor)
+}
+
 struct Plain(Value);
 
 impl<'de> Deserialize<'de> for Plain {

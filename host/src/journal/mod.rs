@@ -11,7 +11,7 @@ use codecell_runtime::protocol::{CellLimits, ClockReading, Request, Setup, Start
 
 pub(crate) use self::{
     calls::{Call, offer},
-    playback::{Departure, Playback, reply},
+    playback::{Departure, Playback, excerpt, reply},
     retry::{Found, Past, Retries, Retry, Reuse},
 };
 use crate::tool::{self, Outcome};

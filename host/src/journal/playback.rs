@@ -10,17 +10,21 @@ use codecell_runtime::{
 use super::{Entry, Journal, count_readings, written};
 use crate::{
     run::{Budget, Stop},
-    text::{parse_json, prefix_within},
+    text::parse_json,
     tool::{CallError, Outcome},
 };
 
-const MAX_SHOWN_BYTES: usize = 2000;
+const SHOWN_CHARS: usize = 600;
+const SHOWN_CHARS_BEFORE: usize = 200;
 
 /// The first point at which a cell did not do what its journal says.
 pub(crate) struct Departure {
     /// The recorded request, or the last one before the place.
     pub request: Option<u32>,
     pub position: Option<(u32, u32)>,
+    /// Whether the request at `position` is itself the difference. Otherwise the difference comes after it.
+    pub is_at_position: bool,
+    /// Each side is cut to the part around their first difference.
     pub recorded: String,
     pub happened: String,
 }
@@ -110,7 +114,9 @@ impl Playback {
             if !recorded.zip(made).is_some_and(|(recorded, made)| are_equal(recorded, made)) {
                 let expected = recorded.map_or("no request at this point".into(), show);
                 let happened = made.map_or_else(|| self.instead_of_a_request(), show);
-                return Err(self.departure(recorded.map(|request| request.id), expected, happened));
+                let departure = self.departure(recorded.map(|request| request.id), expected, happened);
+                let is_at_position = made.is_some_and(|request| request.position.is_some());
+                return Err(Departure { is_at_position, ..departure });
             }
             self.latest = made.map(|request| request.id);
         }
@@ -120,7 +126,7 @@ impl Playback {
     fn instead_of_a_request(&self) -> String {
         match &self.stop {
             None => "the cell made no such request, and waits".into(),
-            Some(Stop::Returned(value)) => format!("the cell returned {}", prefix_within(&value.text, MAX_SHOWN_BYTES)),
+            Some(Stop::Returned(value)) => format!("the cell returned {}", value.text),
             Some(Stop::Failed(failure)) => format!("the cell failed: {}", failure.message.text),
             Some(Stop::OutOfMemory) => "the cell ran out of memory".into(),
             Some(Stop::WorkerLost(cause)) => format!("the cell's engine was lost: {cause}"),
@@ -129,8 +135,24 @@ impl Playback {
     }
 
     pub fn departure(&self, request: Option<u32>, recorded: String, happened: String) -> Departure {
-        Departure { request: request.or(self.latest), position: self.position, recorded, happened }
+        let alike = recorded.chars().zip(happened.chars()).take_while(|(left, right)| left == right).count();
+        let [recorded, happened] = [recorded, happened].map(|side| excerpt(&side, alike));
+        Departure {
+            request: request.or(self.latest),
+            position: self.position,
+            is_at_position: false,
+            recorded,
+            happened,
+        }
     }
+}
+
+/// The part of `text` around its character number `focus`.
+pub(crate) fn excerpt(text: &str, focus: usize) -> String {
+    let skipped = focus.saturating_sub(SHOWN_CHARS_BEFORE);
+    let mut rest = text.chars().skip(skipped);
+    let shown: String = rest.by_ref().take(SHOWN_CHARS).collect();
+    format!("{}{shown}{}", if skipped > 0 { "…" } else { "" }, if rest.next().is_some() { "…" } else { "" })
 }
 
 pub(crate) fn reply(id: u32, outcome: Outcome) -> ToWorker {
@@ -147,7 +169,5 @@ fn are_equal(recorded: &Request, made: &Request) -> bool {
 }
 
 fn show(request: &Request) -> String {
-    let whole = written::Request::from(request).to_string();
-    let start = prefix_within(&whole, MAX_SHOWN_BYTES);
-    format!("{start}{}", if start.len() < whole.len() { "…" } else { "" })
+    written::Request::from(request).to_string()
 }

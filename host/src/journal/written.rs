@@ -146,6 +146,7 @@ impl fmt::Display for Request {
             Action::SaveResult => write!(f, "results.save({json})"),
             Action::LoadResult => write!(f, "results.load({text:?})"),
             Action::DeleteResult => write!(f, "results.delete({text:?})"),
+            Action::Store(key) if json.is_empty() => write!(f, "store({key:?}, undefined)"),
             Action::Store(key) => write!(f, "store({key:?}, {json})"),
             Action::Load(key) => write!(f, "load({key:?})"),
             Action::Image { mime_type, .. } => write!(f, "image({mime_type}: {text:?})"),

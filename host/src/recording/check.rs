@@ -8,14 +8,12 @@ use super::format::{self, Conclusion, Ending, Recording};
 use crate::{
     config::Limits,
     engine::PlaybackPools,
-    journal::{Departure, Entry, Journal, Playback, count_readings},
+    journal::{Departure, Entry, Journal, Playback, count_readings, excerpt},
 };
 
 /// The machine may be slower than the one that recorded.
 const PATIENCE: u32 = 3;
 const LEAST_TURN_LIMIT: Duration = Duration::from_secs(5);
-const SHOWN_BEFORE_DIFFERENCE: usize = 200;
-const SHOWN_CHARS: usize = 600;
 
 /// With its line in the recording.
 pub(super) type Fault = (usize, String);
@@ -66,7 +64,8 @@ pub(super) async fn check(
     let now = Conclusion::new(stop, &playback.budget, &limits);
     let items = 0..recorded.output.len().max(now.output.len());
     let differing_item = items.into_iter().find(|&index| recorded.output.get(index) != now.output.get(index));
-    if update {
+    // Accepting a timeout or a lost engine would leave a recording that checks no result.
+    if update && !matches!(now.ending, Ending::Stopped { .. }) {
         let has_changed = is_edited || differing_item.is_some() || recorded.ending != now.ending;
         return Ok(has_changed.then(|| format::write(&journal, timeout, now)));
     }
@@ -86,20 +85,15 @@ pub(super) async fn check(
     Ok(None)
 }
 
-fn describe(what: &str, Departure { position, recorded, happened, .. }: Departure, source: &str) -> String {
-    let alike = recorded.chars().zip(happened.chars()).take_while(|(left, right)| left == right).count();
-    let skipped = alike.saturating_sub(SHOWN_BEFORE_DIFFERENCE);
-    let [recorded, happened] = [recorded, happened].map(|side| excerpt(&side, skipped));
+fn describe(
+    what: &str,
+    Departure { position, is_at_position, recorded, happened, .. }: Departure,
+    source: &str,
+) -> String {
     let place = position.map(|(line, column)| {
         let text = source.lines().nth((line as usize).saturating_sub(1)).unwrap_or_default();
-        let lead = if what.contains("request") { "at" } else { "after" };
-        format!("\n  {lead} cell.js:{line}:{column}: {}", excerpt(text.trim(), 0))
+        let lead = if is_at_position { "at" } else { "after" };
+        format!("\n  {lead} cell.js:{line}:{column}: {}", excerpt(text, column as usize).trim())
     });
     format!("{what}{}\n  recorded: {recorded}\n  happened: {happened}", place.unwrap_or_default())
-}
-
-fn excerpt(text: &str, skipped: usize) -> String {
-    let mut rest = text.chars().skip(skipped);
-    let shown: String = rest.by_ref().take(SHOWN_CHARS).collect();
-    format!("{}{shown}{}", if skipped > 0 { "…" } else { "" }, if rest.next().is_some() { "…" } else { "" })
 }

@@ -1,6 +1,10 @@
 //! A recording: one JSON object a line. docs/recordings.md describes it. These types are the stored format.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use codecell_runtime::protocol::Setup;
 use serde::{Deserialize, Serialize};
@@ -12,6 +16,7 @@ use crate::{
     result::Status,
     run::{Budget, Stop},
     saved::SavedResults,
+    text::plain_json,
     tool::{Json, to_json},
 };
 
@@ -30,6 +35,7 @@ enum Line {
     Clock(written::Clock),
     Request(written::Request),
     Reply(written::Reply),
+    #[serde(deserialize_with = "plain_json")]
     Output(Value),
     Result(Ending),
 }
@@ -55,6 +61,7 @@ struct Manifest {
 #[serde(tag = "status", rename_all = "camelCase", deny_unknown_fields)]
 pub(super) enum Ending {
     Completed {
+        #[serde(deserialize_with = "plain_json")]
         value: Value,
     },
     Failed {
@@ -174,6 +181,7 @@ struct Reader {
     clock: Vec<codecell_runtime::protocol::ClockReading>,
     requests: Vec<codecell_runtime::protocol::Request>,
     output: Vec<Value>,
+    answered: HashSet<u32>,
     request_lines: HashMap<u32, usize>,
     output_lines: Vec<usize>,
 }
@@ -182,19 +190,29 @@ impl Reader {
     fn add(&mut self, line: Line, number: usize) -> Result<Option<Ending>, String> {
         match line {
             Line::CodecellRecording(_) => return Err("a second recording begins here".into()),
+            Line::Setup(_) if self.circumstances.is_some() => return Err("this is a second `setup` line".into()),
+            Line::Tool(entry) | Line::Server(entry) if !entry.get().starts_with('{') => {
+                return Err("this entry of the catalog is not an object".into());
+            }
             Line::Setup(circumstances) => self.circumstances = Some(circumstances),
             Line::Tool(tool) => self.manifest.tools.push(tool),
             Line::Server(server) => self.manifest.servers.push(server),
             Line::Source(line) => self.source.push(line),
             Line::Clock(clock) => self.clock.extend(clock.readings()),
             Line::Request(request) => {
-                self.requests.push(request.into());
-                self.request_lines.extend(self.requests.last().map(|request| (request.id, number)));
+                let request = codecell_runtime::protocol::Request::from(request);
+                if let Some(first) = self.request_lines.insert(request.id, number) {
+                    return Err(format!("line {first} makes request {} already", request.id));
+                }
+                self.requests.push(request);
             }
             Line::Reply(reply) if !self.request_lines.contains_key(&reply.id) => {
                 return Err(format!("this replies to request {}, which no earlier line makes", reply.id));
             }
             Line::Reply(reply) => {
+                if !self.answered.insert(reply.id) {
+                    return Err(format!("this is a second reply to request {}", reply.id));
+                }
                 self.end_turn();
                 self.delivered = Some(reply.id);
                 self.entries.push(Entry::Answered { id: reply.id, outcome: reply.outcome()?, at: 0 });

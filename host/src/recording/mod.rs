@@ -5,9 +5,9 @@ mod format;
 mod replay;
 
 use std::{
-    fs::{self, DirBuilder},
+    fs::{DirBuilder, File},
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
@@ -36,6 +36,7 @@ impl Recorder {
     pub fn prepare(self) -> Result<Self, String> {
         let (path, folder) = match &self {
             Self::File(path) if path.is_dir() => return Err(format!("{} is a folder. Name a file.", path.display())),
+            Self::File(path) if is_written_through(path) && path.exists() => return Ok(self),
             Self::File(path) => (path, folder_of(path)),
             Self::Folder(folder) => (folder, folder.as_path()),
         };
@@ -74,10 +75,16 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// The file is private, and appears whole or not at all. A device or a link is written through, not replaced.
+/// A device or a link is not replaced.
+fn is_written_through(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| !found.is_file())
+}
+
+/// A new file is private. An ordinary one appears whole or not at all.
 fn save(path: &Path, text: &str) -> io::Result<()> {
-    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return fs::write(path, text);
+    if is_written_through(path) {
+        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+        return file.write_all(text.as_bytes());
     }
     let mut file = NamedTempFile::new_in(folder_of(path))?;
     file.write_all(text.as_bytes())?;

@@ -33,8 +33,8 @@ export const configFile = (config) =>
   file("config.json", JSON.stringify({ stateDir: scratch(), browser: { enabled: false }, ...config }));
 
 /** Starts `codecell mcp`, which ends with the test `t`. */
-export async function start(t, config = {}, { env, binary = BINARY } = {}) {
-  const args = ["mcp", "--config", configFile(config)];
+export async function start(t, config = {}, { env, binary = BINARY, args: more = [] } = {}) {
+  const args = ["mcp", "--config", configFile(config), ...more];
   const transport = new StdioClientTransport({ command: binary, args, env: { ...process.env, ...env }, stderr: "pipe" });
   let log = "";
   transport.stderr.on("data", (chunk) => (log += chunk));
