@@ -36,7 +36,7 @@ pub(crate) struct Host {
     pub closing: CancellationToken,
     pub missing_layers: MissingLayers,
     launch: Launch,
-    upstreams: Upstreams,
+    pub upstreams: Upstreams,
     pub browser: Option<Arc<SharedBrowser>>,
     latest: Mutex<Latest>,
 }

@@ -6,14 +6,14 @@ use url::Url;
 
 use crate::devtools::Session;
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
     camera: Vec<Origin>,
     microphone: Vec<Origin>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 struct Origin(String);
 

@@ -2,12 +2,14 @@
 
 use std::{
     io::{self, Write},
+    path::Path,
     process::ExitCode,
     sync::Arc,
 };
 
-use super::{Problem, with_host};
+use super::{Problem, runs::printable, with_host};
 use crate::{
+    catalog::Source,
     client::Client,
     config::{Config, ConfigError},
     host::Host,
@@ -24,18 +26,23 @@ enum Verdict {
 }
 
 struct Check {
-    subject: &'static str,
+    subject: String,
     verdict: Verdict,
     /// What was found and, unless it passed, what to do.
     finding: String,
 }
 
 pub(super) fn run(config: Result<Config, ConfigError>) -> Result<ExitCode, Problem> {
-    let mut checks = vec![configuration(&config)];
-    // The other checks are worth having even if the file is at fault. None of them needs a server.
-    let config = Config { servers: Vec::new(), ..config.unwrap_or_default() };
+    let mut checks = configuration(&config);
+    // The other checks are worth having even if the file is at fault.
+    let config = config.unwrap_or_default();
+    let names: Vec<_> = config.servers.iter().map(|server| server.name.clone()).collect();
+    let state = state_folder(&config.state_dir);
     with_host(config, async |host| {
-        checks.extend(engine(host).await);
+        checks.extend(engine(host.clone()).await);
+        checks.push(state);
+        checks.extend(names.iter().map(|name| server(name, &host)));
+        checks.extend(browser(&host).await);
         Ok(report(&checks)?)
     })
 }
@@ -47,17 +54,69 @@ fn report(checks: &[Check]) -> io::Result<ExitCode> {
             Verdict::Warn => "warn",
             Verdict::Fail => "FAIL",
         };
-        writeln!(io::stdout(), "{verdict}  {subject}: {}", finding.replace('\n', " "))?;
+        writeln!(io::stdout(), "{verdict}  {}", printable(&format!("{subject}: {finding}")).replace('\n', " "))?;
     }
     Ok(ExitCode::from(u8::from(checks.iter().any(|check| check.verdict == Verdict::Fail))))
 }
 
-fn configuration(config: &Result<Config, ConfigError>) -> Check {
-    let (verdict, finding) = match config {
-        Ok(config) => (Verdict::Pass, format!("valid; servers: {}", config.servers.len())),
-        Err(error) => (Verdict::Fail, error.to_string()),
+fn configuration(config: &Result<Config, ConfigError>) -> Vec<Check> {
+    let check = |verdict, finding| Check { subject: "configuration".into(), verdict, finding };
+    match config {
+        Ok(Config { file: Some(file), servers, warnings, .. }) => {
+            let valid = check(Verdict::Pass, format!("{} is valid; servers: {}", file.display(), servers.len()));
+            std::iter::once(valid).chain(warnings.iter().map(|text| check(Verdict::Warn, text.clone()))).collect()
+        }
+        Ok(_) => vec![check(Verdict::Pass, "no file, so the browser is the only tool".into())],
+        Err(error) => vec![check(Verdict::Fail, error.to_string())],
+    }
+}
+
+fn state_folder(folder: &Path) -> Check {
+    use std::os::unix::fs::DirBuilderExt;
+    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    let (verdict, finding) = match made.and_then(|()| tempfile::tempfile_in(folder)?.write_all(b"test")) {
+        Ok(()) => (Verdict::Pass, "can be written".into()),
+        Err(error) => (Verdict::Fail, format!("cannot be written: {error}. Mend that, or set `stateDir`.")),
     };
-    Check { subject: "configuration", verdict, finding }
+    Check { subject: "state folder".into(), verdict, finding: format!("{} {finding}", folder.display()) }
+}
+
+/// The servers have had their time to start, since a cell has run.
+fn server(name: &str, host: &Host) -> Check {
+    let opening = format!("MCP server {name:?} ");
+    let trouble = host.upstreams.warnings().iter().find_map(|text| text.strip_prefix(&opening).map(str::to_owned));
+    let tools = host.upstreams.sources().into_iter().find_map(|source| match source {
+        Source::Global { server, tools, .. } | Source::Namespace { server, tools, .. } if server == name => {
+            Some(tools.len())
+        }
+        _ => None,
+    });
+    let (verdict, finding) = match (trouble, tools) {
+        (None, Some(tools)) => (Verdict::Pass, format!("started; tools: {tools}")),
+        (trouble, _) => (Verdict::Fail, trouble.unwrap_or_else(|| "is not up. RUST_LOG=debug shows why.".into())),
+    };
+    Check { subject: format!("server {name}"), verdict, finding }
+}
+
+/// The browser's own checks, which launch nothing.
+async fn browser(host: &Host) -> Vec<Check> {
+    let whole = |verdict, finding| vec![Check { subject: "browser".into(), verdict, finding }];
+    let Some(browser) = &host.browser else { return whole(Verdict::Pass, "off, by `browser.enabled`".into()) };
+    let report = match browser.call([("action".to_owned(), "doctor".into())].into_iter().collect()).await {
+        Ok(report) => report,
+        Err(problem) => return whole(Verdict::Fail, problem),
+    };
+    let checks = report["checks"].as_array().into_iter().flatten().map(|check| {
+        let [status, id, summary, fix] =
+            ["status", "id", "summary", "fixHint"].map(|key| check[key].as_str().unwrap_or_default());
+        let verdict = match status {
+            "fail" => Verdict::Fail,
+            "warn" => Verdict::Warn,
+            _ => Verdict::Pass,
+        };
+        Check { subject: format!("browser ({id})"), verdict, finding: format!("{summary} {fix}").trim_end().into() }
+    });
+    checks.collect()
 }
 
 /// Runs a cell, whose worker tells the host of any layer that it lacks.
@@ -69,7 +128,7 @@ async fn engine(host: Arc<Host>) -> Vec<Check> {
             other => (Verdict::Fail, format!("`return 6 * 7;` gave {}", serde_json::json!(other))),
         };
     let layers = LAYERS.iter().map(|layer| sandbox(layer, &host, verdict == Verdict::Pass));
-    std::iter::once(Check { subject: "engine", verdict, finding }).chain(layers).collect()
+    std::iter::once(Check { subject: "engine".into(), verdict, finding }).chain(layers).collect()
 }
 
 fn sandbox(layer: &Layer, host: &Host, a_cell_ran: bool) -> Check {
@@ -81,5 +140,5 @@ fn sandbox(layer: &Layer, host: &Host, a_cell_ran: bool) -> Check {
     } else {
         (Verdict::Warn, "unknown, because no cell ran".into())
     };
-    Check { subject: layer.name, verdict, finding }
+    Check { subject: layer.name.into(), verdict, finding }
 }

@@ -10,12 +10,11 @@ use std::{
 
 use serde_json::Value;
 
-use super::Problem;
+use super::{Problem, activity::showing, runs::printable};
 use crate::{
     client::{Client, MAX_SOURCE_BYTES},
     host::Host,
     result::{CellResult, RetryOffer, Status},
-    run::CallOptions,
 };
 
 #[derive(clap::Args)]
@@ -83,14 +82,19 @@ pub(super) fn read_source(name: &str, reader: io::Result<impl Read>) -> Result<S
 impl Cell {
     pub async fn run(self, host: Arc<Host>) -> Result<ExitCode, Problem> {
         let client = Client::new(host);
-        let options = || CallOptions { await_results: true, activity: None };
-        let mut result = match &self.retry_of {
-            Some(retry_id) => client.retry(self.source, retry_id, self.rerun, options()).await,
-            None => client.exec(self.source, options()).await,
-        };
+        let mut result = showing(async |options| match &self.retry_of {
+            Some(retry_id) => client.retry(self.source, retry_id, self.rerun, options).await,
+            None => client.exec(self.source, options).await,
+        })
+        .await;
         let (mut output, mut warnings) = (Vec::new(), Vec::new());
         loop {
-            warnings.append(&mut result.warnings);
+            for warning in std::mem::take(&mut result.warnings) {
+                if !warnings.contains(&warning) {
+                    let _ = writeln!(io::stderr(), "warning: {}", printable(&warning));
+                    warnings.push(warning);
+                }
+            }
             for item in std::mem::take(&mut result.output) {
                 if !self.json {
                     print(item.get("text").or(item.get("value")).unwrap_or(&item))?;
@@ -101,7 +105,7 @@ impl Cell {
                 }
             }
             let Status::Waiting { run_id, .. } = &result.status else { break };
-            result = client.wait(run_id, options()).await;
+            result = showing(async |options| client.wait(run_id, options).await).await;
         }
 
         let status = if matches!(result.status, Status::Failed(_)) { ExitCode::FAILURE } else { ExitCode::SUCCESS };

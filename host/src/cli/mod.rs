@@ -1,16 +1,17 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
+mod activity;
 mod browser;
 mod doctor;
 mod exec;
+mod log;
 mod replay;
 mod runs;
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{io::Write, path::PathBuf, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 use crate::{
     config::{Config, ConfigError},
@@ -26,6 +27,9 @@ struct Arguments {
     /// The configuration file [default: $CODECELL_CONFIG, or codecell/config.json in your configuration folder]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The form of the log on stderr. RUST_LOG=info adds a line for each run, and debug one for each call
+    #[arg(long, global = true, value_name = "FORMAT", env = "CODECELL_LOG_FORMAT", default_value = "text")]
+    log_format: log::Format,
     #[command(subcommand)]
     command: Command,
 }
@@ -51,9 +55,15 @@ enum Command {
     /// Drive the browser that cells use; its tabs and refs last from one command to the next
     #[command(after_help = browser::EXAMPLES)]
     Browser(browser::Arguments),
-    /// Check the configuration, the engine and each layer of the sandbox
+    /// Check the configuration, each server, the sandbox, the state folder and the browser
     #[command(after_help = "Example:\n  codecell doctor --config codecell.json")]
     Doctor,
+    /// Print the script that completes codecell's commands in a shell
+    #[command(after_help = "Example:\n  codecell completions fish > ~/.config/fish/completions/codecell.fish")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of the configuration file
+    #[command(after_help = "Example:\n  codecell config-schema > config.schema.json")]
+    ConfigSchema,
 }
 
 /// Why a command could not do its work.
@@ -79,13 +89,8 @@ impl From<ConfigError> for Problem {
 pub fn main() -> ExitCode {
     crate::init();
     let arguments = Arguments::parse();
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,rmcp=error"));
-    // At its most verbose, the WebSocket client would log the credentials of a `cdpUrl`.
-    let filter = filter.add_directive("tungstenite::handshake::client=off".parse().expect("a valid directive"));
-    let is_terminal = std::io::stderr().is_terminal();
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(is_terminal);
-    // Otherwise a closed stderr is reported on stderr, which panics.
-    log.log_internal_errors(false).init();
+    let reports_servers = matches!(arguments.command, Command::Exec(_) | Command::Doctor);
+    log::start(arguments.log_format, reports_servers);
 
     let (message, status) = match run(arguments) {
         Ok(status) => return status,
@@ -96,11 +101,20 @@ pub fn main() -> ExitCode {
     ExitCode::from(status)
 }
 
-fn run(Arguments { config: config_path, command }: Arguments) -> Result<ExitCode, Problem> {
+fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<ExitCode, Problem> {
     let config = Config::load(config_path.as_deref());
     match command {
         Command::Browser(arguments) => browser::run(arguments, config?, config_path),
         Command::Doctor => doctor::run(config),
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "codecell", &mut script);
+            Ok(std::io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS)?)
+        }
+        Command::ConfigSchema => {
+            Ok(writeln!(std::io::stdout(), "{:#}", crate::config::schema::published()).map(|()| ExitCode::SUCCESS)?)
+        }
         Command::Replay(arguments) => replay::run(arguments),
         Command::Runs(arguments) => block_on(runs::run(arguments, config?)),
         Command::Mcp { record } => {

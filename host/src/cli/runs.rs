@@ -124,7 +124,7 @@ fn fields(run: &Summary, journal: &Journal, calls: Value) -> Value {
 }
 
 /// A cell's text must not act on the terminal.
-fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     let is_harmful = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
     text.replace("\r\n", "\n")
         .chars()

@@ -43,19 +43,30 @@ impl Default for Limits {
 }
 
 /// The section as it stands in the file. No number is an error: a wrong one gives the default.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object of limits")]
-struct Written {
+#[schemars(rename = "Limits", description = "What one cell may use. A number out of range is clamped.")]
+pub(super) struct Written {
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     timeout_ms: Value,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     memory_limit_bytes: Value,
+    #[schemars(with = "Option<String>", extend("enum" = ["fork", "spawn", null]))]
     workers: Option<WorkerMode>,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     max_output_bytes: Value,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     max_snapshot_bytes: Value,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     max_pending_tool_calls: Value,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     snapshot_ttl_seconds: Value,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     max_waiting_runs: Value,
     durable: Option<bool>,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     search_default_limit: Value,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     max_search_limit: Value,
 }
 

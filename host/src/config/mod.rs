@@ -1,6 +1,10 @@
 //! Finds and reads the configuration file.
 
+mod keys;
 mod limits;
+mod nesting;
+mod reader;
+pub(crate) mod schema;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -11,13 +15,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, de::DeserializeOwned};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(crate) use limits::Limits;
 pub(crate) use server::{Endpoint, Exposure, Program, ServerConfig};
 
 use crate::recording::Recorder;
+use nesting::Lineage;
+use reader::Reader;
 
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 /// The JSON5 parser recurses, and has no limit of its own.
@@ -31,6 +38,9 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) browser: codecell_browser::Settings,
     pub(crate) state_dir: PathBuf,
+    /// The file that was read, and what of it is ignored.
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) warnings: Vec<String>,
     /// Set from the command line.
     pub(crate) recorder: Option<Recorder>,
 }
@@ -43,15 +53,51 @@ pub struct ConfigError {
     problem: String,
 }
 
-#[derive(Deserialize)]
+/// The configuration file of codecell. docs/configuration.md describes each key.
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(title = "codecell configuration")]
 struct Written {
-    mcp_servers: Option<Map<String, Value>>,
-    code_mode: Option<Limits>,
+    /// The MCP servers whose tools cells call, by name.
+    #[schemars(with = "ServersSchema")]
+    mcp_servers: Servers,
+    /// What one cell may use.
+    #[schemars(with = "Option<limits::Written>")]
+    code_mode: Option<Value>,
     browser: Option<codecell_browser::Settings>,
+    /// The folder for what outlasts a process. A relative path starts from this file's folder.
     state_dir: Option<PathBuf>,
+    /// `mcpServers`, as in VS Code's mcp.json.
+    #[schemars(with = "ServersSchema")]
+    servers: Servers,
+    mcp: Option<Mcp>,
+    /// `mcpServers`, as in VS Code's settings.
+    #[serde(rename = "mcp.servers")]
+    #[schemars(with = "ServersSchema")]
+    dotted_servers: Servers,
+    tools: Option<Tools>,
     #[serde(rename = "$schema")]
     _schema: Option<String>,
+}
+
+/// Read entry by entry, in the order of the file.
+type Servers = Option<Map<String, Value>>;
+type ServersSchema = Option<std::collections::BTreeMap<String, server::Written>>;
+
+/// Where OpenClaw and VS Code's settings have their servers.
+#[derive(Deserialize, JsonSchema)]
+#[serde(expecting = "an object")]
+struct Mcp {
+    #[schemars(with = "ServersSchema")]
+    servers: Servers,
+}
+
+/// Where OpenClaw has its limits.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+struct Tools {
+    #[schemars(schema_with = "schema::limits_or_switch")]
+    code_mode: Option<Value>,
 }
 
 impl Default for Config {
@@ -61,6 +107,8 @@ impl Default for Config {
             limits: Limits::default(),
             browser: Default::default(),
             state_dir: default_state_dir(),
+            file: None,
+            warnings: Vec::new(),
             recorder: None,
         }
     }
@@ -77,10 +125,10 @@ impl Config {
             return Ok(Self::default());
         };
         let _span = tracing::warn_span!("configuration", file = %path.display()).entered();
-        read(&path).and_then(|text| Self::parse(&text)).map_err(|problem| ConfigError { path, problem })
+        read(&path).and_then(|text| Self::parse(&text, &path)).map_err(|problem| ConfigError { path, problem })
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    fn parse(text: &str, file: &Path) -> Result<Self, String> {
         check_nesting(text)?;
         let document: Value = json5::from_str(text).map_err(|error| {
             format!("{error}. Correct the syntax: the file holds one JSON or JSON5 object, `{{}}` at the least.")
@@ -88,19 +136,34 @@ impl Config {
         if !document.is_object() {
             return Err(r#"it is not an object. Write it as { "mcpServers": { … } }."#.into());
         }
-        let written: Written = section("", document)?;
-        let mut servers = Vec::new();
-        for (name, entry) in written.mcp_servers.unwrap_or_default() {
-            servers.extend(section::<server::Written>(&format!("mcpServers.{name}."), entry)?.resolve(name)?);
-        }
+        let mut reader = Reader::default();
+        let written: Written = reader.section(&[], document)?;
+        let blocks: [(&[&str], _); 4] = [
+            (&["mcpServers"], written.mcp_servers),
+            (&["servers"], written.servers),
+            (&["mcp", "servers"], written.mcp.and_then(|mcp| mcp.servers)),
+            (&["mcp.servers"], written.dotted_servers),
+        ];
+        let state_dir = written.state_dir.filter(|folder| !folder.as_os_str().is_empty());
         Ok(Self {
-            servers,
-            limits: written.code_mode.unwrap_or_default(),
+            servers: reader.servers(blocks, &Lineage::of(file))?,
+            limits: reader.limits(written.tools.and_then(|tools| tools.code_mode), written.code_mode)?,
             browser: written.browser.unwrap_or_default(),
-            state_dir: written.state_dir.unwrap_or_else(default_state_dir),
-            recorder: None,
+            state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate(&folder, file))?,
+            file: Some(file.to_owned()),
+            warnings: reader.warnings,
+            ..Self::default()
         })
     }
+}
+
+/// An MCP client chooses the working folder, so a relative path starts from the file instead.
+fn locate(state_dir: &Path, file: &Path) -> Result<PathBuf, String> {
+    let folder = match state_dir.strip_prefix("~") {
+        Ok(rest) => dirs::home_dir().ok_or("stateDir starts with ~, but there is no home folder. Set HOME.")?.join(rest),
+        Err(_) => file.with_file_name("").join(state_dir),
+    };
+    std::path::absolute(folder).map_err(|error| format!("stateDir: {error}. Give an absolute path."))
 }
 
 fn default_state_dir() -> PathBuf {
@@ -134,16 +197,4 @@ fn check_nesting(text: &str) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-/// Reads one part of the file, whose keys are shown after `prefix`.
-fn section<T: DeserializeOwned>(prefix: &str, value: Value) -> Result<T, String> {
-    let mut warn = |key: serde_ignored::Path| {
-        // serde_ignored shows each `Option` on the way as `?`.
-        tracing::warn!("unknown key {prefix}{} is ignored", key.to_string().replace("?.", ""));
-    };
-    serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut warn)).map_err(|error| {
-        let key = format!("{prefix}{}", error.path());
-        format!("{}: {}. Correct that value, or remove it.", key.trim_end_matches('.'), error.inner())
-    })
 }

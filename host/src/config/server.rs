@@ -45,7 +45,8 @@ pub(crate) enum Exposure {
 }
 
 /// The entry as it stands in the file.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Server")]
 #[serde(rename_all = "camelCase", expecting = r#"an object such as { "command": "npx", "args": [] }"#)]
 pub(super) struct Written {
     command: Option<String>,

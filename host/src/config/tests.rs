@@ -17,7 +17,13 @@ fn load(contents: impl AsRef<[u8]>) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("mine.json");
     std::fs::write(&path, contents).unwrap();
-    Config::load(Some(&path)).map_err(|error| error.to_string())
+    let mut config = Config::load(Some(&path)).map_err(|error| error.to_string())?;
+    for server in &mut config.servers {
+        if let Endpoint::Stdio(program) = &mut server.endpoint {
+            program.env.remove(nesting::VARIABLE);
+        }
+    }
+    Ok(config)
 }
 
 fn limits(section: &str) -> Limits {

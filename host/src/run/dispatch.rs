@@ -16,7 +16,7 @@ use crate::{
     journal::{Entry, Found, Head, Journal, Reuse, now_ms},
     saved::{MAX_REFERENCE_BYTES, Writes},
     text::prefix_within,
-    tool::{CallError, Json, to_json},
+    tool::{CallError, Json, Outcome, to_json},
 };
 
 /// More of a query would cost time and not improve its matches.
@@ -59,7 +59,8 @@ impl Dispatcher {
             _ => self.reuse.next_number(),
         };
         self.note(journal, Entry::Sent { id, n, at: now_ms() });
-        let outcome = Box::pin(call.send().instrument(tracing::debug_span!("call", id, tool)));
+        let span = tracing::debug_span!("call", id, tool);
+        let outcome = if span.is_disabled() { call.send() } else { Box::pin(logged(call.send()).instrument(span)) };
         Answer::Later { tool: tool.to_owned(), outcome }
     }
 
@@ -117,6 +118,15 @@ impl Dispatcher {
             }
         })
     }
+}
+
+/// Arguments, results and error messages hold the user's data, so they stay out of the log.
+async fn logged(call: impl Future<Output = Outcome>) -> Outcome {
+    let start = std::time::Instant::now();
+    let outcome = call.await;
+    let code = outcome.as_ref().err().map(|error| tracing::field::debug(error.code));
+    tracing::debug!(ok = outcome.is_ok(), code, ms = start.elapsed().as_millis() as u64, "call ended");
+    outcome
 }
 
 fn json(text: &str) -> Result<Json, CallError> {

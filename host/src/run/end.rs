@@ -26,6 +26,8 @@ impl Run {
         let mut result = self.final_result(stop);
         result.warnings.extend(recording.inspect_err(|fault| tracing::warn!("{fault}")).err());
 
+        self.log_end(&result.status);
+
         let has_failed = matches!(result.status, Status::Failed(_)) && departure.is_none();
         let past = (self.journal.is_whole() && (has_failed || is_cut)).then(|| self.journal.past());
         let past = past.filter(|past| is_cut || !past.calls.is_empty());
@@ -48,6 +50,18 @@ impl Run {
         tokio::task::yield_now().await;
         self.worker = None;
         self.dispatcher.generation.pool.restock().await;
+    }
+
+    /// The value and the error's text hold the user's data, so they stay out of the log.
+    fn log_end(&self, status: &Status) {
+        let code = if let Status::Failed(failure) = status { Some(failure.code) } else { None };
+        tracing::info!(
+            status = if code.is_some() { "failed" } else { "completed" },
+            code = code.map(|code| serde_json::json!(code)).as_ref().and_then(|code| code.as_str()),
+            calls = self.journal.calls().len(),
+            ms = self.started.elapsed().as_millis() as u64,
+            "run ended"
+        );
     }
 
     fn final_result(&mut self, stop: Stop) -> CellResult {

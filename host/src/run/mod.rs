@@ -88,6 +88,8 @@ fn random_seed() -> [u32; 4] {
 
 struct Run {
     id: Uuid,
+    /// When this process took the run on.
+    started: std::time::Instant,
     client: Arc<Client>,
     dispatcher: Dispatcher,
     /// A suspended run may lose its worker. The journal then makes another.
@@ -124,6 +126,7 @@ impl Run {
             keeper: Keeper::new(client.host.database.clone(), id, client.host.limits.waiting_ttl),
             client,
             worker: None,
+            started: std::time::Instant::now(),
             is_busy: false,
             delivered: None,
             clock: Vec::new(),

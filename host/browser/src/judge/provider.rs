@@ -14,7 +14,7 @@ const MAX_TIMEOUT_MS: u64 = 30_000;
 const MAX_REPLY_BYTES: usize = 8 << 20;
 
 /// `browser.decision`. docs/browser-judge.md describes each key.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Provider {
     base_url: String,

@@ -24,7 +24,7 @@ pub(crate) use refusal::Refusal;
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `browser.ssrfPolicy`. docs/browser.md describes each key.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SsrfPolicy {
     allowed_hostnames: Vec<HostPattern>,

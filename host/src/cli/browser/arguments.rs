@@ -64,14 +64,19 @@ pub(super) enum Command {
 #[serde(tag = "action", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub(super) enum Action {
     /// Say whether the browser runs, without starting it
+    #[command(after_help = "Example:\n  codecell browser status")]
     Status,
     /// Start the browser
+    #[command(after_help = "Example:\n  codecell browser start")]
     Start,
     /// End a launched browser, or disconnect from an attached one
+    #[command(after_help = "Example:\n  codecell browser stop")]
     Stop,
     /// List the profiles
+    #[command(after_help = "Example:\n  codecell browser profiles")]
     Profiles,
     /// List the tabs
+    #[command(after_help = "Example:\n  codecell browser tabs")]
     Tabs,
     /// Open an address in a new tab
     #[command(after_help = "Example:\n  codecell browser open https://example.com --label docs")]
@@ -82,18 +87,21 @@ pub(super) enum Action {
         label: Option<String>,
     },
     /// Bring a tab forward, and make it the current one
+    #[command(after_help = "Example:\n  codecell browser focus docs")]
     Focus {
         /// A label, or an id such as t1
         #[arg(value_name = "ID")]
         target_id: String,
     },
     /// Close a tab
+    #[command(after_help = "Example:\n  codecell browser close t2")]
     Close {
         /// A label, or an id such as t1 [default: the current tab]
         #[arg(value_name = "ID")]
         target_id: Option<String>,
     },
     /// Load an address in a tab, and wait for it
+    #[command(after_help = "Example:\n  codecell browser navigate https://example.com --target-id docs")]
     Navigate {
         url: String,
         #[command(flatten)]
@@ -101,6 +109,7 @@ pub(super) enum Action {
         tab: Target,
     },
     /// Print a page's text
+    #[command(after_help = "Example:\n  codecell browser text --selector main")]
     Text {
         #[command(flatten)]
         #[serde(flatten)]
@@ -167,6 +176,7 @@ pub(super) struct Part {
 #[derive(Subcommand)]
 pub(super) enum Tab {
     /// Focus the Nth tab of `tabs`, counted from 1
+    #[command(after_help = "Example:\n  codecell browser tab select 2")]
     Select {
         #[arg(value_name = "N")]
         position: NonZeroUsize,

@@ -1,0 +1,27 @@
+//! The log, on stderr.
+
+use std::io::{self, IsTerminal};
+
+use tracing_subscriber::EnvFilter;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Format {
+    Text,
+    /// One object a line
+    Json,
+}
+
+/// `reports_servers`: the command itself says which servers are not up, so by default the log does not.
+pub(super) fn start(format: Format, reports_servers: bool) {
+    let usual = if reports_servers { "warn,codecell::upstream=error,codecell::upstream::tools=warn" } else { "warn" };
+    let wanted = std::env::var("RUST_LOG").ok().filter(|wanted| !wanted.is_empty()).unwrap_or_else(|| usual.into());
+    // These libraries log whole messages, with their arguments and results, so they must be asked for by name.
+    // The WebSocket handshake holds the credentials of a `cdpUrl`, and is never logged.
+    let filter = EnvFilter::new(format!("rmcp=off,tungstenite=off,{wanted},tungstenite::handshake::client=off"));
+    // With internal errors on, a closed stderr is reported on stderr, which panics.
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).log_internal_errors(false);
+    match format {
+        Format::Text => log.with_ansi(io::stderr().is_terminal()).init(),
+        Format::Json => log.json().init(),
+    }
+}

@@ -1,0 +1,66 @@
+//! What to say about a key that codecell does not read.
+
+use serde_json::Value;
+
+use super::schema;
+
+/// Claude Desktop, Claude Code, VS Code and OpenClaw keep these beside their servers.
+const OTHERS_AT_TOP: &str = "globalShortcut preferences isUsingBuiltInNodeForMcp isDxtAutoUpdatesEnabled projects \
+    inputs sandbox acp agents approvals auth bindings broadcast canvasHost channels cli commands cron diagnostics \
+    discovery env gateway hooks logging memory messages meta models nodeHost plugins secrets session skills talk ui \
+    update web wizard";
+const OTHERS_IN_SERVER: &str =
+    "alwaysAllow autoApprove description dev enabled gallery icon name source transport transportType version";
+const OTHERS_IN_CODE_MODE: &str = "enabled executor languages mode runtime";
+const OTHERS_IN_BROWSER: &str = "color tabCleanup remoteCdpTimeoutMs remoteCdpHandshakeTimeoutMs";
+
+/// The warning for the key at `path`. There is none for a key that belongs to another program.
+pub(super) fn warning(path: &[String]) -> Option<String> {
+    let path: Vec<&str> = path.iter().map(String::as_str).collect();
+    let (key, parents) = path.split_last()?;
+    let is_among = |keys: &str| keys.split(' ').any(|other| other == *key);
+    let is_anothers = match parents {
+        // VS Code's settings look like `editor.fontSize` and `[rust]`.
+        [] => is_among(OTHERS_AT_TOP) || key.contains(['.', '[']) && !is_dotted_setting(key),
+        ["mcpServers" | "servers" | "mcp.servers", _] | ["mcp", "servers", _] => is_among(OTHERS_IN_SERVER),
+        ["codeMode"] | ["tools", "codeMode"] => is_among(OTHERS_IN_CODE_MODE),
+        ["browser"] | ["browser", "profiles", _] => is_among(OTHERS_IN_BROWSER),
+        _ => false,
+    };
+    if is_anothers {
+        return None;
+    }
+    let advice = match nearest(key, parents) {
+        _ if parents.is_empty() && is_dotted_setting(key) => ". Write it as nested objects.".into(),
+        Some(known) => format!(". Did you mean {known:?}?"),
+        // All else in these two sections is another program's.
+        None if matches!(parents, ["mcp" | "tools"]) => return None,
+        None => String::new(),
+    };
+    Some(format!("unknown key {} is ignored{advice}", path.join(".").escape_debug()))
+}
+
+fn is_dotted_setting(key: &str) -> bool {
+    ["codeMode.", "browser.", "mcpServers.", "tools.codeMode"].iter().any(|section| key.starts_with(section))
+}
+
+fn nearest(key: &str, parents: &[&str]) -> Option<String> {
+    let key = key.to_lowercase();
+    let schema = schema::inlined();
+    let section = parents.iter().try_fold(&schema, |section, name| {
+        let section = object_form(section);
+        section["properties"].get(name).or(section.get("additionalProperties"))
+    })?;
+    let known = object_form(section)["properties"].as_object()?.keys();
+    let likeness = |known: &str| {
+        let known = known.to_lowercase();
+        strsim::jaro_winkler(&key, &known).max(strsim::normalized_damerau_levenshtein(&key, &known))
+    };
+    let (score, best) = known.map(|known| (likeness(known), known)).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score >= 0.8).then(|| best.clone())
+}
+
+fn object_form(schema: &Value) -> &Value {
+    let mut forms = schema["anyOf"].as_array().into_iter().flatten();
+    forms.find(|form| form.get("properties").is_some()).unwrap_or(schema)
+}

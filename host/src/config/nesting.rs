@@ -1,0 +1,46 @@
+//! A client's list of servers names codecell too. Pasted whole, it must not make codecell start itself without end.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+/// Given to each server: a mark for the configuration file of each codecell above it.
+pub(super) const VARIABLE: &str = "CODECELL_ANCESTORS";
+const MAX_ANCESTORS: usize = 4;
+
+pub(super) struct Lineage {
+    file: PathBuf,
+    /// The value of `VARIABLE` for this process's servers.
+    marks: String,
+    /// Whether starting the file's servers would go round in a circle.
+    pub is_circular: bool,
+}
+
+impl Lineage {
+    pub fn of(file: &Path) -> Self {
+        let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+        let mark = format!("{:.16x}", Sha256::digest(file.as_os_str().as_encoded_bytes()));
+        let above = std::env::var(VARIABLE).unwrap_or_default();
+        let is_circular = above.contains(&mark) || above.split_whitespace().count() >= MAX_ANCESTORS;
+        Self { file, marks: format!("{mark} {above}"), is_circular }
+    }
+
+    /// Whether the entry plainly runs codecell, with no configuration of its own.
+    pub fn is_self(&self, entry: &Value) -> bool {
+        let mut args = entry["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let named = match args.find(|arg| arg.starts_with("--config")) {
+            Some(flag) => flag.strip_prefix("--config=").or_else(|| args.next()),
+            None => entry["env"]["CODECELL_CONFIG"].as_str(),
+        };
+        entry["command"].as_str().is_some_and(|command| Path::new(command).ends_with("codecell"))
+            && named.is_none_or(|named| Path::new(named).canonicalize().is_ok_and(|named| named == self.file))
+    }
+
+    /// Lets a codecell that the entry starts in any other way, such as through a script, know what is above it.
+    pub fn mark(&self, entry: &mut Value) {
+        if entry["command"].is_string() && matches!(entry["env"], Value::Null | Value::Object(_)) {
+            entry["env"][VARIABLE] = json!(self.marks);
+        }
+    }
+}
