@@ -160,7 +160,9 @@ impl Config {
 /// An MCP client chooses the working folder, so a relative path starts from the file instead.
 fn locate(state_dir: &Path, file: &Path) -> Result<PathBuf, String> {
     let folder = match state_dir.strip_prefix("~") {
-        Ok(rest) => dirs::home_dir().ok_or("stateDir starts with ~, but there is no home folder. Set HOME.")?.join(rest),
+        Ok(rest) => {
+            dirs::home_dir().ok_or("stateDir starts with ~, but there is no home folder. Set HOME.")?.join(rest)
+        }
         Err(_) => file.with_file_name("").join(state_dir),
     };
     std::path::absolute(folder).map_err(|error| format!("stateDir: {error}. Give an absolute path."))

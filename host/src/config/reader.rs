@@ -51,7 +51,9 @@ impl Reader {
             let block = place.join(".");
             for (name, mut entry) in entries.unwrap_or_default() {
                 if !names.insert(name.clone()) {
-                    self.warn(format!("{block}.{name} is ignored: another block has a server of that name. Rename one."));
+                    self.warn(format!(
+                        "{block}.{name} is ignored: another block has a server of that name. Rename one."
+                    ));
                 } else if lineage.is_self(&entry) {
                     tracing::info!("{block}.{name} is codecell itself, and is left out");
                 } else if entry["enabled"] != false {

@@ -27,7 +27,9 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SsrfPolicy {
+    #[schemars(with = "Vec<String>")]
     allowed_hostnames: Vec<HostPattern>,
+    #[schemars(with = "Vec<String>")]
     blocked_hostnames: Vec<HostPattern>,
     dangerously_allow_private_network: Option<bool>,
     /// The old name of the key above.
