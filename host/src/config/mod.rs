@@ -146,8 +146,8 @@ impl Config {
         ];
         let state_dir = written.state_dir.filter(|folder| !folder.as_os_str().is_empty());
         Ok(Self {
-            servers: reader.servers(blocks, &Lineage::of(file))?,
             limits: reader.limits(written.tools.and_then(|tools| tools.code_mode), written.code_mode)?,
+            servers: reader.servers(blocks, &Lineage::of(file))?,
             browser: written.browser.unwrap_or_default(),
             state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate(&folder, file))?,
             file: Some(file.to_owned()),
