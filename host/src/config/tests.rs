@@ -118,11 +118,8 @@ fn a_named_file_must_exist() {
 
 #[test]
 fn unknown_keys_are_warnings_with_their_path() {
-    let log = tempfile::NamedTempFile::new().unwrap();
-    let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish();
     let text = "{ colour: 1, codeMode: { timeout: 5 }, mcpServers: { a: { command: 'x', type: 'stdio', arg: [] } } }";
-    tracing::subscriber::with_default(subscriber, || load(text).unwrap());
-    let log = std::fs::read_to_string(log.path()).unwrap();
+    let log = load(text).unwrap().warnings.join("\n");
     let keys: Vec<_> = log.lines().filter_map(|line| line.split_once("unknown key ")?.1.split(' ').next()).collect();
     assert_eq!(keys, ["colour", "codeMode.timeout", "mcpServers.a.arg"], "{log}");
 }
