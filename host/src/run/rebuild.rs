@@ -24,6 +24,9 @@ use crate::{
 /// A turn took at most `timeoutMs` when it first ran, but the machine may be busier now.
 const PLAYBACK_PATIENCE: u32 = 3;
 
+/// Each with the id of its request.
+type Replies = Vec<(u32, Outcome)>;
+
 /// Gives a suspended run its next caller, whether the run is in this process or only in the database.
 pub(crate) fn resume(client: &Arc<Client>, run_id: &str, caller: Caller) -> Result<(), Failure> {
     let id = Uuid::try_parse(run_id.trim()).map_err(|_| unknown(run_id))?;
@@ -144,7 +147,7 @@ impl Run {
     }
 
     /// Gives the requests that are undelivered, and the replies to them in their order of arrival.
-    fn restore_effects(&mut self) -> Result<(BTreeMap<u32, Undelivered>, Vec<(u32, Outcome)>), Stop> {
+    fn restore_effects(&mut self) -> Result<(BTreeMap<u32, Undelivered>, Replies), Stop> {
         let (mut undelivered, mut replies) = (BTreeMap::new(), Vec::new());
         for entry in self.journal.entries().to_vec() {
             self.dispatcher.reuse.observe(&entry);
