@@ -64,7 +64,7 @@ impl Host {
 
     pub fn start_with_engine(config: Config, launch: Launch) -> io::Result<Arc<Self>> {
         allow_open_files(config.limits.max_waiting_runs);
-        let upstreams = Upstreams::start(&config.servers);
+        let upstreams = Upstreams::start(&config.servers, &config.state_dir);
         Ok(Arc::new(Self {
             limits: config.limits,
             waiting: WaitingRuns::new(config.limits.max_waiting_runs, config.limits.waiting_ttl),

@@ -8,6 +8,7 @@ pub(crate) mod schema;
 mod server;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 use std::{
     fs::File,
@@ -20,7 +21,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(crate) use limits::Limits;
-pub(crate) use server::{Endpoint, Exposure, Program, ServerConfig};
+pub(crate) use server::{Endpoint, Exposure, Program, Remote, ServerConfig};
 
 use crate::recording::Recorder;
 use nesting::Lineage;

@@ -4,6 +4,8 @@ use std::{collections::BTreeMap, fmt, num::NonZeroU64, path::PathBuf, time::Dura
 
 use serde::Deserialize;
 
+use super::variables::expand;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct ServerConfig {
     pub name: String,
@@ -17,8 +19,22 @@ pub(crate) struct ServerConfig {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Endpoint {
     Stdio(Program),
-    /// Recognised, so that it can be reported as unsupported while the other servers run.
-    Http,
+    Http(Remote),
+    /// With the cause and the remedy. It is reported while the other servers run.
+    Unusable(String),
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Remote {
+    pub url: String,
+    pub headers: BTreeMap<String, String>,
+}
+
+/// Any part of it may be a credential.
+impl fmt::Debug for Remote {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Remote").finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -49,39 +65,86 @@ pub(crate) enum Exposure {
 #[schemars(rename = "Server")]
 #[serde(rename_all = "camelCase", expecting = r#"an object such as { "command": "npx", "args": [] }"#)]
 pub(super) struct Written {
+    /// The program that runs a server on stdio, by path or from `PATH`.
     command: Option<String>,
+    /// The program's arguments.
     args: Option<Vec<String>>,
-    env: Option<BTreeMap<String, String>>,
-    cwd: Option<PathBuf>,
+    /// Variables added to the program's environment.
+    env: Option<BTreeMap<String, Scalar>>,
+    /// The program's working folder.
+    #[serde(alias = "workingDirectory")]
+    cwd: Option<String>,
+    /// The address of a server on streamable HTTP.
     url: Option<String>,
+    /// Another name for `url`.
+    server_url: Option<String>,
+    /// Sent with each HTTP request.
+    headers: Option<BTreeMap<String, Scalar>>,
+    /// `true` leaves the server out.
     disabled: Option<bool>,
+    /// `false` leaves the server out.
+    enabled: Option<bool>,
+    /// Fails a call that has had no reply for this many milliseconds.
+    #[serde(alias = "requestTimeoutMs")]
     timeout_ms: Option<NonZeroU64>,
+    /// `"global"` makes each tool a global function; `"namespace"`, the default, puts them under `MCP`.
     expose: Option<String>,
+    /// Lets the calls to a namespaced server overlap.
     supports_parallel_tool_calls: Option<bool>,
-    /// Other clients name the transport; `command` or `url` already tells.
+    /// The transport, as other clients name it. Without effect: `command` or `url` already tells.
     #[serde(rename = "type")]
+    _type: Option<String>,
+    /// Another name for `type`.
+    #[serde(rename = "transport")]
     _transport: Option<String>,
-    #[serde(rename = "headers")]
-    _headers: Option<BTreeMap<String, String>>,
+}
+
+/// A string, or a number or boolean that stands for its text.
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(untagged, expecting = "invalid type: expected a string, a number or a boolean")]
+enum Scalar {
+    Text(String),
+    Number(serde_json::Number),
+    Flag(bool),
+}
+
+fn expand_values(values: Option<BTreeMap<String, Scalar>>) -> Result<BTreeMap<String, String>, String> {
+    let text = |value| match value {
+        Scalar::Text(text) => expand(&text),
+        Scalar::Number(number) => Ok(number.to_string()),
+        Scalar::Flag(flag) => Ok(flag.to_string()),
+    };
+    values.into_iter().flatten().map(|(name, value)| Ok((name, text(value)?))).collect()
+}
+
+fn remote(url: &str, headers: Option<BTreeMap<String, Scalar>>) -> Result<Endpoint, String> {
+    let url = expand(url)?;
+    if !url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+        return Err(r#"its "url" is not an http:// or https:// address. Correct it"#.into());
+    }
+    Ok(Endpoint::Http(Remote { url, headers: expand_values(headers)? }))
 }
 
 impl Written {
     /// Gives `None` for a disabled server.
     pub fn resolve(self, name: String) -> Result<Option<ServerConfig>, String> {
-        if self.disabled == Some(true) {
+        if self.disabled == Some(true) || self.enabled == Some(false) {
             return Ok(None);
         }
-        let endpoint = match (self.command.filter(|command| !command.trim().is_empty()), self.url) {
-            (Some(command), _) => Endpoint::Stdio(Program {
-                command,
-                args: self.args.unwrap_or_default(),
-                env: self.env.unwrap_or_default(),
-                cwd: self.cwd,
-            }),
-            (None, Some(_)) => Endpoint::Http,
+        let program = |command: String| -> Result<Program, String> {
+            Ok(Program {
+                command: expand(&command)?,
+                args: self.args.iter().flatten().map(|arg| expand(arg)).collect::<Result<_, _>>()?,
+                env: expand_values(self.env)?,
+                cwd: self.cwd.as_deref().map(expand).transpose()?.map(PathBuf::from),
+            })
+        };
+        let endpoint = match (self.command.filter(|command| !command.trim().is_empty()), self.url.or(self.server_url)) {
+            (Some(command), _) => program(command).map(Endpoint::Stdio),
+            (None, Some(url)) => remote(&url, self.headers),
             (None, None) => {
                 return Err(format!(
-                    r#"mcpServers.{name} has no "command". Name the program that runs the server, or set "disabled": true."#
+                    r#"mcpServers.{name} has no "command". Name the program that runs the server, give its "url", or set "disabled": true."#
                 ));
             }
         };
@@ -97,7 +160,7 @@ impl Written {
         };
         Ok(Some(ServerConfig {
             name,
-            endpoint,
+            endpoint: endpoint.unwrap_or_else(Endpoint::Unusable),
             timeout: self.timeout_ms.map(|ms| Duration::from_millis(ms.get())),
             exposure,
             supports_parallel_calls: self.supports_parallel_tool_calls.unwrap_or(false),

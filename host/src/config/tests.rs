@@ -38,7 +38,7 @@ fn servers_keep_their_order_and_settings() {
     let program = Program { command: "node".into(), args: vec!["z.mjs".into()], env, cwd: Some("/srv".into()) };
     assert_eq!(zebra.endpoint, Endpoint::Stdio(program));
     assert_eq!((zebra.exposure, zebra.timeout), (Exposure::Global, Some(Duration::from_millis(1500))));
-    assert_eq!((&*remote.name, &remote.endpoint), ("remote", &Endpoint::Http));
+    assert!(matches!(&remote.endpoint, Endpoint::Http(remote) if remote.headers["Authorization"] == "x"));
     assert_eq!((apple.exposure, apple.timeout, apple.supports_parallel_calls), (Exposure::Namespace, None, true));
     assert_eq!(config.state_dir, Path::new("/var/lib/cells"));
     assert!(!format!("{config:?}").contains("hunter2"));

@@ -14,7 +14,7 @@ const MIN_SECRET_BYTES: usize = 8;
 
 pub(super) struct ServerLog {
     server: String,
-    /// The configured variables, as name and value.
+    /// What may be a credential, and the name that stands for it. The longest come first.
     secrets: Vec<(String, String)>,
     tail: Mutex<VecDeque<String>>,
 }
@@ -22,9 +22,19 @@ pub(super) struct ServerLog {
 impl ServerLog {
     pub fn new(config: &ServerConfig) -> Self {
         let mut secrets = Vec::new();
-        if let Endpoint::Stdio(program) = &config.endpoint {
-            secrets.extend(program.env.clone().into_iter().filter(|(_, value)| value.len() >= MIN_SECRET_BYTES));
+        match &config.endpoint {
+            Endpoint::Stdio(program) => secrets.extend(program.env.clone()),
+            Endpoint::Http(remote) => {
+                for (name, value) in &remote.headers {
+                    secrets.extend(value.split([' ', ';']).map(|word| (name.clone(), word.to_owned())));
+                }
+                let parts = remote.url.split(['/', '?', '&', '=', ':', '@', '#']);
+                secrets.extend(parts.map(|part| ("url".to_owned(), part.to_owned())));
+            }
+            Endpoint::Unusable(_) => {}
         }
+        secrets.retain(|(_, value)| value.len() >= MIN_SECRET_BYTES);
+        secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
         Self { server: config.name.clone(), secrets, tail: Mutex::default() }
     }
 
@@ -38,11 +48,16 @@ impl ServerLog {
         }
     }
 
+    pub fn redact(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, (name, value)| text.replace(value, &format!("${name}")))
+    }
+
+    pub fn clear(&self) {
+        self.tail.lock().expect("no holder panics").clear();
+    }
+
     pub fn record(&self, line: &str) {
-        let mut line = line.trim_end().to_owned();
-        for (name, value) in &self.secrets {
-            line = line.replace(value, &format!("${name}"));
-        }
+        let line = self.redact(line.trim_end());
         if line.is_empty() {
             return;
         }

@@ -1,15 +1,18 @@
 //! The MCP servers whose tools a cell calls. Connections outlive cells, and one server never holds up another.
 
-mod connection;
+mod http;
+mod link;
 mod log;
 mod process;
 mod server;
+mod status;
 #[cfg(test)]
 mod tests;
 mod tools;
 mod transport;
+mod watched;
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio::{
@@ -30,28 +33,38 @@ pub(crate) struct Upstreams {
     changes: watch::Sender<u64>,
     start_deadline: Instant,
     stop: CancellationToken,
+    /// Each server's task holds a receiver until it ends.
+    running: watch::Sender<()>,
 }
 
 impl Upstreams {
     /// Starts the servers side by side on the current tokio runtime, and returns at once.
-    pub fn start(configs: &[ServerConfig]) -> Self {
+    pub fn start(configs: &[ServerConfig], state_dir: &Path) -> Self {
         let changes = watch::Sender::new(0);
         let stop = CancellationToken::new();
         let servers: Vec<_> =
             configs.iter().map(|config| Arc::new(Server::new(config.clone(), changes.clone()))).collect();
         let start_deadline = Instant::now() + START_WAIT;
+        let running = watch::Sender::new(());
         for server in &servers {
             tokio::spawn(log_if_late(server.clone(), start_deadline));
-            let (server, stop) = (server.clone(), stop.clone());
-            tokio::spawn(async move { server.run(stop).await });
+            let (server, stop, state_dir) = (server.clone(), stop.clone(), state_dir.to_owned());
+            let running = running.subscribe();
+            tokio::spawn(async move {
+                server.run(&state_dir, stop).await;
+                drop(running);
+            });
         }
-        Self { servers, changes, start_deadline, stop }
+        Self { servers, changes, start_deadline, stop, running }
     }
 
-    /// Waits until every server is up or has failed, or until ten seconds after launch.
+    /// Waits until every server is up or has failed, or until ten seconds after launch; then for announced tools.
     pub async fn ready(&self) {
         if Instant::now() < self.start_deadline {
             let _ = timeout_at(self.start_deadline, join_all(self.servers.iter().map(|server| server.settled()))).await;
+        }
+        for server in &self.servers {
+            server.status.relisted().await;
         }
     }
 
@@ -74,7 +87,7 @@ impl Upstreams {
     /// Ends every server, in about half a second at worst.
     pub async fn shutdown(&self) {
         self.stop.cancel();
-        join_all(self.servers.iter().map(|server| server.ended())).await;
+        self.running.closed().await;
     }
 }
 

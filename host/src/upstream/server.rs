@@ -1,84 +1,61 @@
-//! The life of one server: one task starts it, publishes its state, and ends it.
+//! The life of one server: one task starts it, publishes its state, restarts it, and ends it.
 
 use std::{
+    path::Path,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use rmcp::{
     RoleClient, ServiceExt,
-    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion},
+    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, ServerCapabilities},
     service::ClientInitializeError,
     transport::Transport,
 };
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    connection::{Connection, Failure},
-    log::ServerLog,
+    http,
+    link::{Failure, Link},
     process::{Pipes, Process},
+    status::{State, Status},
     tools,
     transport::PipeTransport,
+    watched::{SendFault, Watched},
 };
 use crate::{
     catalog::Source,
     config::{Endpoint, Program, ServerConfig},
+    tool::Json,
 };
 
 /// How long the pipes of a server that has gone are still read, for its last replies and its last words.
 const DRAIN: Duration = Duration::from_millis(100);
-
-#[derive(Clone, PartialEq)]
-enum State {
-    Starting,
-    Up,
-    /// With the cause and the next step.
-    Down(String),
-}
-
-pub(super) struct Status {
-    pub config: ServerConfig,
-    log: Arc<ServerLog>,
-    state: watch::Sender<State>,
-    changes: watch::Sender<u64>,
-}
+const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
+const MAX_BACK_OFF: Duration = Duration::from_secs(30);
+/// A server that was up this long starts over with the first back-off.
+const STABLE: Duration = Duration::from_secs(10);
+/// Keeps a server that announces changes without end from taking a core.
+const RELIST_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct Server {
-    status: Arc<Status>,
+    pub status: Arc<Status>,
     /// Apart from `status`, which the tools in it refer to.
     source: Mutex<Option<Source>>,
-}
-
-impl Status {
-    fn set(&self, state: State) {
-        self.state.send_replace(state);
-        self.changes.send_modify(|count| *count += 1);
-    }
-
-    fn warning(&self) -> Option<String> {
-        let state = match &*self.state.borrow() {
-            State::Up => return None,
-            State::Starting => "is still starting. Its tools join the first cell after it is up.".to_owned(),
-            State::Down(cause) => cause.clone(),
-        };
-        let tail = self.log.tail();
-        let output = if tail.is_empty() { tail } else { format!(" Its last output:\n{tail}") };
-        Some(format!("MCP server {:?} {state}{output}", self.config.name))
-    }
-
-    /// Waits for a server whose connection has closed to be gone, which takes a bounded time.
-    pub async fn cause_of_end(&self) -> String {
-        let _ = self.state.subscribe().wait_for(|state| matches!(state, State::Down(_))).await;
-        self.warning().unwrap_or_default()
-    }
+    up_since: Mutex<Option<Instant>>,
 }
 
 impl Server {
     pub fn new(config: ServerConfig, changes: watch::Sender<u64>) -> Self {
-        let log = Arc::new(ServerLog::new(&config));
-        let status = Status { config, log, state: watch::Sender::new(State::Starting), changes };
-        Self { status: Arc::new(status), source: Mutex::default() }
+        Self { status: Arc::new(Status::new(config, changes)), source: Mutex::default(), up_since: Mutex::default() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.status.config.name
     }
 
     pub fn source(&self) -> Option<Source> {
@@ -91,31 +68,52 @@ impl Server {
 
     /// Waits until the server is up or has failed.
     pub async fn settled(&self) {
-        let _ = self.status.state.subscribe().wait_for(|state| *state != State::Starting).await;
+        let _ = self.status.state.subscribe().wait_for(|state| !matches!(state, State::Starting)).await;
     }
 
-    /// Waits until none of the server's processes is left.
-    pub async fn ended(&self) {
-        self.status.cause_of_end().await;
-    }
-
-    pub async fn run(&self, stop: CancellationToken) {
-        let cause = match &self.status.config.endpoint {
-            Endpoint::Http => "is not supported: it has a \"url\", and only servers on stdio can be used. \
-                               Give it a \"command\", or set \"disabled\": true."
-                .to_owned(),
-            Endpoint::Stdio(program) => {
-                let reason = self.run_program(program, &stop).await;
-                match self.source() {
-                    _ if stop.is_cancelled() => "was shut down with codecell.".to_owned(),
-                    Some(_) => format!("has stopped: {reason}. Restart codecell to start it again."),
-                    None => format!("failed to start: {reason}. Check its entry in mcpServers, then restart codecell."),
+    /// Keeps the server running until `stop`, and returns when none of its processes is left.
+    pub async fn run(&self, state_dir: &Path, stop: CancellationToken) {
+        let mut back_off = FIRST_BACK_OFF;
+        while !stop.is_cancelled() {
+            self.status.log.clear();
+            let reason = match &self.status.config.endpoint {
+                Endpoint::Unusable(reason) => {
+                    return self.report(&format!("failed to start: {reason}. Then restart codecell."));
                 }
+                Endpoint::Stdio(program) => self.run_program(program, &stop).await,
+                Endpoint::Http(remote) => match stop.run_until_cancelled(http::run(self, remote, state_dir)).await {
+                    Some(failure) => failure.reason().unwrap_or_else(|| "it ended the session".into()),
+                    None => {
+                        // rmcp ends the session from a task of its own.
+                        sleep(DRAIN).await;
+                        break;
+                    }
+                },
+            };
+            if stop.is_cancelled() {
+                break;
             }
-        };
-        self.status.set(State::Down(cause));
-        if let Some(warning) = self.warning().filter(|_| !stop.is_cancelled()) {
+            let reason = if self.status.is_remote() { self.status.log.redact(&reason) } else { reason };
+            let up_since = self.up_since.lock().expect("no holder panics").take();
+            if up_since.is_some_and(|since| since.elapsed() >= STABLE) {
+                back_off = FIRST_BACK_OFF;
+            }
+            self.report(&match self.source() {
+                Some(_) => format!("has stopped: {reason}. It is down and restarting; try again shortly."),
+                None => format!("failed to start: {reason}. codecell keeps trying; check its entry in mcpServers."),
+            });
+            stop.run_until_cancelled(sleep(back_off)).await;
+            back_off = MAX_BACK_OFF.min(back_off * 2);
+        }
+        self.status.set(State::Down(self.status.describe("was shut down with codecell.")));
+    }
+
+    /// A failure that only repeats itself is no news.
+    fn report(&self, state: &str) {
+        let warning = self.status.describe(state);
+        if self.warning().as_ref() != Some(&warning) {
             tracing::warn!("{warning}");
+            self.status.set(State::Down(warning));
         }
     }
 
@@ -134,25 +132,30 @@ impl Server {
                 () = process.exited() => {}
                 () = writer => {}
             }
-            tokio::time::sleep(DRAIN).await;
+            sleep(DRAIN).await;
         };
         let failure = tokio::select! {
-            failure = self.serve(transport) => failure,
+            failure = self.serve(transport, |error| SendFault { reason: error.to_string(), may_have_run: false }) => failure,
             () = gone => Failure::Closed,
             () = stop.cancelled() => Failure::Closed,
         };
         let exit = process.stop().await;
         let _ = timeout(DRAIN, &mut stderr_reader).await;
         stderr_reader.abort();
-        match (failure, exit) {
-            (Failure::Other(reason), _) => reason,
-            (Failure::Closed, Some(status)) => format!("it exited ({status})"),
-            (Failure::Closed, None) => "it closed its standard input or output".into(),
+        match (failure.reason(), exit) {
+            (Some(reason), _) => reason,
+            (None, Some(status)) => format!("it exited ({status})"),
+            (None, None) => "it closed its standard input or output".into(),
         }
     }
 
     /// Serves the connection until it ends. Dropping the future ends it too.
-    async fn serve(&self, transport: impl Transport<RoleClient> + 'static) -> Failure {
+    pub async fn serve<T: Transport<RoleClient> + 'static>(
+        &self,
+        inner: T,
+        explain: impl Fn(T::Error) -> SendFault + Clone + Send + Sync + 'static,
+    ) -> Failure {
+        let transport = Watched { inner, explain, status: self.status.clone() };
         let identity = Implementation::new("codecell", env!("CARGO_PKG_VERSION"));
         let mut client = ClientConfig::new(ClientCapabilities::default(), identity);
         client.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
@@ -160,17 +163,53 @@ impl Server {
             Ok(service) => service,
             Err(ClientInitializeError::ConnectionClosed(_)) => return Failure::Closed,
             Err(ClientInitializeError::JsonRpcError(error)) => return Failure::Other(error.message.into()),
+            Err(ClientInitializeError::TransportError { error, .. }) => return Failure::Other(error.error.to_string()),
             Err(error) => return Failure::Other(error.to_string()),
         };
         let capabilities = service.peer().peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
-        let connection = Arc::new(Connection::new(service.peer().clone(), self.status.clone()));
-        match tools::discover(&self.status.config, &capabilities, connection).await {
-            Ok(source) => *self.source.lock().expect("no holder panics") = Some(source),
-            Err(Failure::Other(reason)) => return Failure::Other(format!("its tools cannot be listed: {reason}")),
-            Err(closed) => return closed,
+        let link = Arc::new(Link::new(service.peer().clone()));
+        tokio::select! {
+            failure = self.follow_tools(&link, &capabilities) => failure,
+            failure = link.lost(&self.status.doubt) => failure,
+            _ = service.waiting() => Failure::Closed,
         }
-        self.status.set(State::Up);
-        let _ = service.waiting().await;
-        Failure::Closed
+    }
+
+    /// Publishes the server's tools, and again whenever it says that they have changed.
+    async fn follow_tools(&self, link: &Arc<Link>, capabilities: &ServerCapabilities) -> Failure {
+        let mut notices = self.status.notices.subscribe();
+        let mut published: Option<Vec<Json>> = None;
+        loop {
+            let received = notices.borrow().received;
+            let is_same = |old: &[Json], new: &[Json]| old.iter().map(|t| t.get()).eq(new.iter().map(|t| t.get()));
+            let is_idle = match tools::list(link, capabilities).await.map_err(Failure::reason) {
+                Ok(listed) if published.as_ref().is_some_and(|old| is_same(old, &listed)) => true,
+                Ok(listed) => {
+                    let source = tools::source(&self.status, capabilities, &listed);
+                    *self.source.lock().expect("no holder panics") = Some(source);
+                    self.up_since.lock().expect("no holder panics").get_or_insert_with(Instant::now);
+                    self.status.set(State::Up(link.clone()));
+                    published = Some(listed);
+                    false
+                }
+                Err(None) => return Failure::Closed,
+                Err(Some(reason)) if published.is_none() => {
+                    return Failure::Other(format!("its tools cannot be listed: {reason}"));
+                }
+                Err(Some(reason)) => {
+                    let reason = self.status.log.redact(&reason);
+                    tracing::warn!("MCP server {:?} keeps its earlier tools, as listing failed: {reason}", self.name());
+                    true
+                }
+            };
+            self.status.notices.send_modify(|notices| {
+                notices.handled = received;
+                notices.wait_until.take_if(|_| notices.received == received);
+            });
+            if is_idle {
+                sleep(RELIST_PAUSE).await;
+            }
+            let _ = notices.wait_for(|notices| notices.received > received).await;
+        }
     }
 }

@@ -31,7 +31,7 @@ struct Rig {
 
 impl Rig {
     async fn start(configs: &[ServerConfig]) -> Self {
-        let upstreams = Upstreams::start(configs);
+        let upstreams = Upstreams::start(configs, Path::new("unused"));
         // Not `ready`, whose limit a loaded machine could reach.
         join_all(upstreams.servers.iter().map(|server| server.settled())).await;
         Self { catalog: Catalog::new(upstreams.sources()), upstreams }
@@ -192,7 +192,7 @@ async fn servers_that_cannot_start_are_named_and_the_others_work() {
         named("lost", Program { cwd: Some("/no/such/folder".into()), ..program("") }),
         named("crash", program("crash")),
         named("endless", program("endless")),
-        ServerConfig { endpoint: Endpoint::Http, ..named("remote", program("")) },
+        ServerConfig { endpoint: Endpoint::Unusable("not supported".into()), ..named("remote", program("")) },
         named("toolless", program("toolless")),
     ])
     .await;
@@ -214,7 +214,8 @@ async fn servers_that_cannot_start_are_named_and_the_others_work() {
 async fn a_late_server_is_not_waited_for_and_joins_later() {
     let gate = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let env = [("PORT".into(), gate.local_addr().unwrap().port().to_string())].into();
-    let mut upstreams = Upstreams::start(&[server("late", Exposure::Global, Program { env, ..program("gated") })]);
+    let mut upstreams =
+        Upstreams::start(&[server("late", Exposure::Global, Program { env, ..program("gated") })], Path::new("unused"));
     let mut changes = upstreams.changes();
     let held = gate.accept().await.unwrap();
     assert!(poll!(Box::pin(upstreams.ready())).is_pending());

@@ -11,44 +11,46 @@ use rmcp::model::ServerCapabilities;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::connection::{Connection, Failure};
+use super::{
+    link::{Failure, Link},
+    status::Status,
+};
 use crate::{
     catalog::{Offer, Operation, Source, ToolDefinition},
-    config::{Exposure, ServerConfig},
+    config::Exposure,
     tool::{CallError, Json, Outcome, Tool, to_json},
 };
 
-/// Asks the server what it offers.
-pub(super) async fn discover(
-    config: &ServerConfig,
-    capabilities: &ServerCapabilities,
-    connection: Arc<Connection>,
-) -> Result<Source, Failure> {
-    let listed = match connection.list("tools").await {
-        Err(Failure::Other(_)) if capabilities.tools.is_none() => Vec::new(),
-        listed => listed?,
-    };
+pub(super) async fn list(link: &Link, capabilities: &ServerCapabilities) -> Result<Vec<Json>, Failure> {
+    match link.list("tools").await {
+        Err(Failure::Other(_)) if capabilities.tools.is_none() => Ok(Vec::new()),
+        listed => listed,
+    }
+}
+
+pub(super) fn source(status: &Arc<Status>, capabilities: &ServerCapabilities, listed: &[Json]) -> Source {
+    let config = &status.config;
     let server = config.name.clone();
     let mut names = HashSet::new();
     let mut tools = Vec::new();
     for listing in listed {
-        let Some(definition) = definition(&server, &listing).filter(|tool| names.insert(tool.name.clone())) else {
+        let Some(definition) = definition(&server, listing).filter(|tool| names.insert(tool.name.clone())) else {
             tracing::warn!("MCP server {server:?} lists a tool with no name, or one name twice; that entry is ignored");
             continue;
         };
-        let tool =
-            ServerTool { connection: connection.clone(), name: definition.name.clone(), exposure: config.exposure };
+        let tool = ServerTool { status: status.clone(), name: definition.name.clone(), exposure: config.exposure };
         tools.push(Offer { definition: Arc::new(definition), tool: Arc::new(tool) });
     }
     if config.exposure == Exposure::Global {
-        return Ok(Source::Global { server, tools });
+        return Source::Global { server, tools };
     }
     let resources = capabilities.resources.as_ref().map(|_| [Operation::ListResources, Operation::ReadResource]);
     let prompts = capabilities.prompts.as_ref().map(|_| [Operation::ListPrompts, Operation::GetPrompt]);
-    let operations = resources.into_iter().chain(prompts).flatten().map(|operation| {
-        (operation, Arc::new(ServerOperation { connection: connection.clone(), operation }) as Arc<dyn Tool>)
-    });
-    Ok(Source::Namespace { server, tools, operations: operations.collect() })
+    let operations =
+        resources.into_iter().chain(prompts).flatten().map(|operation| {
+            (operation, Arc::new(ServerOperation { status: status.clone(), operation }) as Arc<dyn Tool>)
+        });
+    Source::Namespace { server, tools, operations: operations.collect() }
 }
 
 /// Reads each field on its own, so that one which is odd or too deep costs only itself.
@@ -73,24 +75,24 @@ fn definition(server: &str, listing: &RawValue) -> Option<ToolDefinition> {
 }
 
 struct ServerTool {
-    connection: Arc<Connection>,
+    status: Arc<Status>,
     name: String,
     exposure: Exposure,
 }
 
 impl Tool for ServerTool {
     fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
-        let work = async move {
+        let work = move |link: Arc<Link>| async move {
             let mut params = json!({ "name": self.name });
             params["arguments"] = input.into();
-            let text = self.connection.request("tools/call", params).await?;
+            let text = link.request("tools/call", params).await?;
             let result: ToolResult = serde_json::from_str(&text)?;
             Ok(match self.exposure {
                 Exposure::Global => result.into_outcome(&self.name),
                 Exposure::Namespace => Ok(to_json(&result)),
             })
         };
-        Box::pin(async move { self.connection.call(&self.name, work).await? })
+        Box::pin(async move { self.status.call(&self.name, work).await? })
     }
 }
 
@@ -145,17 +147,17 @@ impl ToolResult<'_> {
 }
 
 struct ServerOperation {
-    connection: Arc<Connection>,
+    status: Arc<Status>,
     operation: Operation,
 }
 
 impl ServerOperation {
-    async fn list(&self, kind: &str) -> Result<Json, Failure> {
-        Ok(to_json(&BTreeMap::from([(kind, self.connection.list(kind).await?)])))
+    async fn list(link: &Link, kind: &str) -> Result<Json, Failure> {
+        Ok(to_json(&BTreeMap::from([(kind, link.list(kind).await?)])))
     }
 
-    async fn get(&self, method: &str, input: Map<String, Value>, kept: &[&str]) -> Result<Json, Failure> {
-        let text = self.connection.request(method, input.into()).await?;
+    async fn get(link: &Link, method: &str, input: Map<String, Value>, kept: &[&str]) -> Result<Json, Failure> {
+        let text = link.request(method, input.into()).await?;
         let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(&text)?;
         fields.retain(|key, value| kept.contains(&key.as_str()) && value.get() != "null");
         Ok(to_json(&fields))
@@ -164,12 +166,12 @@ impl ServerOperation {
 
 impl Tool for ServerOperation {
     fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
-        Box::pin(self.connection.call(self.operation.method(), async move {
+        Box::pin(self.status.call(self.operation.method(), move |link| async move {
             match self.operation {
-                Operation::ListResources => self.list("resources").await,
-                Operation::ReadResource => self.get("resources/read", input, &["contents"]).await,
-                Operation::ListPrompts => self.list("prompts").await,
-                Operation::GetPrompt => self.get("prompts/get", input, &["messages", "description"]).await,
+                Operation::ListResources => Self::list(&link, "resources").await,
+                Operation::ReadResource => Self::get(&link, "resources/read", input, &["contents"]).await,
+                Operation::ListPrompts => Self::list(&link, "prompts").await,
+                Operation::GetPrompt => Self::get(&link, "prompts/get", input, &["messages", "description"]).await,
             }
         }))
     }

@@ -1,6 +1,6 @@
 //! Requests to one server that has been initialised.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, time::Duration};
 
 use rmcp::{
     Peer, RoleClient, ServiceError,
@@ -8,62 +8,59 @@ use rmcp::{
     service::{PeerRequestOptions, RequestHandle},
 };
 use serde_json::{Value, json, value::RawValue};
-use tokio::{sync::Mutex, task::coop::unconstrained};
+use tokio::{sync::Notify, task::coop::unconstrained, time::timeout};
 
-use super::{server::Status, transport};
-use crate::{
-    config::Exposure,
-    tool::{CallError, CallStatus, Json},
-};
+use super::{transport, watched::SendFault};
+use crate::tool::Json;
 
 const MAX_PAGES: usize = 10_000;
+const PING_WAIT: Duration = Duration::from_secs(10);
 
-pub(super) struct Connection {
+pub(super) struct Link {
     peer: Peer<RoleClient>,
-    status: Arc<Status>,
-    /// Held for each call, where calls run one at a time. It is fair, so they also keep their order.
-    turn: Option<Mutex<()>>,
 }
 
 pub(super) enum Failure {
-    /// The connection has ended; the server's status will say why.
+    /// The connection, or the stream of this reply, has ended.
     Closed,
+    /// The request never reached the server's handler.
+    Unsent(String),
+    /// The request may have run.
+    Unanswered(String),
     Other(String),
 }
 
-impl Connection {
-    pub fn new(peer: Peer<RoleClient>, status: Arc<Status>) -> Self {
-        let serial = status.config.exposure == Exposure::Namespace && !status.config.supports_parallel_calls;
-        Self { peer, status, turn: serial.then(Mutex::default) }
+impl Failure {
+    pub fn reason(self) -> Option<String> {
+        match self {
+            Self::Closed => None,
+            Self::Unsent(reason) | Self::Unanswered(reason) | Self::Other(reason) => Some(reason),
+        }
+    }
+}
+
+impl Link {
+    pub fn new(peer: Peer<RoleClient>) -> Self {
+        Self { peer }
     }
 
-    /// Runs the requests of a cell's call to `what` in their turn, and under the server's `timeoutMs`.
-    pub async fn call<T>(&self, what: &str, work: impl Future<Output = Result<T, Failure>>) -> Result<T, CallError> {
-        let config = &self.status.config;
-        let _turn = match &self.turn {
-            // A spent task budget would put off joining the queue, and let a later call overtake.
-            Some(turn) => Some(unconstrained(turn.lock()).await),
-            None => None,
-        };
-        let failed =
-            |reason: String| CallError::tool(format!("{what} failed on MCP server {:?}: {reason}", config.name));
-        // A call that finds the connection closed is never sent.
-        let if_unanswered = if self.peer.is_transport_closed() { CallStatus::Failed } else { CallStatus::Unknown };
-        let outcome = match config.timeout {
-            Some(limit) => tokio::time::timeout(limit, work).await.map_err(|_| {
-                let ms = limit.as_millis();
-                failed(format!("no reply within its timeoutMs of {ms} ms; the call may have had effects"))
-                    .with_status(CallStatus::Unknown)
-            })?,
-            None => work.await,
-        };
-        match outcome {
-            Ok(value) => Ok(value),
-            Err(Failure::Closed) => {
-                let cause = self.status.cause_of_end().await;
-                Err(CallError::tool(format!("{what} got no reply. {cause}")).with_status(if_unanswered))
+    pub fn is_closed(&self) -> bool {
+        self.peer.is_transport_closed()
+    }
+
+    /// Ends once a ping, sent at each `doubt`, shows that the server or the session has gone.
+    pub async fn lost(&self, doubt: &Notify) -> Failure {
+        loop {
+            doubt.notified().await;
+            match timeout(PING_WAIT, self.request("ping", json!({}))).await {
+                // Many servers refuse an unknown session with an error of their own, where MCP asks for a 404.
+                Ok(Err(Failure::Other(reason))) if reason.to_lowercase().contains("session") => {
+                    return Failure::Other(reason);
+                }
+                Ok(Err(failure @ Failure::Unsent(_))) => return failure,
+                // A busy server keeps its session, and the other calls in it.
+                _ => {}
             }
-            Err(Failure::Other(reason)) => Err(failed(reason)),
         }
     }
 
@@ -108,11 +105,16 @@ impl From<ServiceError> for Failure {
     fn from(error: ServiceError) -> Self {
         match error {
             ServiceError::TransportClosed => Self::Closed,
+            // rmcp's own answer to a request whose session ended while it ran.
+            ServiceError::McpError(error) if error.message.starts_with("Session expired (HTTP 404)") => Self::Closed,
             ServiceError::McpError(error) => {
                 let data = error.data.map(|data| format!(", data {data}")).unwrap_or_default();
                 Self::Other(format!("{} (JSON-RPC error {}{data})", error.message, error.code.0))
             }
-            ServiceError::TransportSend(failed) => Self::Other(failed.error.to_string()),
+            ServiceError::TransportSend(failed) => match failed.error.downcast_ref::<SendFault>() {
+                Some(SendFault { reason, may_have_run: false }) => Self::Unsent(reason.clone()),
+                _ => Self::Unanswered(failed.error.to_string()),
+            },
             other => Self::Other(other.to_string()),
         }
     }
