@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     browser_owner::{Role, SharedBrowser},
     browser_tool,
-    catalog::Catalog,
+    catalog::{Catalog, Source},
     config::{Config, Limits},
     durable::Database,
     engine::{self, PlaybackPools},
@@ -37,6 +37,8 @@ pub(crate) struct Host {
     pub missing_layers: MissingLayers,
     launch: Launch,
     pub upstreams: Upstreams,
+    /// The functions of a program that embeds codecell.
+    own_tools: Vec<Source>,
     pub browser: Option<Arc<SharedBrowser>>,
     latest: Mutex<Latest>,
 }
@@ -63,6 +65,10 @@ impl Host {
     }
 
     pub fn start_with_engine(config: Config, launch: Launch) -> io::Result<Arc<Self>> {
+        Self::start_with_tools(config, launch, Vec::new())
+    }
+
+    pub fn start_with_tools(config: Config, launch: Launch, own_tools: Vec<Source>) -> io::Result<Arc<Self>> {
         allow_open_files(config.limits.max_waiting_runs);
         let upstreams = Upstreams::start(&config.servers, &config.state_dir);
         Ok(Arc::new(Self {
@@ -75,6 +81,7 @@ impl Host {
             closing: CancellationToken::new(),
             missing_layers: MissingLayers::default(),
             launch,
+            own_tools,
             latest: Mutex::new(Latest { changes: upstreams.changes(), generation: None }),
             upstreams,
             browser: config.browser.enabled.then(|| SharedBrowser::new(config.browser, config.state_dir, Role::Server)),
@@ -96,7 +103,8 @@ impl Host {
     }
 
     fn next_generation(&self, previous: Option<&Generation>) -> Generation {
-        let mut sources = self.upstreams.sources();
+        let mut sources = self.own_tools.clone();
+        sources.extend(self.upstreams.sources());
         sources.extend(self.browser.clone().map(browser_tool::source));
         let catalog = Catalog::new(sources);
         let setup = Arc::new(self.setup(&catalog));

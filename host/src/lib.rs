@@ -1,4 +1,6 @@
 //! A code-mode runtime: an agent's JavaScript finds tools and calls them, from a confined V8 isolate.
+//!
+//! Call [`init`] first in `main`, then make a [`Host`]. `examples/embed.rs` is a whole program.
 
 mod browser_owner;
 mod browser_tool;
@@ -11,6 +13,7 @@ mod engine;
 mod host;
 mod journal;
 mod json_lines;
+mod library;
 mod mcp;
 mod recording;
 mod result;
@@ -23,4 +26,5 @@ mod upstream;
 
 pub use cli::main;
 pub use engine::init;
+pub use library::{Answer, Error, Host, HostBuilder, Image, Status};
 pub use recording::{Replay, ReplayReport};
