@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     browser_owner::{Role, SharedBrowser},
     browser_tool,
-    catalog::{Catalog, Source},
+    catalog::{Catalog, LearnedShapes, Source},
     config::{Config, Limits},
     durable::Database,
     engine::{self, PlaybackPools},
@@ -40,6 +40,7 @@ pub(crate) struct Host {
     /// The functions of a program that embeds codecell.
     own_tools: Vec<Source>,
     pub browser: Option<Arc<SharedBrowser>>,
+    learned: Arc<LearnedShapes>,
     latest: Mutex<Latest>,
 }
 
@@ -76,6 +77,7 @@ impl Host {
             waiting: WaitingRuns::new(config.limits.max_waiting_runs, config.limits.waiting_ttl),
             retries: Retries::new(config.limits.waiting_ttl),
             database: config.limits.durable.then(|| Arc::new(Database::new(config.state_dir.clone()))),
+            learned: LearnedShapes::new(config.limits.durable.then_some(config.state_dir.as_path())),
             recorder: config.recorder,
             playback_pools: PlaybackPools::new(launch.clone()),
             closing: CancellationToken::new(),
@@ -106,7 +108,7 @@ impl Host {
         let mut sources = self.own_tools.clone();
         sources.extend(self.upstreams.sources());
         sources.extend(self.browser.clone().map(browser_tool::source));
-        let catalog = Catalog::new(sources);
+        let catalog = Catalog::new(sources).learning(&self.learned);
         let setup = Arc::new(self.setup(&catalog));
         let pool = match previous {
             Some(previous) if previous.catalog.manifest() == catalog.manifest() => previous.pool.clone(),
@@ -142,7 +144,7 @@ impl Host {
                 browser.shutdown().await;
             }
         };
-        tokio::join!(self.upstreams.shutdown(), browser);
+        tokio::join!(self.upstreams.shutdown(), self.learned.settle(), browser);
     }
 }
 

@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import test from "node:test";
 import { BINARY, inRepository } from "./support/codecell.mjs";
 
-const BEYOND = ["catalog/the-built-in-browser-yields-its-name", "limits/", "retry/", "store/", "waiting/", "source/"];
+const BEYOND = ["catalog/", "limits/", "retry/", "store/", "waiting/", "source/"];
 const BEYOND_CASES = ["--cases", inRepository("tests/conformance/beyond"), "--only", BEYOND.join("|")];
 
 const passes = (runner, ...options) => passesWith([], runner, options);

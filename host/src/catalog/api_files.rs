@@ -1,6 +1,6 @@
-//! The virtual TypeScript declaration files behind `API.list` and `API.read`.
+//! The virtual TypeScript declaration files behind `API.list` and `API.read`, and the one file of `codecell types`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -11,6 +11,17 @@ use super::{
 use crate::tool::{CallError, Outcome, to_json};
 
 const MCP_INDEX: &str = "mcp/index.d.ts";
+
+pub(super) type Files = BTreeMap<String, ApiFile>;
+
+/// How a tool is declared.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// The shorter to read.
+    Function,
+    /// With the members of its handle, for a compiler.
+    Handle,
+}
 
 pub(super) struct ApiFile {
     description: String,
@@ -33,41 +44,71 @@ impl Catalog {
 
     /// `API.read`.
     pub fn read_file(&self, path: &str) -> Outcome {
-        let (path, ApiFile { description, content }) =
-            self.files().get_key_value(relative(path)?).ok_or_else(|| {
-                CallError::invalid_input(format!("There is no API file {path:?}. API.list() gives the paths."))
-            })?;
+        let files = self.files();
+        let (path, ApiFile { description, content }) = files.get_key_value(relative(path)?).ok_or_else(|| {
+            CallError::invalid_input(format!("There is no API file {path:?}. API.list() gives the paths."))
+        })?;
         Ok(to_json(&json!({ "path": path, "description": description, "content": content, "bytes": content.len() })))
     }
 
-    fn files(&self) -> &BTreeMap<String, ApiFile> {
-        self.files.get_or_init(|| {
-            let mut files = BTreeMap::new();
-            let mut add = |path: String, description: String, content: String| {
-                files.insert(path, ApiFile { description, content });
+    /// Everything that a cell can use, as one file.
+    pub fn declarations(&self) -> String {
+        use codecell_js::cell::{GLOBAL_DECLARATIONS, MCP_DECLARATIONS, RESULTS_DECLARATIONS};
+        let heading =
+            "// The globals of a cell, from `codecell types`. Compile with \"lib\": [\"esnext\"] and \"types\": [].\n";
+        let mut parts: Vec<String> = [heading, GLOBAL_DECLARATIONS, RESULTS_DECLARATIONS].map(String::from).into();
+        // The one global whose name a tool may take.
+        if self.entry("image").is_err() {
+            parts.push("declare const image: ShowImage;\n".into());
+        }
+        parts.extend(self.globals().map(|entry| match entry.manual() {
+            Some(Manual { type_name, declarations, .. }) => {
+                format!("declare const {}: {type_name} & ToolHandle;\n\n{declarations}", entry.callable_name)
+            }
+            None => function(entry, "declare ", Form::Handle),
+        }));
+        if self.servers.is_empty() {
+            parts.push("declare const namespaces: {};\n".into());
+        } else {
+            parts.extend(["declare const namespaces: { MCP: typeof MCP };\n".into(), MCP_DECLARATIONS.into()]);
+            parts.extend(self.servers.iter().map(|server| namespace(server, &server.members, Form::Handle)));
+        }
+        parts.join("\n")
+    }
+
+    fn files(&self) -> Arc<Files> {
+        let revision = self.shapes_revision();
+        let mut cached = self.files.lock().expect("no panic under this lock");
+        cached.take_if(|(shown, _)| *shown != revision);
+        cached.get_or_insert_with(|| (revision, Arc::new(self.write_files()))).1.clone()
+    }
+
+    fn write_files(&self) -> Files {
+        let mut files = BTreeMap::new();
+        let mut add = |path: String, description: String, content: String| {
+            files.insert(path, ApiFile { description, content });
+        };
+        add("results.d.ts".into(), "Saved results".into(), codecell_js::cell::RESULTS_DECLARATIONS.into());
+        for entry in self.globals() {
+            let name = &entry.callable_name;
+            let content = match entry.manual() {
+                Some(Manual { type_name, declarations, guide, .. }) => {
+                    let own_name = &entry.definition.name;
+                    add(format!("guides/{own_name}.md"), format!("How to use {name} well"), guide.to_string());
+                    format!("declare const {name}: {type_name};\n\n{declarations}")
+                }
+                None => function(entry, "declare ", Form::Function),
             };
-            add("results.d.ts".into(), "Saved results".into(), codecell_js::cell::RESULTS_DECLARATIONS.into());
-            for entry in self.globals() {
-                let name = &entry.callable_name;
-                let content = match entry.manual() {
-                    Some(Manual { type_name, declarations, guide, .. }) => {
-                        let own_name = &entry.definition.name;
-                        add(format!("guides/{own_name}.md"), format!("How to use {name} well"), guide.to_string());
-                        format!("declare const {name}: {type_name};\n\n{declarations}")
-                    }
-                    None => function(entry, "declare "),
-                };
-                add(format!("tools/{name}.d.ts"), format!("The tool {name}"), content);
-            }
-            for server in &self.servers {
-                let content = format!("{}{}", reference(MCP_INDEX), namespace(server, &server.members));
-                add(server.api_path(), format!("The methods of MCP.{}", server.identifier), content);
-            }
-            if !self.servers.is_empty() {
-                add(MCP_INDEX.into(), "The MCP servers and their result types".into(), self.mcp_index());
-            }
-            files
-        })
+            add(format!("tools/{name}.d.ts"), format!("The tool {name}"), content);
+        }
+        for server in &self.servers {
+            let content = format!("{}{}", reference(MCP_INDEX), namespace(server, &server.members, Form::Function));
+            add(server.api_path(), format!("The methods of MCP.{}", server.identifier), content);
+        }
+        if !self.servers.is_empty() {
+            add(MCP_INDEX.into(), "The MCP servers and their result types".into(), self.mcp_index());
+        }
+        files
     }
 
     pub(super) fn mcp_index(&self) -> String {
@@ -96,19 +137,19 @@ fn reference(path: &str) -> String {
 }
 
 /// Declares `members` of `server`.
-pub(super) fn namespace(server: &Server, members: &[std::sync::Arc<Entry>]) -> String {
+pub(super) fn namespace(server: &Server, members: &[Arc<Entry>], form: Form) -> String {
     let mut declarations = vec![format!(
         "const $serverName: {};\nfunction $api(name?: string, options?: {{ schema?: boolean }}): Promise<McpServerApi>;\n",
         typescript::literal(&server.name.as_str().into())
     )];
     declarations.extend(members.iter().map(|entry| match entry.method().split_once('.') {
-        Some((group, _)) => format!("namespace {group} {}\n", block(&function(entry, ""))),
-        None => function(entry, ""),
+        Some((group, _)) => format!("namespace {group} {}\n", block(&function(entry, "", Form::Function))),
+        None => function(entry, "", form),
     }));
     format!("declare namespace MCP.{} {}\n", server.identifier, block(&declarations.join("\n")))
 }
 
-fn function(entry: &Entry, modifier: &str) -> String {
+fn function(entry: &Entry, modifier: &str, form: Form) -> String {
     let definition = &entry.definition;
     let name = entry.method().rsplit('.').next().unwrap_or_default();
     let mark = if typescript::required_keys(&definition.input_schema).next().is_some() { "" } else { "?" };
@@ -119,5 +160,13 @@ fn function(entry: &Entry, modifier: &str) -> String {
         (None, Some(output)) => format!("McpToolResult<{output}>"),
         (None, None) => "McpToolResult".into(),
     };
-    format!("{}{modifier}function {name}(input{mark}: {input}): Promise<{result}>;\n", comment(&definition.description))
+    let observed =
+        entry.observed_output().map(|hint| format!("// Result as observed so far, not guaranteed: {hint}\n"));
+    let notes = observed.unwrap_or_default() + comment(&definition.description).as_str();
+    match form {
+        Form::Function => format!("{notes}{modifier}function {name}(input{mark}: {input}): Promise<{result}>;\n"),
+        Form::Handle => {
+            format!("{notes}{modifier}const {name}: ToolHandle & ((input{mark}: {input}) => Promise<{result}>);\n")
+        }
+    }
 }

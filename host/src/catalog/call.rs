@@ -64,6 +64,7 @@ impl PreparedCall {
         Box::pin(async move {
             let output = entry.tool.call(input).await?;
             entry.check_output(&output)?;
+            entry.observe(&output);
             Ok(output)
         })
     }

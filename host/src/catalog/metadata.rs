@@ -28,7 +28,28 @@ impl Catalog {
         if let Some(schema) = &entry.definition.output_schema {
             description["outputSchema"] = schema.clone();
         }
+        entry.add_observed_output(&mut description);
         Ok(to_json(&description))
+    }
+
+    /// For `codecell tools`: the best matches of a query, or else every tool.
+    pub fn listing(&self, query: Option<&str>, limit: usize) -> Vec<Value> {
+        let entries: Vec<_> = match query {
+            Some(query) => self.search(query, limit).into_iter().filter_map(|name| self.entry(name).ok()).collect(),
+            None => self.entries.iter().filter(|entry| entry.operation().is_none()).collect(),
+        };
+        let row = |entry: &std::sync::Arc<Entry>| {
+            let mut row = entry.handle("toolName");
+            if !entry.is_global() {
+                row["source"] = "mcp".into();
+                if let Some(output) = row["output"].as_str() {
+                    row["output"] = format!("McpToolResult<{output}>").into();
+                }
+            }
+            entry.add_observed_output(&mut row);
+            row
+        };
+        entries.into_iter().map(row).collect()
     }
 
     /// `MCP.$api()`, or with a server `MCP.<server>.$api(name, { schema })`.
@@ -68,6 +89,12 @@ impl Entry {
             fields["output"] = typescript::hint(schema, HINT_BYTES).into();
         }
         fields
+    }
+
+    fn add_observed_output(&self, fields: &mut Value) {
+        if let Some(hint) = self.observed_output() {
+            fields["observedOutput"] = hint.into();
+        }
     }
 
     fn short_description(&self) -> &str {
@@ -115,10 +142,13 @@ impl Server {
             "kind": "mcp_api",
             "scope": scope,
             "server": { "identifier": self.identifier, "serverName": self.name },
-            "header": api_files::namespace(self, members),
+            "header": api_files::namespace(self, members, api_files::Form::Function),
             "tools": summaries.collect::<Vec<_>>(),
             "note": note,
         });
+        if let ("tool", [entry]) = (scope, members) {
+            entry.add_observed_output(&mut api);
+        }
         if with_schemas {
             let schemas =
                 members.iter().map(|entry| (entry.method().to_owned(), entry.definition.input_schema.clone()));

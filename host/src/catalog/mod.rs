@@ -1,30 +1,30 @@
 //! The tools that a cell can call, under their callable names.
 //!
-//! A catalog never changes and does no I/O. What is costly (validators, the search index, declarations) is built on
+//! A catalog never changes, but for the result types that it learns. What is costly (validators, the search index, declarations) is built on
 //! first use.
 
 mod api_files;
 mod call;
 mod depth;
+mod learned;
 mod metadata;
 mod names;
 mod overview;
 mod search;
+mod shape;
 mod source;
 #[cfg(test)]
 mod tests;
 mod typescript;
 mod words;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use serde_json::{Value, value::RawValue};
 
 use crate::tool::{CallError, Tool};
 pub(crate) use call::PreparedCall;
+pub(crate) use learned::LearnedShapes;
 #[cfg(test)]
 pub(crate) use names::is_reserved;
 pub(crate) use source::{Manual, Offer, Operation, Source, ToolDefinition};
@@ -39,7 +39,9 @@ pub(crate) struct Catalog {
     servers: Vec<Server>,
     manifest: OnceLock<String>,
     search_index: OnceLock<search::Index>,
-    files: OnceLock<BTreeMap<String, api_files::ApiFile>>,
+    /// With the revision of the learned shapes that they show.
+    files: Mutex<Option<(u64, Arc<api_files::Files>)>>,
+    learned: Option<Arc<LearnedShapes>>,
 }
 
 struct Server {
@@ -55,6 +57,9 @@ struct Entry {
     definition: Arc<ToolDefinition>,
     tool: Arc<dyn Tool>,
     validators: call::Validators,
+    /// Set if its results are learned from.
+    learned: OnceLock<Weak<LearnedShapes>>,
+    shape_key: OnceLock<String>,
 }
 
 /// Where a cell finds an entry. `server` is an identifier under `MCP`.
@@ -91,7 +96,14 @@ impl Catalog {
             .chain(servers.iter().flat_map(|server| server.members.iter().cloned()))
             .collect();
         entries.sort_by(|a, b| a.callable_name.cmp(&b.callable_name));
-        Self { entries, servers, manifest: OnceLock::new(), search_index: OnceLock::new(), files: OnceLock::new() }
+        Self {
+            entries,
+            servers,
+            manifest: OnceLock::new(),
+            search_index: OnceLock::new(),
+            files: Mutex::default(),
+            learned: None,
+        }
     }
 
     /// Checks the input of a call to `add`, `MCP.myServer.add` or `MCP.myServer.resources.list`.
@@ -134,7 +146,15 @@ impl Server {
 
 impl Entry {
     fn new(callable_name: String, place: Place, Offer { definition, tool }: Offer) -> Arc<Self> {
-        Arc::new(Self { callable_name, place, definition, tool, validators: call::Validators::default() })
+        Arc::new(Self {
+            callable_name,
+            place,
+            definition,
+            tool,
+            validators: call::Validators::default(),
+            learned: OnceLock::new(),
+            shape_key: OnceLock::new(),
+        })
     }
 
     fn is_global(&self) -> bool {

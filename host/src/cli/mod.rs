@@ -7,6 +7,7 @@ mod exec;
 mod log;
 mod replay;
 mod runs;
+mod tools;
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
@@ -49,6 +50,12 @@ enum Command {
     /// Run recordings as tests, with no tool server, browser or network
     #[command(after_help = "Example:\n  codecell exec --record order.jsonl order.js\n  codecell replay order.jsonl")]
     Replay(replay::Arguments),
+    /// List the tools that a cell can call, or search them
+    #[command(after_help = "Example:\n  codecell tools read a file")]
+    Tools(tools::Arguments),
+    /// Print TypeScript declarations of everything that a cell can use, for an editor
+    #[command(after_help = "Example:\n  codecell types > codecell.d.ts")]
+    Types,
     /// List, show or cancel the waiting runs
     #[command(after_help = "Example:\n  codecell runs list")]
     Runs(runs::Arguments),
@@ -116,6 +123,8 @@ fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<Exit
             Ok(writeln!(std::io::stdout(), "{:#}", crate::config::schema::published()).map(|()| ExitCode::SUCCESS)?)
         }
         Command::Replay(arguments) => replay::run(arguments),
+        Command::Tools(arguments) => with_host(config?, async |host| tools::list(arguments, host).await),
+        Command::Types => with_host(config?, tools::declare),
         Command::Runs(arguments) => block_on(runs::run(arguments, config?)),
         Command::Mcp { record } => {
             let config = recording(config?, record.map(Recorder::Folder))?;
