@@ -52,12 +52,18 @@ impl Catalog {
         mentions.insert(query);
         let mut found: Vec<(Mention, f64, &Entry)> = (self.entries.iter().zip(scores))
             .filter(|(entry, _)| entry.operation().is_none())
-            .map(|(entry, score)| (Mention::of(entry, query, &mentions), score, &**entry))
+            .map(|(entry, score)| (Mention::of(entry, query, &mentions), score * standing(entry), &**entry))
             .filter(|(mention, score, _)| *mention != Mention::None || *score > 0.0)
             .collect();
         found.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
         found.into_iter().map(|(_, _, entry)| entry).collect()
     }
+}
+
+/// A tool that says it is deprecated gives way to its successor.
+fn standing(entry: &Entry) -> f64 {
+    let description = &entry.definition.description;
+    if description.contains("DEPRECATED") || description.contains("Deprecated") { 0.5 } else { 1.0 }
 }
 
 /// How surely a query names a tool, surest first.
@@ -117,23 +123,25 @@ impl Index {
     }
 
     fn scores(&self, query: &str) -> Vec<f64> {
-        let mut terms = words::terms(query);
-        terms.sort();
-        terms.dedup();
-        let mut scores = vec![0.0; self.entry_count];
+        // Words of one meaning count once for a tool, by the best of them and their synonyms.
+        let mut meanings: BTreeMap<&str, HashMap<usize, f64>> = BTreeMap::new();
+        let terms = words::query_terms(query);
         for term in &terms {
-            // A word counts once for a tool, by itself or by its best synonym.
-            let mut best: HashMap<usize, f64> = HashMap::new();
-            for (variant, weight) in words::synonyms(term).map(|other| (other, SYNONYM_WEIGHT)).chain([(&**term, 1.0)])
-            {
+            let variants = || words::synonyms(term).map(|other| (other, SYNONYM_WEIGHT)).chain([(&**term, 1.0)]);
+            let best = meanings.entry(variants().map(|(variant, _)| variant).min().unwrap_or(term)).or_default();
+            for (variant, weight) in variants() {
                 for (position, score) in self.postings.get(variant).into_iter().flatten() {
                     let kept = best.entry(*position).or_default();
                     *kept = kept.max(weight * score);
                 }
             }
-            best.into_iter().for_each(|(position, score)| scores[position] += score);
         }
-        scores
+        let mut totals = vec![(0.0, 0.0); self.entry_count];
+        for (position, score) in meanings.into_values().flatten() {
+            totals[position] = (totals[position].0 + score, totals[position].1 + 1.0);
+        }
+        // One rare word must not outweigh a tool that answers the whole query.
+        totals.into_iter().map(|(score, matched)| score * matched).collect()
     }
 }
 

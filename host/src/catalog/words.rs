@@ -11,10 +11,10 @@ const STOP_WORDS: &[&str] = &[
 ];
 
 const SYNONYMS: &[&[&str]] = &[
-    &["create", "make", "new", "add"],
+    &["create", "make", "new", "add", "open"],
     &["delete", "remove", "erase", "drop"],
     &["update", "edit", "modify", "change"],
-    &["get", "read", "fetch", "retrieve", "show"],
+    &["get", "read", "fetch", "retrieve", "show", "load", "view"],
     &["search", "find", "lookup", "query"],
     &["write", "save", "store"],
     &["run", "execute"],
@@ -26,6 +26,28 @@ const SYNONYMS: &[&[&str]] = &[
     &["repository", "repo"],
     &["issue", "ticket", "bug"],
     &["database", "db"],
+    &["send", "post"],
+    &["reply", "respond", "answer"],
+    &["multiple", "several", "many", "batch", "bulk"],
+    &["user", "member", "person", "people"],
+    &["relation", "relationship", "link", "connect"],
+    &["place", "location", "venue"],
+    &["elevation", "altitude", "height"],
+    &["event", "meeting", "appointment"],
+    &["task", "todo"],
+];
+
+/// Short forms, and the words that they stand for.
+const ABBREVIATIONS: &[(&str, &str)] = &[
+    ("pr", "pull request"),
+    ("mr", "merge request"),
+    ("dm", "direct message"),
+    ("env", "environment"),
+    ("config", "configuration"),
+    ("doc", "document"),
+    ("org", "organization"),
+    ("info", "information"),
+    ("msg", "message"),
 ];
 
 /// The stems of the words in `text`. `getUser`, `get_user` and `get-user` all give `get` and `user`.
@@ -41,6 +63,19 @@ pub(super) fn terms(text: &str) -> Vec<String> {
         terms.extend(lowered.filter(|part| !STOP_WORDS.contains(&part.as_str())).map(|part| stem(&part)));
     }
     terms
+}
+
+/// The distinct terms of a query, with short forms spelled out as well.
+pub(super) fn query_terms(query: &str) -> Vec<String> {
+    let mut found = terms(query);
+    for (short, long) in ABBREVIATIONS {
+        if found.iter().any(|term| term == short) {
+            found.extend(terms(long));
+        }
+    }
+    found.sort();
+    found.dedup();
+    found
 }
 
 /// The terms that mean about the same as `term`.
