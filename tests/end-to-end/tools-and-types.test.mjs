@@ -7,7 +7,7 @@ import test from "node:test";
 import { FIXTURE, configFile, inRepository, run, scratch, server } from "./support/codecell.mjs";
 
 const reference = (name, ...args) => ({ command: process.execPath, args: [inRepository(`node_modules/@modelcontextprotocol/server-${name}/dist/index.js`), ...args] });
-const mcpServers = { fixture: FIXTURE, spaced: { ...FIXTURE, expose: undefined }, everything: reference("everything"), files: reference("filesystem", scratch()) };
+const mcpServers = { spaced: { ...FIXTURE, expose: undefined }, everything: reference("everything"), files: reference("filesystem", scratch()) };
 
 function output(config, ...args) {
   const { status, stdout, stderr } = run([...args, "--config", config]);
@@ -32,14 +32,14 @@ test("tools lists and searches", () => {
 
 test("types declares every global, and the examples check against it", () => {
   const config = configFile({ mcpServers, browser: {} });
-  const globals = JSON.parse(output(config, "exec", "-e", 'await greet({ name: "Ada" }); return Object.getOwnPropertyNames(globalThis);'));
+  const globals = JSON.parse(output(config, "exec", "-e", 'await MCP.spaced.greet({ name: "Ada" }); return Object.getOwnPropertyNames(globalThis);'));
   const types = output(config, "types");
   assert.match(types, /observed.*message: string/);
   const uses = `export type All = [${globals.map((name) => `typeof ${name}`)}];
     await new Promise((resolve) => setTimeout(resolve, 1));
     image(await browser({ action: "screenshot" }));
     image((await namespaces.MCP.everything.getTinyImage()).content[1]);
-    text((await greet.describe()).observedOutput);
+    text((await MCP.spaced.greet.describe()).observedOutput);
     // @ts-expect-error
     await MCP.everything.getSum({ a: "1", b: 2 });`;
   assertCompiles({ "codecell.d.ts": types, "uses.mts": uses });

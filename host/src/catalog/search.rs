@@ -12,7 +12,7 @@ use super::{Catalog, Entry, Place, clip, words};
 const MAX_QUERY_UNITS: usize = 4096;
 const NAME_WEIGHT: f64 = 3.0;
 const PARAMETER_WEIGHT: f64 = 0.5;
-const SYNONYM_WEIGHT: f64 = 0.5;
+const SYNONYM_WEIGHT: f64 = 0.8;
 /// BM25's usual constants: how fast repeats stop counting, and how much a long text is discounted.
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
@@ -113,10 +113,13 @@ impl Index {
                 }
             }
         }
-        let postings = frequencies.into_iter().map(|(term, holders)| {
-            let rarity = ((count + 1.0) / (holders.len() as f64 + 0.5)).ln();
+        let postings = frequencies.iter().map(|(&term, holders)| {
+            // A rare word for a common meaning tells no more than the common word.
+            let alike = words::synonyms(term).filter_map(|other| frequencies.get(other)).chain([holders]);
+            let spread = alike.flat_map(BTreeMap::keys).collect::<HashSet<_>>().len();
+            let rarity = ((count + 1.0) / (spread as f64 + 0.5)).ln();
             let scored =
-                holders.into_iter().map(|(position, frequency)| (position, rarity * frequency / (frequency + K1)));
+                holders.iter().map(|(&position, &frequency)| (position, rarity * frequency / (frequency + K1)));
             (term.to_owned(), scored.collect())
         });
         Self { postings: postings.collect(), entry_count: entries.len() }
