@@ -1,6 +1,6 @@
 // The run database: its format, its privacy, and a stateDir that fails.
 import assert from "node:assert/strict";
-import { chmodSync, existsSync, mkdirSync, readFileSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readFileSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
 import { BINARY, assertFailed, file, inRepository } from "./support/codecell.mjs";
@@ -115,11 +115,11 @@ test("the files are private, and hold no credential from the configuration", asy
   assert.deepEqual([held.includes("stored-argument"), held.includes("made-up-credential")], [true, false]);
 });
 
-test("a cell that never suspends or fails writes nothing to disk", async (t) => {
+test("a cell that never suspends or fails leaves nothing on disk but the shapes of results", async (t) => {
   const site = installation(t);
   const codecell = await site.launch();
   await codecell.value('await store("a", await act({ key: "a" })); await results.save([1]); text("x".repeat(1e5));');
   assertFailed(await codecell.wait(WAITING), "invalid_input", /Unknown runId/);
   await codecell.client.close();
-  assert.deepEqual(existsSync(site.stateDir) ? everything(site.stateDir) : [], []);
+  assert.deepEqual(everything(site.stateDir), [join(site.stateDir, "result-shapes-1.json")]);
 });
