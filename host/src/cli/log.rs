@@ -16,8 +16,9 @@ pub(super) fn start(format: Format, reports_servers: bool) {
     let usual = if reports_servers { "warn,codecell::upstream=error,codecell::upstream::tools=warn" } else { "warn" };
     let wanted = std::env::var("RUST_LOG").ok().filter(|wanted| !wanted.is_empty()).unwrap_or_else(|| usual.into());
     // These libraries log whole messages, with their arguments and results, so they must be asked for by name.
-    // The WebSocket handshake holds the credentials of a `cdpUrl`, and is never logged.
-    let filter = EnvFilter::new(format!("rmcp=off,tungstenite=off,{wanted},tungstenite::handshake::client=off"));
+    // Never logged: the WebSocket handshake, with the credentials of a `cdpUrl`, and OAuth's codes and ID tokens.
+    let never = "tungstenite::handshake::client=off,rmcp::transport::auth=off";
+    let filter = EnvFilter::new(format!("rmcp=off,tungstenite=off,{wanted},{never}"));
     // With internal errors on, a closed stderr is reported on stderr, which panics.
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).log_internal_errors(false);
     match format {

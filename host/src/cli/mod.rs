@@ -5,6 +5,7 @@ mod browser;
 mod doctor;
 mod exec;
 mod log;
+mod login;
 mod replay;
 mod runs;
 mod tools;
@@ -59,6 +60,9 @@ enum Command {
     /// List, show or cancel the waiting runs
     #[command(after_help = "Example:\n  codecell runs list")]
     Runs(runs::Arguments),
+    /// Sign in to an MCP server that uses OAuth
+    #[command(after_help = "Example:\n  codecell login notes")]
+    Login(login::Arguments),
     /// Drive the browser that cells use; its tabs and refs last from one command to the next
     #[command(after_help = browser::EXAMPLES)]
     Browser(browser::Arguments),
@@ -126,6 +130,7 @@ fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<Exit
         Command::Tools(arguments) => with_host(config?, async |host| tools::list(arguments, host).await),
         Command::Types => with_host(config?, tools::declare),
         Command::Runs(arguments) => block_on(runs::run(arguments, config?)),
+        Command::Login(arguments) => block_on(login::run(arguments, config?)),
         Command::Mcp { record } => {
             let config = recording(config?, record.map(Recorder::Folder))?;
             with_host(config, async |host| Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?))

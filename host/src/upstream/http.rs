@@ -12,7 +12,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use tokio::sync::Notify;
 
-use super::{link::Failure, server::Server, transport::MAX_MESSAGE_BYTES, watched::SendFault};
+use super::{link::Failure, oauth, server::Server, transport::MAX_MESSAGE_BYTES, watched::SendFault};
 use crate::config::Remote;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,10 +36,16 @@ impl SseRetryPolicy for Resumption {
 }
 
 /// Serves one session until it ends.
-pub(super) async fn run(server: &Server, remote: &Remote, _state_dir: &Path) -> Failure {
-    match client() {
-        Ok(http) => connect(server, remote, http).await,
-        Err(error) => Failure::Other(format!("no HTTP client can be made: {}", root_cause(&error))),
+pub(super) async fn run(server: &Server, remote: &Remote, state_dir: &Path) -> Failure {
+    let http = match client() {
+        Ok(http) => http,
+        Err(error) => return Failure::Other(format!("no HTTP client can be made: {}", root_cause(&error))),
+    };
+    let Ok(url) = oauth::url_for_sign_in(remote) else { return connect(server, remote, http).await };
+    match oauth::authorized_client(server.name(), &url, state_dir, http.clone()).await {
+        Ok(Some(authorized)) => connect(server, remote, authorized).await,
+        Ok(None) => connect(server, remote, http).await,
+        Err(reason) => Failure::Other(reason),
     }
 }
 
@@ -87,7 +93,8 @@ fn explain(server: &str, error: StreamableHttpError<reqwest::Error>) -> SendFaul
         format!("sign-in is needed (HTTP 401): run `codecell login {server}`, or correct the token in its \"headers\"")
     };
     let (reason, may_have_run) = match error {
-        StreamableHttpError::AuthRequired(_) | StreamableHttpError::Auth(_) => (sign_in(), false),
+        StreamableHttpError::AuthRequired(_) => (sign_in(), false),
+        StreamableHttpError::Auth(error) => (format!("{error}. If that lasts, run `codecell login {server}`"), false),
         StreamableHttpError::InsufficientScope(_) => {
             (format!("its token does not allow this (HTTP 403): run `codecell login {server}`"), false)
         }

@@ -3,6 +3,7 @@
 mod http;
 mod link;
 mod log;
+pub(crate) mod oauth;
 mod process;
 mod server;
 mod status;

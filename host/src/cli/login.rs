@@ -1,0 +1,85 @@
+//! `codecell login`: signs in to a server that uses OAuth.
+
+use std::{
+    io::IsTerminal,
+    process::{Command, ExitCode, Stdio},
+    time::Duration,
+};
+
+use url::Url;
+
+use super::Problem;
+use crate::{
+    config::{Config, Endpoint},
+    upstream::oauth::{SignIn, SignInOptions, url_for_sign_in},
+};
+
+const SECRET_VARIABLE: &str = "CODECELL_CLIENT_SECRET";
+const SYSTEM_OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The server's name in mcpServers
+    name: String,
+    /// A client that you registered with the provider; its secret, if any, is read from $CODECELL_CLIENT_SECRET
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// The port of the callback, http://127.0.0.1:PORT/callback [default: the one used last, or a free one]
+    #[arg(long)]
+    port: Option<u16>,
+    /// A scope to ask for; may be repeated [default: those that the server names]
+    #[arg(long)]
+    scope: Vec<String>,
+    /// Register a new client, for a provider that has forgotten the saved one
+    #[arg(long, conflicts_with = "client_id")]
+    register: bool,
+    /// How long to wait for the sign-in
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+}
+
+pub(super) async fn run(arguments: Arguments, config: Config) -> Result<ExitCode, Problem> {
+    let Arguments { name, client_id, port, scope, register, timeout } = arguments;
+    let url =
+        url_of(&name, &config).map_err(|reason| Problem::WrongUse(format!("cannot sign in to {name:?}: {reason}.")))?;
+    let client_secret = std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
+    let options = SignInOptions { client_id, client_secret, port, scopes: scope, registers_again: register };
+    let limit = humantime::format_duration(timeout);
+    let work = async {
+        let sign_in = SignIn::begin(&name, &url, &config.state_dir, options).await?;
+        eprintln!("To sign in to {name:?}, open this address within {limit}:\n\n{}\n", sign_in.address);
+        open(&sign_in.address);
+        sign_in.finish().await
+    };
+    let outcome = tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| {
+        Err(format!("no answer came within {limit}. Try again, with --register if the page did not know the client"))
+    });
+    outcome.map_err(|reason| Problem::Failed(format!("could not sign in to {name:?}: {reason}.")))?;
+    println!("Signed in to {name:?}.");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn url_of(name: &str, config: &Config) -> Result<Url, String> {
+    match config.servers.iter().find(|server| server.name == name).map(|server| &server.endpoint) {
+        Some(Endpoint::Http(remote)) => url_for_sign_in(remote),
+        Some(Endpoint::Stdio(_)) => Err(r#"it has a "command", and only a server with a "url" uses OAuth"#.into()),
+        Some(Endpoint::Unusable(reason)) => Err(reason.clone()),
+        None => {
+            let names: Vec<_> = config.servers.iter().map(|server| &server.name).collect();
+            Err(format!("mcpServers has no enabled server of that name. It has {names:?}"))
+        }
+    }
+}
+
+fn open(address: &Url) {
+    let chosen = std::env::var_os("BROWSER").filter(|browser| !browser.is_empty());
+    let Some(program) = chosen.or_else(|| std::io::stderr().is_terminal().then(|| SYSTEM_OPENER.into())) else {
+        return;
+    };
+    let mut command = Command::new(&program);
+    command.arg(address.as_str()).env_remove(SECRET_VARIABLE);
+    // Not waited for: a browser that starts now runs until the user quits it.
+    if let Err(error) = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {
+        eprintln!("{} could not be started ({error}), so open the address yourself.", program.display());
+    }
+}
