@@ -39,9 +39,9 @@ pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
     tokio::spawn(async move {
         input_ended.cancelled().await;
         tokio::time::sleep(LAST_CALLS).await;
-        // First, so that a run whose client has gone is kept, not cancelled.
-        closing.cancel();
         calls.cancel();
+        // With no pause between, so that a run whose client has gone is kept, not cancelled.
+        closing.cancel();
     });
     let peer = service.peer().clone();
     tokio::select! {
