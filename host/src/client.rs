@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use uuid::Uuid;
 
 use crate::{
@@ -11,19 +12,38 @@ use crate::{
     run::{self, CallOptions, Caller},
     saved::{SavedResults, Store},
     text::prefix_within,
+    tool::Outcome,
 };
 
 pub(crate) const MAX_SOURCE_BYTES: usize = 4 << 20;
 
+pub(crate) struct Identity {
+    /// The client, as logs name it.
+    pub name: String,
+    /// The name of its token, to which its runs belong. It is empty for all callers that have none.
+    pub owner: String,
+}
+
 pub(crate) struct Client {
     pub host: Arc<Host>,
+    pub identity: Identity,
     pub results: SavedResults,
     pub store: Store,
 }
 
 impl Client {
     pub fn new(host: Arc<Host>) -> Arc<Self> {
-        Arc::new(Self { results: SavedResults::new(host.limits.data_allowance()), store: Store::default(), host })
+        Self::of(host, Identity { name: "local".into(), owner: String::new() })
+    }
+
+    pub fn of(host: Arc<Host>, identity: Identity) -> Arc<Self> {
+        let results = SavedResults::new(host.limits.data_allowance());
+        Arc::new(Self { results, store: Store::default(), host, identity })
+    }
+
+    /// Makes a call of the built-in browser on this client's behalf.
+    pub fn in_own_browser(&self, call: BoxFuture<'static, Outcome>) -> BoxFuture<'static, Outcome> {
+        call
     }
 
     /// Runs a cell until it ends or is suspended. Dropping the future cancels the run.
