@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use codecell_browser::Browser;
 use futures::future::BoxFuture;
 use serde_json::{Map, Value};
 
@@ -10,6 +11,11 @@ use crate::{
     catalog::{Manual, Source, ToolDefinition},
     tool::{CallError, Outcome, Tool, to_json},
 };
+
+tokio::task_local! {
+    /// The caller's own browser, if it is one client among many.
+    pub(crate) static OWN_BROWSER: Arc<Browser>;
+}
 
 pub(crate) fn source(browser: Arc<SharedBrowser>) -> Source {
     let definition = ToolDefinition {
@@ -33,7 +39,11 @@ pub(crate) fn source(browser: Arc<SharedBrowser>) -> Source {
 impl Tool for SharedBrowser {
     fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
         Box::pin(async move {
-            SharedBrowser::call(self, input).await.map(|details| to_json(&details)).map_err(CallError::tool)
+            let answer = match OWN_BROWSER.try_get() {
+                Ok(own) => Box::pin(own.call(input)).await.map_err(|error| error.to_string()),
+                Err(_) => SharedBrowser::call(self, input).await,
+            };
+            answer.map(|details| to_json(&details)).map_err(CallError::tool)
         })
     }
 }

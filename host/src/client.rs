@@ -1,11 +1,13 @@
 //! One agent's connection to the host: `exec`, `wait`, and what its cells leave for each other.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use codecell_browser::Browser;
 use futures::future::BoxFuture;
 use uuid::Uuid;
 
 use crate::{
+    browser_tool::OWN_BROWSER,
     host::Host,
     journal::{Past, Retry},
     result::{CellResult, Failure},
@@ -29,6 +31,8 @@ pub(crate) struct Client {
     pub identity: Identity,
     pub results: SavedResults,
     pub store: Store,
+    /// Set for a client that is kept apart, and filled on first use.
+    browser: Option<OnceLock<Arc<Browser>>>,
 }
 
 impl Client {
@@ -37,13 +41,30 @@ impl Client {
     }
 
     pub fn of(host: Arc<Host>, identity: Identity) -> Arc<Self> {
+        Self::with_browser(host, identity, None)
+    }
+
+    /// As `of`, with tabs and cookies of its own, which last as long as it does.
+    pub fn apart(host: Arc<Host>, identity: Identity) -> Arc<Self> {
+        Self::with_browser(host, identity, Some(OnceLock::new()))
+    }
+
+    fn with_browser(host: Arc<Host>, identity: Identity, browser: Option<OnceLock<Arc<Browser>>>) -> Arc<Self> {
         let results = SavedResults::new(host.limits.data_allowance());
-        Arc::new(Self { results, store: Store::default(), host, identity })
+        Arc::new(Self { results, store: Store::default(), host, identity, browser })
+    }
+
+    pub fn own_browser(&self) -> Option<&Arc<Browser>> {
+        let (own, shared) = self.browser.as_ref().zip(self.host.browser.as_ref())?;
+        Some(own.get_or_init(|| shared.apart().into()))
     }
 
     /// Makes a call of the built-in browser on this client's behalf.
     pub fn in_own_browser(&self, call: BoxFuture<'static, Outcome>) -> BoxFuture<'static, Outcome> {
-        call
+        match self.own_browser() {
+            Some(own) => Box::pin(OWN_BROWSER.scope(own.clone(), call)),
+            None => call,
+        }
     }
 
     /// Runs a cell until it ends or is suspended. Dropping the future cancels the run.

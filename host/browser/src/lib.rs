@@ -28,8 +28,8 @@ mod text;
 mod untrusted;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value, json};
 
@@ -80,6 +80,10 @@ pub struct Browser {
     profiles: Profiles,
     images: images::Folder,
     upload_dir: files::Folder,
+    state_dir: PathBuf,
+    /// The browsers in which the tools made by `apart` have their contexts.
+    shared: OnceLock<Profiles>,
+    is_apart: bool,
 }
 
 impl Browser {
@@ -91,6 +95,32 @@ impl Browser {
             images: images::Folder::new(&state_dir),
             upload_dir: files::Folder::new("uploadDir", settings.upload_dir.as_deref()),
             settings,
+            state_dir,
+            shared: OnceLock::new(),
+            is_apart: false,
+        }
+    }
+
+    /// The tool for one client among many. They share a Chromium, in which each has its own tabs, cookies and files
+    /// until its tool is dropped. That Chromium has a data directory of its own, so this tool's profiles stay free.
+    pub fn apart(&self) -> Self {
+        let (mut settings, state_dir) = (self.settings.clone(), self.state_dir.join("clients"));
+        let shared = self.shared.get_or_init(|| {
+            let mut settings = settings.clone();
+            settings.profiles.values_mut().for_each(|profile| profile.user_data_dir = None);
+            Profiles::new(&settings, &state_dir)
+        });
+        let name = format!("client-{}", uuid::Uuid::new_v4().simple());
+        settings.download_dir = settings.download_dir.map(|folder| folder.join(&name));
+        Self {
+            policy: self.policy.clone(),
+            profiles: shared.contexts(&settings, &state_dir),
+            images: images::Folder::temporary(&state_dir, &name),
+            upload_dir: files::Folder::new("uploadDir", settings.upload_dir.as_deref()),
+            settings,
+            state_dir,
+            shared: OnceLock::new(),
+            is_apart: true,
         }
     }
 
@@ -102,11 +132,21 @@ impl Browser {
         if !self.settings.enabled && !matches!(action, "status" | "doctor") {
             return Err(Error::new("The browser tool is off. Set `browser.enabled` to true to use it."));
         }
+        if !matches!(action, "profiles" | "importprofile") {
+            profile.check_separable()?;
+        }
         if profile.is_lightpanda() {
             lightpanda::check(action, args, profile)?;
         }
         // The large futures are boxed: each wrapper around one would otherwise copy it on the stack.
         match action {
+            "profiles" if self.is_apart => {
+                Ok(json!({ "profiles": self.profiles.describe().await, "systemProfiles": [] }))
+            }
+            "importprofile" if self.is_apart => Err(Error::new(
+                "`importprofile` would hand the sign-ins of this server's user to one of its clients. Sign in on the \
+                 page instead, or use `codecell mcp` on your own machine.",
+            )),
             "profiles" => Ok(
                 json!({ "profiles": self.profiles.describe().await, "systemProfiles": import::system_profiles(&self.settings) }),
             ),
@@ -209,7 +249,7 @@ impl Browser {
 
     /// Ends every browser that was launched, giving each time to save its cookies.
     pub async fn shutdown(&self) {
-        self.profiles.stop_all().await;
+        futures::future::join_all(self.shared.get().into_iter().chain([&self.profiles]).map(Profiles::stop_all)).await;
     }
 
     async fn navigate(&self, profile: &Profile, args: Args<'_>) -> Result<Value> {

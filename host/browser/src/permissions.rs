@@ -4,7 +4,7 @@ use chromiumoxide::cdp::browser_protocol::browser::{PermissionDescriptor, Permis
 use serde::Deserialize;
 use url::Url;
 
-use crate::devtools::Session;
+use crate::tabs::Tabs;
 
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -32,11 +32,15 @@ impl TryFrom<String> for Origin {
 
 impl Permissions {
     /// The grants last as long as the connection, and are not saved in the profile.
-    pub(crate) fn grant(&self, browser: &Session) {
+    pub(crate) fn grant(&self, tabs: &Tabs) {
         for (name, origins) in [("camera", &self.camera), ("microphone", &self.microphone)] {
             for Origin(origin) in origins {
                 let grant = SetPermissionParams::new(PermissionDescriptor::new(name), PermissionSetting::Granted);
-                browser.post(SetPermissionParams { origin: Some(origin.clone()), ..grant });
+                tabs.browser().post(SetPermissionParams {
+                    origin: Some(origin.clone()),
+                    browser_context_id: tabs.context_id(),
+                    ..grant
+                });
             }
         }
     }

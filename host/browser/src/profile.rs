@@ -20,7 +20,7 @@ use crate::launch::{Plan, Process, executable};
 use crate::permissions::Permissions;
 use crate::policy::Policy;
 use crate::settings::{ProfileSettings, Settings};
-use crate::tabs::{Tabs, Tenure};
+use crate::tabs::{Context, Tabs, Tenure};
 
 const MANAGED: &str = "codecell";
 /// Cells written for OpenClaw call the managed profile by this name.
@@ -29,7 +29,7 @@ pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Profiles {
     default: String,
-    by_name: BTreeMap<String, Profile>,
+    by_name: BTreeMap<String, Arc<Profile>>,
     pub imports: Imports,
 }
 
@@ -38,7 +38,8 @@ impl Profiles {
         let user = ProfileSettings { driver: Some(EXISTING_SESSION.into()), ..Default::default() };
         let mut all = BTreeMap::from([(MANAGED, ProfileSettings::default()), ("user", user)]);
         all.extend(settings.profiles.iter().map(|(name, profile)| (canonical(name), profile.clone())));
-        let by_name = all.into_iter().map(|(name, own)| (name.into(), Profile::new(name, own, settings, state_dir)));
+        let by_name =
+            all.into_iter().map(|(name, own)| (name.into(), Profile::new(name, own, settings, state_dir).into()));
         Self {
             default: settings.default_profile.as_deref().unwrap_or(MANAGED).into(),
             by_name: by_name.collect(),
@@ -46,16 +47,30 @@ impl Profiles {
         }
     }
 
+    /// Profiles of the same names, each of which is a context in the browser of its namesake here.
+    pub fn contexts(&self, settings: &Settings, state_dir: &Path) -> Self {
+        let context = |(name, shared): (&String, &Arc<Profile>)| {
+            let profile = Profile::new(name, shared.settings.clone(), settings, state_dir);
+            (name.clone(), Arc::new(Profile { shared: Some(shared.clone()), ..profile }))
+        };
+        let by_name = self.by_name.iter().map(context).collect();
+        Self { default: self.default.clone(), by_name, imports: Imports::new(settings, state_dir) }
+    }
+
     pub fn get(&self, name: Option<&str>) -> Result<&Profile> {
         let name = name.unwrap_or(&self.default);
-        self.by_name.get(canonical(name)).or_else(|| self.imports.get(name)).ok_or_else(|| {
+        self.by_name.get(canonical(name)).map(Arc::as_ref).or_else(|| self.imports.get(name)).ok_or_else(|| {
             let known: Vec<_> = self.all().map(|profile| profile.name.as_str()).collect();
             Error::new(format!("There is no browser profile {name:?}. Use one of: {}.", known.join(", ")))
         })
     }
 
     fn all(&self) -> impl Iterator<Item = &Profile> {
-        self.by_name.values().chain(self.imports.all())
+        self.by_name
+            .values()
+            .map(Arc::as_ref)
+            .filter(|profile| profile.check_separable().is_ok())
+            .chain(self.imports.all())
     }
 
     /// Each profile as the `profiles` action lists it.
@@ -93,6 +108,8 @@ pub(crate) struct Profile {
     settings: ProfileSettings,
     /// Set unless codecell launches the browser.
     pub attachment: Option<Attachment>,
+    /// Set if this is only a context in the browser of that profile.
+    shared: Option<Arc<Profile>>,
     permissions: Permissions,
     /// A proxy resolves names itself, out of the navigation policy's sight.
     proxy_is_allowed: bool,
@@ -115,13 +132,16 @@ enum Link {
     Process(Process),
     /// Cancelling this hangs up.
     Socket(CancellationToken),
+    Context {
+        _disposed_on_drop: Context,
+    },
 }
 
 impl Running {
     fn process(&self) -> Option<&Process> {
         match &self.link {
             Link::Process(process) => Some(process),
-            Link::Socket(_) => None,
+            Link::Socket(_) | Link::Context { .. } => None,
         }
     }
 }
@@ -132,6 +152,7 @@ impl Profile {
         Self {
             name: name.into(),
             attachment: Attachment::of(name, &own, settings),
+            shared: None,
             permissions: settings.permissions.clone(),
             proxy_is_allowed: settings.ssrf_policy.allows_private_network(),
             policy: Policy::new(&settings.ssrf_policy),
@@ -171,9 +192,25 @@ impl Profile {
 
     /// The tabs of the browser, which is launched or attached to if need be.
     pub async fn start(&self, timeout: Duration) -> Result<Arc<Tabs>> {
+        match (self.ready_tabs(), &self.shared) {
+            (Some(tabs), _) => Ok(tabs),
+            (None, Some(shared)) => Box::pin(self.start_context(shared, timeout)).await,
+            (None, None) => self.start_browser(timeout).await,
+        }
+    }
+
+    async fn start_context(&self, shared: &Self, timeout: Duration) -> Result<Arc<Tabs>> {
+        let _transition = self.transition.lock().await;
         if let Some(tabs) = self.ready_tabs() {
             return Ok(tabs);
         }
+        // A launch that times out is ended, and others may be waiting for this one.
+        let whole = shared.start_browser(timeout.max(START_TIMEOUT)).await?;
+        let context = Context::open(whole, self.tab_count.clone(), self.download_dir.clone()).await?;
+        Ok(self.keep(context.tabs.clone(), Link::Context { _disposed_on_drop: context }).tabs.clone())
+    }
+
+    async fn start_browser(&self, timeout: Duration) -> Result<Arc<Tabs>> {
         let _transition = self.transition.lock().await;
         if let Some(tabs) = self.ready_tabs() {
             return Ok(tabs);
@@ -246,12 +283,23 @@ impl Profile {
     }
 
     fn keep(&self, tabs: Arc<Tabs>, link: Link) -> Arc<Running> {
-        self.permissions.grant(tabs.browser());
+        self.permissions.grant(&tabs);
         self.running.lock().insert(Arc::new(Running { tabs, link })).clone()
     }
 
     pub fn is_lightpanda(&self) -> bool {
         self.settings.engine.as_deref() == Some(crate::lightpanda::ENGINE)
+    }
+
+    pub fn check_separable(&self) -> Result<()> {
+        if self.shared.is_some() && self.attachment.is_some() {
+            return Err(Error::new(format!(
+                "Profile {:?} attaches to a running browser, whose tabs and sign-ins every client of this server \
+                 would share. Use a profile that codecell launches (`profiles` lists them), or `codecell mcp`.",
+                self.name
+            )));
+        }
+        Ok(())
     }
 
     pub fn check_settings(&self) -> Result<()> {
@@ -300,6 +348,7 @@ impl Profile {
                 process.end().await;
             }
             Link::Socket(hang_up) => hang_up.cancel(),
+            Link::Context { .. } => {}
         }
         *self.running.lock() = None;
     }

@@ -95,6 +95,11 @@ impl SharedBrowser {
         }
     }
 
+    /// A tool with its own tabs and cookies, which no other process reaches.
+    pub fn apart(&self) -> Browser {
+        self.browser.apart()
+    }
+
     /// The file of a picture that was taken for this process. Any other path is refused.
     pub fn read_picture(&self, path: &str) -> Result<Vec<u8>, String> {
         if self.owners_pictures.lock().expect("no panic under this lock").iter().any(|taken| taken == path) {

@@ -11,7 +11,10 @@ const MAX_BYTES: usize = 20 << 20;
 /// One of a client's screenshots, as base64.
 pub(super) fn screenshot(client: &Client, path: &str) -> Result<String, CallError> {
     let off = || CallError::invalid_input("The browser tool is off, so there is no screenshot. No other file is read.");
-    let picture = client.host.browser.as_ref().ok_or_else(off)?.read_picture(path);
+    let picture = match client.own_browser() {
+        Some(own) => own.read_picture(path).map_err(|error| error.to_string()),
+        None => client.host.browser.as_ref().ok_or_else(off)?.read_picture(path),
+    };
     picture.map(|bytes| STANDARD.encode(bytes)).map_err(CallError::invalid_input)
 }
 

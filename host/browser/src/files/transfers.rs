@@ -4,15 +4,13 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chromiumoxide::cdp::browser_protocol::browser::{
-    CancelDownloadParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
-};
+use chromiumoxide::cdp::browser_protocol::browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::download::Download;
 use super::folder::{Folder, create_private};
-use crate::devtools::{Event, Session};
+use crate::devtools::Event;
 use crate::error::Error;
 use crate::tabs::{Tab, Tabs, Tenure};
 
@@ -61,13 +59,15 @@ impl Transfers {
     }
 
     /// Without this, any page could write into the user's Downloads folder.
-    pub fn subscribe(&self, browser: &Session) {
+    pub fn subscribe(&self, tabs: &Tabs) {
+        let browser = tabs.browser();
         if self.tenure != Tenure::Launched {
             // The folder can be set only for all tabs at once, so an attached browser keeps its own.
             let unchanged = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Default);
             return browser.post(SetDownloadBehaviorParams { events_enabled: Some(true), ..unchanged });
         }
         browser.post(SetDownloadBehaviorParams {
+            browser_context_id: tabs.context_id(),
             download_path: Some(self.incoming.to_string_lossy().into()),
             events_enabled: Some(true),
             ..SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::AllowAndName)
@@ -77,7 +77,7 @@ impl Transfers {
     pub fn observe(&self, tabs: &Tabs, event: &Event<'_>) -> Option<()> {
         match event.method {
             "Browser.downloadWillBegin" => self.begin(tabs, event.params()?),
-            "Browser.downloadProgress" => self.advance(tabs.browser(), event.params()?)?,
+            "Browser.downloadProgress" => self.advance(tabs, event.params()?)?,
             "Target.targetCreated" => {
                 let popup = Some(event.params::<TransferEvent>()?.target_info).filter(|it| !it.opener_id.is_empty())?;
                 let mut popups = self.popups.lock();
@@ -87,6 +87,10 @@ impl Transfers {
             _ => {}
         }
         Some(())
+    }
+
+    pub fn had_popup(&self, target_id: &str) -> bool {
+        self.popups.lock().iter().any(|popup| popup.target_id == target_id)
     }
 
     fn begin(&self, tabs: &Tabs, event: TransferEvent) {
@@ -117,11 +121,11 @@ impl Transfers {
             running.insert(event.guid, download);
             return;
         };
-        tabs.browser().post(CancelDownloadParams::new(event.guid));
+        tabs.cancel_download(&event.guid);
         download.end(Err(Error::new(refusal)));
     }
 
-    fn advance(&self, browser: &Session, event: TransferEvent) -> Option<()> {
+    fn advance(&self, tabs: &Tabs, event: TransferEvent) -> Option<()> {
         let is_too_large = event.total_bytes.max(event.received_bytes) > MAX_BYTES as f64;
         if event.state == "inProgress" && !is_too_large {
             return None;
@@ -142,7 +146,7 @@ impl Transfers {
                 _ => download.save(&folder, &arrived),
             });
         } else if is_too_large {
-            browser.post(CancelDownloadParams::new(event.guid));
+            tabs.cancel_download(&event.guid);
             let limit = MAX_BYTES >> 30;
             download.end(Err(Error::new(format!("The file is over the limit of {limit} GiB. Fetch it another way."))));
         } else {

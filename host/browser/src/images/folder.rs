@@ -17,12 +17,18 @@ pub(crate) struct Folder {
     path: PathBuf,
     /// Other processes may share the folder. These are the pictures that this one took.
     pictures: Mutex<VecDeque<String>>,
+    is_temporary: bool,
 }
 
 impl Folder {
     pub fn new(state_dir: &Path) -> Self {
         let path = state_dir.join("browser-images");
-        Self { path: std::path::absolute(&path).unwrap_or(path), pictures: Mutex::default() }
+        Self { path: std::path::absolute(&path).unwrap_or(path), pictures: Mutex::default(), is_temporary: false }
+    }
+
+    /// A folder in which nobody else's files make room. It is deleted when this is dropped.
+    pub fn temporary(state_dir: &Path, name: &str) -> Self {
+        Self { path: Self::new(state_dir).path.join(name), pictures: Mutex::default(), is_temporary: true }
     }
 
     /// A path for a new file. The oldest files make room for it.
@@ -54,6 +60,14 @@ impl Folder {
             )));
         }
         fs::read(path).map_err(|error| Error::new(format!("The screenshot cannot be read: {error}. Take a new one.")))
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if self.is_temporary {
+            let _ = fs::remove_dir_all(&self.path);
+        }
     }
 }
 

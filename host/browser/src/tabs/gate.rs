@@ -42,7 +42,7 @@ impl Tabs {
         let session = event.session.map_or_else(|| self.browser.clone(), |id| self.browser.sibling(id));
         let is_document = paused.resource_type == "Document";
         let tabs: Vec<_> = match is_document {
-            true => self.list.lock().entries.iter().map(|entry| entry.tab.clone()).collect(),
+            true => self.contexts.all().iter().flat_map(|tabs| tabs.all()).chain(self.all()).collect(),
             false => Vec::new(),
         };
         let policy = self.policy.clone();

@@ -1,5 +1,6 @@
 //! The tabs of one running browser: their handles, which one is current, and the routing of events to them.
 
+mod contexts;
 mod dialogs;
 mod frames;
 mod gate;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
+use chromiumoxide::cdp::browser_protocol::browser::CancelDownloadParams;
 use chromiumoxide::cdp::browser_protocol::target::{
     ActivateTargetParams, CloseTargetParams, CreateTargetParams, GetTargetsParams, SetDiscoverTargetsParams,
 };
@@ -25,6 +27,8 @@ use crate::devtools::{Incoming, Session};
 use crate::error::{Error, Result, within};
 use crate::files::{Folder, Transfers};
 use crate::policy::Policy;
+pub(crate) use contexts::Context;
+use contexts::Contexts;
 pub(crate) use dialogs::Answer;
 pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
 pub(crate) use refs::{Ref, Refs};
@@ -48,6 +52,9 @@ pub(crate) enum Tenure {
 pub(crate) struct Tabs {
     tenure: Tenure,
     browser: Session,
+    /// The browser context that these tabs are in, unless it is the default one.
+    context: Option<String>,
+    contexts: Contexts,
     tab_count: Arc<AtomicU64>,
     policy: Policy,
     ready: AtomicBool,
@@ -142,6 +149,8 @@ impl Tabs {
         Arc::new_cyclic(|tabs| Self {
             tenure,
             browser: Session::connect(incoming, sink, tabs.clone()),
+            context: None,
+            contexts: Contexts::default(),
             tab_count,
             policy,
             ready: AtomicBool::new(false),
@@ -152,7 +161,7 @@ impl Tabs {
 
     /// Subscribes to the browser's targets. Its answer shows that the browser is up.
     pub async fn discover(&self) -> Result<()> {
-        self.transfers.subscribe(&self.browser);
+        self.transfers.subscribe(self);
         let discovered = self.browser.run(SetDiscoverTargetsParams::new(true));
         if self.tenure == Tenure::Launched {
             tokio::try_join!(discovered, self.gate(&self.browser), self.adopt_new_tabs())?;
@@ -182,8 +191,15 @@ impl Tabs {
 
     /// The tab that holds a frame. A tab's top frame has the tab's own id.
     pub fn with_frame(&self, id: &str) -> Option<Arc<Tab>> {
-        let tabs: Vec<_> = self.list.lock().entries.iter().map(|entry| entry.tab.clone()).collect();
-        tabs.into_iter().find(|tab| tab.target_id() == id || tab.frame(id).is_some())
+        self.all().into_iter().find(|tab| tab.target_id() == id || tab.frame(id).is_some())
+    }
+
+    fn all(&self) -> Vec<Arc<Tab>> {
+        self.list.lock().entries.iter().map(|entry| entry.tab.clone()).collect()
+    }
+
+    pub fn cancel_download(&self, guid: &str) {
+        self.browser.post(CancelDownloadParams { guid: guid.into(), browser_context_id: self.context_id() });
     }
 
     /// The tab last used, or else the newest of ours. Someone else's tab has to be named first.
@@ -240,8 +256,9 @@ impl Tabs {
         struct Created {
             target_id: String,
         }
-        let created: Created =
-            within(BROWSER_TIMEOUT, self.browser.send(CreateTargetParams::new("about:blank"))).await?;
+        let blank =
+            CreateTargetParams { browser_context_id: self.context_id(), ..CreateTargetParams::new("about:blank") };
+        let created: Created = within(BROWSER_TIMEOUT, self.browser.send(blank)).await?;
         // Chromium announces a target before it answers the command that made it.
         let tab = self.list.lock().claim(&created.target_id).ok_or_else(Error::tab_closed)?;
         tab.attach().await?;

@@ -22,6 +22,7 @@ pub(super) struct TargetInfo {
     pub title: String,
     pub url: String,
     pub parent_frame_id: Option<String>,
+    pub browser_context_id: String,
     opener_id: Option<String>,
     r#type: String,
     /// Set on pages that are not tabs, such as prerendered ones.
@@ -41,6 +42,9 @@ impl Listener for Tabs {
     fn event(&self, event: &Event<'_>) {
         if event.method == "Fetch.requestPaused" {
             return self.judge_request(event);
+        }
+        if self.contexts.take(event) {
+            return;
         }
         self.transfers.observe(self, event);
         let tab = event.session.and_then(|id| self.list.lock().by_session.get(id).cloned());
@@ -69,6 +73,7 @@ impl Listener for Tabs {
     }
 
     fn disconnected(&self, cause: &Error) {
+        self.contexts.all().iter().for_each(|tabs| tabs.disconnected(cause));
         self.transfers.abandon(cause);
         let list = std::mem::take(&mut *self.list.lock());
         list.entries.iter().for_each(|entry| entry.tab.end(cause.clone()));
@@ -85,6 +90,9 @@ impl Tabs {
     }
 
     fn add(&self, target: &TargetInfo) {
+        if self.contexts.has(&target.browser_context_id) {
+            return;
+        }
         let list = &mut *self.list.lock();
         if target.r#type != "page" || target.subtype.is_some() || list.find(&target.target_id).is_some() {
             return;

@@ -6,6 +6,7 @@ mod support;
 mod acts;
 mod batches;
 mod checkups;
+mod clients;
 mod dialogs;
 mod files;
 mod forms;

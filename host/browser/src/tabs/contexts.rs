@@ -1,0 +1,154 @@
+//! Browser contexts: each has cookies and `Tabs` of its own, and hears only of its own part of the browser's events.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Weak};
+
+use chromiumoxide::cdp::browser_protocol::browser::BrowserContextId;
+use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use super::targets::TargetInfo;
+use super::{BROWSER_TIMEOUT, Tabs};
+use crate::devtools::{Event, Listener};
+use crate::error::{Error, Result, within};
+use crate::files::{Folder, Transfers};
+
+const MAX_CONTEXTS: usize = 128;
+
+/// The contexts that were made in one browser.
+pub(super) struct Contexts {
+    /// An id stays until Chromium has disposed of its context, so that a late tab is not taken for the browser's own.
+    by_id: Mutex<HashMap<String, Weak<Tabs>>>,
+    places: Arc<Semaphore>,
+}
+
+impl Default for Contexts {
+    fn default() -> Self {
+        Self { by_id: Mutex::default(), places: Semaphore::new(MAX_CONTEXTS).into() }
+    }
+}
+
+impl Contexts {
+    pub fn all(&self) -> Vec<Arc<Tabs>> {
+        self.by_id.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        self.by_id.lock().contains_key(id)
+    }
+
+    /// Passes an event to the contexts that it concerns, and says whether it concerns nobody else.
+    pub fn take(&self, event: &Event<'_>) -> bool {
+        #[derive(Deserialize, Default)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Subject {
+            target_info: TargetInfo,
+            frame_id: String,
+            guid: String,
+        }
+        let all = self.all();
+        if all.is_empty() {
+            return false;
+        }
+        let subject = || event.params::<Subject>().unwrap_or_default();
+        let owner = match (event.session, event.method) {
+            (Some(session), _) => all.iter().find(|tabs| tabs.list.lock().by_session.contains_key(session)),
+            (None, "Target.targetCreated" | "Target.attachedToTarget") => {
+                let id = subject().target_info.browser_context_id;
+                all.iter().find(|tabs| tabs.context.as_ref() == Some(&id))
+            }
+            (None, "Browser.downloadWillBegin") => {
+                let Subject { frame_id, guid, .. } = subject();
+                let owner =
+                    all.iter().find(|tabs| tabs.with_frame(&frame_id).is_some() || tabs.transfers.had_popup(&frame_id));
+                if owner.is_none() {
+                    // Its tab has gone, so no context would hold it to the limits.
+                    all.iter().for_each(|tabs| tabs.cancel_download(&guid));
+                }
+                owner
+            }
+            // These name something by an id that only its owner knows.
+            (None, "Target.targetDestroyed" | "Target.detachedFromTarget" | "Browser.downloadProgress") => {
+                all.iter().for_each(|tabs| tabs.event(event));
+                None
+            }
+            _ => None,
+        };
+        owner.inspect(|tabs| tabs.event(event)).is_some()
+    }
+}
+
+/// Dropping this closes the context's tabs and forgets its cookies.
+pub(crate) struct Context {
+    pub tabs: Arc<Tabs>,
+    whole: Arc<Tabs>,
+    id: String,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Context {
+    /// A new context in the browser whose own tabs are `whole`.
+    pub async fn open(whole: Arc<Tabs>, tab_count: Arc<AtomicU64>, download_dir: Arc<Folder>) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Created {
+            browser_context_id: String,
+        }
+        let place = whole.contexts.places.clone().try_acquire_owned().map_err(|_| {
+            Error::new(format!(
+                "{MAX_CONTEXTS} clients are using this browser profile, which is the limit. Try again when one has \
+                 called `stop` or left."
+            ))
+        })?;
+        let (sender, receiver) = oneshot::channel();
+        // If the caller has given up by the time of the reply, the context is dropped, and so disposed of.
+        whole.browser.clone().send_then(CreateBrowserContextParams::default(), move |created: Result<Created>| {
+            drop(sender.send(created.map(|Created { browser_context_id: id }| {
+                let tabs = Arc::new(Tabs {
+                    tenure: whole.tenure,
+                    browser: whole.browser.clone(),
+                    context: Some(id.clone()),
+                    contexts: Contexts::default(),
+                    tab_count,
+                    policy: whole.policy.clone(),
+                    ready: AtomicBool::new(true),
+                    list: Mutex::default(),
+                    transfers: Transfers::new(download_dir, whole.tenure),
+                });
+                whole.contexts.by_id.lock().insert(id.clone(), Arc::downgrade(&tabs));
+                tabs.transfers.subscribe(&tabs);
+                Self { tabs, whole, id, _place: place }
+            })));
+        });
+        within(BROWSER_TIMEOUT, async { receiver.await.unwrap_or_else(|_| Err(stopped())) }).await
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.whole.contexts.by_id.lock().insert(self.id.clone(), Weak::new());
+        self.tabs.all().iter().for_each(|tab| self.tabs.forget(tab.target_id()));
+        self.tabs.transfers.abandon(&stopped());
+        let (whole, id) = (Arc::downgrade(&self.whole), self.id.clone());
+        self.whole.browser.send_then(DisposeBrowserContextParams::new(id.clone()), move |_: Result<IgnoredAny>| {
+            if let Some(whole) = whole.upgrade() {
+                whole.contexts.by_id.lock().remove(&id);
+            }
+        });
+    }
+}
+
+fn stopped() -> Error {
+    Error::new("The browser has stopped. `open` a page to start it again.")
+}
+
+impl Tabs {
+    /// None for the browser's own tabs.
+    pub fn context_id(&self) -> Option<BrowserContextId> {
+        self.context.clone().map(Into::into)
+    }
+}
