@@ -7,6 +7,7 @@ use futures::future::BoxFuture;
 use uuid::Uuid;
 
 use crate::{
+    admission::Share,
     browser_tool::OWN_BROWSER,
     host::Host,
     journal::{Past, Retry},
@@ -33,6 +34,8 @@ pub(crate) struct Client {
     pub store: Store,
     /// Set for a client that is kept apart, and filled on first use.
     browser: Option<OnceLock<Arc<Browser>>>,
+    /// What it may take of a host that has other clients.
+    pub shares: OnceLock<Vec<Arc<Share>>>,
 }
 
 impl Client {
@@ -51,7 +54,7 @@ impl Client {
 
     fn with_browser(host: Arc<Host>, identity: Identity, browser: Option<OnceLock<Arc<Browser>>>) -> Arc<Self> {
         let results = SavedResults::new(host.limits.data_allowance());
-        Arc::new(Self { results, store: Store::default(), host, identity, browser })
+        Arc::new(Self { results, store: Store::default(), shares: OnceLock::new(), host, identity, browser })
     }
 
     pub fn own_browser(&self) -> Option<&Arc<Browser>> {
@@ -69,7 +72,7 @@ impl Client {
 
     /// Runs a cell until it ends or is suspended. Dropping the future cancels the run.
     pub async fn exec(self: &Arc<Self>, source: String, options: CallOptions) -> CellResult {
-        self.start(source, None, options).await
+        self.in_turn(|| self.start(source, None, options)).await
     }
 
     /// As `exec`, but calls that the run `retry_id` has made are not sent again, other than those in `rerun`.
@@ -89,7 +92,7 @@ impl Client {
             let complaint = format!("`rerun` has {n}, but that run made {count} calls. Give the `n` of its `calls`.");
             return Failure::invalid_input(complaint).into();
         }
-        self.start(source, Some(Retry { past, rerun }), options).await
+        self.in_turn(|| self.start(source, Some(Retry { past, rerun }), options)).await
     }
 
     async fn past(&self, retry_id: &str) -> Result<Arc<Past>, Failure> {
@@ -110,6 +113,28 @@ impl Client {
         let stored =
             stored.map_err(|error| Failure::unavailable(format!("Nothing ran, because {error}. Mend `stateDir`.")))?;
         stored.flatten().map(|journal| Arc::new(journal.past())).ok_or_else(unknown)
+    }
+
+    pub fn shares(&self) -> &[Arc<Share>] {
+        self.shares.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// Begins `call` once it may run, and not at all if it is refused.
+    async fn in_turn<Call: Future<Output = CellResult>>(&self, call: impl FnOnce() -> Call) -> CellResult {
+        let timing = self.host.metrics.cell_began();
+        let admitted = async {
+            let mut slots = Vec::new();
+            for share in self.shares() {
+                slots.push(share.gate.enter().await?);
+            }
+            let _slot = self.host.gate.enter().await?;
+            Ok::<_, Failure>(call().await)
+        };
+        let result = admitted.await.unwrap_or_else(CellResult::from);
+        if let Some(timing) = timing {
+            timing.end(&result.status);
+        }
+        result
     }
 
     async fn start(self: &Arc<Self>, source: String, retry: Option<Retry>, options: CallOptions) -> CellResult {
@@ -138,6 +163,10 @@ impl Client {
 
     /// Resumes a suspended run. Dropping the future cancels the run.
     pub async fn wait(self: &Arc<Self>, run_id: &str, options: CallOptions) -> CellResult {
+        self.in_turn(|| self.resume(run_id, options)).await
+    }
+
+    async fn resume(self: &Arc<Self>, run_id: &str, options: CallOptions) -> CellResult {
         let (caller, answer) = Caller::new(options);
         match run::resume(self, run_id, caller) {
             Ok(()) => answer.await,

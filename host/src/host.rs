@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    admission::Gate,
     browser_owner::{Role, SharedBrowser},
     browser_tool,
     catalog::{Catalog, LearnedShapes, Source},
@@ -18,6 +19,7 @@ use crate::{
     durable::Database,
     engine::{self, PlaybackPools},
     journal::Retries,
+    metrics::Metrics,
     recording::Recorder,
     run::WaitingRuns,
     sandbox::MissingLayers,
@@ -26,6 +28,8 @@ use crate::{
 
 pub(crate) struct Host {
     pub limits: Limits,
+    pub gate: Gate,
+    pub metrics: Metrics,
     pub waiting: WaitingRuns,
     pub retries: Retries,
     /// Absent if runs are not durable.
@@ -70,10 +74,12 @@ impl Host {
     }
 
     pub fn start_with_tools(config: Config, launch: Launch, own_tools: Vec<Source>) -> io::Result<Arc<Self>> {
-        allow_open_files(config.limits.max_waiting_runs);
+        allow_open_files(config.limits.max_waiting_runs + config.limits.max_running_cells);
         let upstreams = Upstreams::start(&config.servers, &config.state_dir);
         Ok(Arc::new(Self {
             limits: config.limits,
+            gate: Gate::of_host(&config.limits),
+            metrics: Metrics::default(),
             waiting: WaitingRuns::new(config.limits.max_waiting_runs, config.limits.waiting_ttl),
             retries: Retries::new(config.limits.waiting_ttl),
             database: config.limits.durable.then(|| Arc::new(Database::new(config.state_dir.clone()))),
@@ -158,10 +164,10 @@ fn time_zone() -> String {
 
 /// A run holds two descriptors, and the usual soft limit is 1,024. Servers inherit the limit, and some programs close
 /// every possible descriptor as they start, so it is raised only as far as needed.
-fn allow_open_files(max_waiting_runs: usize) {
+fn allow_open_files(max_runs: usize) {
     const FOR_ALL_ELSE: u64 = 4096;
     let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
-    let for_runs = 2 * max_waiting_runs as u64;
+    let for_runs = 2 * max_runs as u64;
     let allowed = (for_runs + FOR_ALL_ELSE).min(maximum.unwrap_or(u64::MAX)).max(current);
     if setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), maximum }).is_err() || allowed < for_runs {
         tracing::warn!("the limit on open files may be too low for codeMode.maxWaitingRuns: raise `ulimit -Hn`");

@@ -2,6 +2,7 @@
 //!
 //! Call [`init`] first in `main`, then make a [`Host`]. `examples/embed.rs` is a whole program.
 
+mod admission;
 mod browser_owner;
 mod browser_tool;
 mod catalog;
@@ -15,6 +16,7 @@ mod journal;
 mod json_lines;
 mod library;
 mod mcp;
+mod metrics;
 mod recording;
 mod result;
 mod run;

@@ -102,6 +102,7 @@ pub(crate) enum FailureCode {
     Timeout,
     Aborted,
     RuntimeUnavailable,
+    Overloaded,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

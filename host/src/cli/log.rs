@@ -11,9 +11,8 @@ pub(super) enum Format {
     Json,
 }
 
-/// `reports_servers`: the command itself says which servers are not up, so by default the log does not.
-pub(super) fn start(format: Format, reports_servers: bool) {
-    let usual = if reports_servers { "warn,codecell::upstream=error,codecell::upstream::tools=warn" } else { "warn" };
+/// `usual` is the filter unless `RUST_LOG` has one.
+pub(super) fn start(format: Format, usual: &str) {
     let wanted = std::env::var("RUST_LOG").ok().filter(|wanted| !wanted.is_empty()).unwrap_or_else(|| usual.into());
     // These libraries log whole messages, with their arguments and results, so they must be asked for by name.
     // Never logged: the WebSocket handshake, with the credentials of a `cdpUrl`, and OAuth's codes and ID tokens.

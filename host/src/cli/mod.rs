@@ -8,6 +8,7 @@ mod log;
 mod login;
 mod replay;
 mod runs;
+mod serve;
 mod tools;
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
@@ -45,6 +46,9 @@ enum Command {
         #[arg(long, value_name = "DIR")]
         record: Option<PathBuf>,
     },
+    /// Serve exec and wait to many MCP clients, over streamable HTTP at /mcp
+    #[command(after_help = "Example:\n  codecell serve --listen 127.0.0.1:7327")]
+    Serve(serve::Arguments),
     /// Run one cell to its end
     #[command(after_help = "Example:\n  codecell exec -e 'return (await catalog.search(\"browser\"))[0].input'")]
     Exec(exec::Arguments),
@@ -100,8 +104,13 @@ impl From<ConfigError> for Problem {
 pub fn main() -> ExitCode {
     crate::init();
     let arguments = Arguments::parse();
-    let reports_servers = matches!(arguments.command, Command::Exec(_) | Command::Doctor);
-    log::start(arguments.log_format, reports_servers);
+    let usual_log = match arguments.command {
+        // These say themselves which servers are not up.
+        Command::Exec(_) | Command::Doctor => "warn,codecell::upstream=error,codecell::upstream::tools=warn",
+        Command::Serve(_) => "warn,audit=info",
+        _ => "warn",
+    };
+    log::start(arguments.log_format, usual_log);
 
     let (message, status) = match run(arguments) {
         Ok(status) => return status,
@@ -131,6 +140,7 @@ fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<Exit
         Command::Types => with_host(config?, tools::declare),
         Command::Runs(arguments) => block_on(runs::run(arguments, config?)),
         Command::Login(arguments) => block_on(login::run(arguments, config?)),
+        Command::Serve(arguments) => block_on(serve::run(arguments, config?)),
         Command::Mcp { record } => {
             let config = recording(config?, record.map(Recorder::Folder))?;
             with_host(config, async |host| Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?))

@@ -23,6 +23,7 @@ pub(crate) struct Limits {
     /// Idle life of a suspended run.
     pub waiting_ttl: Duration,
     pub max_waiting_runs: usize,
+    pub max_running_cells: usize,
     /// Whether waiting and failed runs are kept in the database.
     pub durable: bool,
     pub search_default_limit: usize,
@@ -63,6 +64,8 @@ pub(super) struct Written {
     snapshot_ttl_seconds: Value,
     #[schemars(with = "Option<std::num::NonZeroU64>")]
     max_waiting_runs: Value,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
+    max_running_cells: Value,
     durable: Option<bool>,
     #[schemars(with = "Option<std::num::NonZeroU64>")]
     search_default_limit: Value,
@@ -84,6 +87,7 @@ impl From<Written> for Limits {
             max_pending_calls: limit("maxPendingToolCalls", &written.max_pending_tool_calls, 16, 1, 128),
             waiting_ttl: Duration::from_secs(ttl_seconds as u64),
             max_waiting_runs: limit("maxWaitingRuns", &written.max_waiting_runs, 64, 1, 100_000),
+            max_running_cells: limit("maxRunningCells", &written.max_running_cells, 256, 1, 10_000),
             durable: written.durable.unwrap_or(true),
             search_default_limit: limit("searchDefaultLimit", &written.search_default_limit, 8, 1, max_search_limit),
             max_search_limit,

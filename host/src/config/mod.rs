@@ -5,6 +5,7 @@ mod limits;
 mod nesting;
 mod reader;
 pub(crate) mod schema;
+mod serve;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(crate) use limits::Limits;
+pub(crate) use serve::Serve;
 pub(crate) use server::{Endpoint, Exposure, Program, Remote, ServerConfig};
 
 use crate::recording::Recorder;
@@ -39,6 +41,7 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) browser: codecell_browser::Settings,
     pub(crate) state_dir: PathBuf,
+    pub(crate) serve: Serve,
     /// The file that was read, and what of it is ignored.
     pub(crate) file: Option<PathBuf>,
     pub(crate) warnings: Vec<String>,
@@ -68,6 +71,7 @@ struct Written {
     browser: Option<codecell_browser::Settings>,
     /// The folder for what outlasts a process. A relative path starts from this file's folder.
     state_dir: Option<PathBuf>,
+    serve: Option<Serve>,
     /// `mcpServers`, as in VS Code's mcp.json.
     #[schemars(with = "ServersSchema")]
     servers: Servers,
@@ -108,6 +112,7 @@ impl Default for Config {
             limits: Limits::default(),
             browser: Default::default(),
             state_dir: default_state_dir(),
+            serve: Serve::default(),
             file: None,
             warnings: Vec::new(),
             recorder: None,
@@ -151,6 +156,7 @@ impl Config {
             servers: reader.servers(blocks, &Lineage::of(file))?,
             browser: written.browser.unwrap_or_default(),
             state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate(&folder, file))?,
+            serve: written.serve.unwrap_or_default(),
             file: Some(file.to_owned()),
             warnings: reader.warnings,
             ..Self::default()

@@ -61,6 +61,7 @@ fn limits_have_defaults() {
         max_pending_calls: 16,
         waiting_ttl: Duration::from_secs(900),
         max_waiting_runs: 64,
+        max_running_cells: 256,
         durable: true,
         search_default_limit: 8,
         max_search_limit: 50,

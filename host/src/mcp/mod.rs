@@ -1,6 +1,8 @@
 //! The MCP server: two tools, `exec` and `wait`.
 
 mod arguments;
+mod changes;
+mod http;
 mod listing;
 mod progress;
 mod stdio;
@@ -20,7 +22,10 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use self::arguments::{Action, Call};
-pub(crate) use self::stdio::serve_stdio;
+pub(crate) use self::{
+    http::{Door, serve_http},
+    stdio::serve_stdio,
+};
 use crate::{
     client::Client,
     result::{CellResult, Failure, FailureCode, Phase, Status},
@@ -59,8 +64,7 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("codecell", env!("CARGO_PKG_VERSION")))
+        server_info()
     }
 
     async fn list_tools(
@@ -92,6 +96,11 @@ impl ServerHandler for Server {
         let result = context.ct.run_until_cancelled(self.perform(call, &context)).await.unwrap_or_else(cancelled);
         Ok(tool_result(result).into())
     }
+}
+
+fn server_info() -> ServerConfig {
+    ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
+        .with_server_info(Implementation::new("codecell", env!("CARGO_PKG_VERSION")))
 }
 
 fn tool_result(result: CellResult) -> CallToolResult {

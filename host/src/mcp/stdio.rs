@@ -10,12 +10,13 @@ use std::{
     time::Duration,
 };
 
-use rmcp::{Peer, RoleServer, ServiceExt, service::ServerInitializeError};
+use rmcp::{ServiceExt, service::ServerInitializeError};
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Server,
+    changes::announce_changes,
     transport::{Input, LineTransport, Output},
 };
 use crate::{client::Client, host::Host};
@@ -46,24 +47,8 @@ pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
     let peer = service.peer().clone();
     tokio::select! {
         reason = service.waiting() => reason.map(drop).map_err(io::Error::other),
-        () = announce_changes(&host, peer) => Ok(()),
+        () = announce_changes(&host, || peer.notify_tool_list_changed()) => Ok(()),
     }
-}
-
-/// The description of `exec` lists the tools, so it changes with them. This never returns.
-async fn announce_changes(host: &Host, peer: Peer<RoleServer>) {
-    let mut changes = host.catalog_changes();
-    let mut known = host.generation().await;
-    known.pool.restock().await;
-    while changes.changed().await.is_ok() {
-        let latest = host.generation().await;
-        if latest.catalog.manifest() != known.catalog.manifest() {
-            // If the client has gone, the service is ending too.
-            let _ = peer.notify_tool_list_changed().await;
-        }
-        known = latest;
-    }
-    std::future::pending().await
 }
 
 // Tokio's own stdin and stdout pass every message through another thread. A pipe or socket can be polled directly.

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::json_lines::{Line, Lines, Outline};
 
 /// Room for the largest cell with every character escaped.
-const MAX_MESSAGE_BYTES: usize = 32 << 20;
+pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 pub(super) type Input = Box<dyn AsyncRead + Send + Unpin>;
 pub(super) type Output = Box<dyn AsyncWrite + Send + Unpin>;

@@ -11,6 +11,7 @@ impl Run {
     pub(super) async fn end(mut self, stop: Stop, caller: Option<Caller>) {
         self.journal_arrivals();
         self.requests = Requests::new(0);
+        self.places_to_wait = None;
         let (client, id) = (self.client.clone(), self.id);
         let host = &client.host;
         let recording = match &host.recorder {

@@ -105,6 +105,8 @@ struct Run {
     budget: Budget,
     journal: Journal,
     keeper: Keeper,
+    /// Its part of its client's shares, once it has been suspended.
+    places_to_wait: Option<Vec<tokio::sync::OwnedSemaphorePermit>>,
 }
 
 /// The worker's next message, which never comes if there is no worker.
@@ -132,6 +134,7 @@ impl Run {
             clock: Vec::new(),
             last_request: 0,
             has_dispatched: false,
+            places_to_wait: None,
             journal,
         }
     }
@@ -160,6 +163,10 @@ impl Run {
             Box::pin(self.revive()).await?;
         }
         self.advance(caller).await?;
+        if self.places_to_wait.is_none() {
+            let places: Result<_, _> = self.client.shares().iter().map(|share| share.place_to_wait()).collect();
+            self.places_to_wait = Some(places.map_err(Stop::Refused)?);
+        }
         let next_caller = self.client.host.waiting.suspend(self.id).map_err(Stop::Refused)?;
         let (reason, pending_tool_calls) = self.requests.suspend();
         self.journal_arrivals();

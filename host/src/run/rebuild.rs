@@ -117,6 +117,8 @@ impl Run {
     /// Restores all that the process which had this run held for it.
     async fn rebuild(&mut self) -> Result<(), Stop> {
         self.keeper.has_stored(self.journal.entries().len());
+        // It was allowed to wait once, so it is not stopped for want of a share now.
+        self.places_to_wait = Some(Vec::new());
         let (mut undelivered, replies) = self.restore_effects()?;
         self.revive().await?;
         let now = Instant::now();

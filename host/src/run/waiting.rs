@@ -89,6 +89,10 @@ impl WaitingRuns {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.state().runs.len()
+    }
+
     /// Gives up a place that was reserved.
     pub(super) fn release(&self, id: Uuid) {
         self.state().runs.remove(&id);

@@ -1,0 +1,119 @@
+//! What rmcp serves over HTTP: one of these for a session, or for a single request that has none.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
+};
+
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CancelledNotificationParam, InitializeRequestParams, InitializeResult,
+        ListToolsResult, PaginatedRequestParams, RequestId, ServerConfig, SubscriptionFilter,
+    },
+    service::{NotificationContext, RequestContext, SubscriptionContext},
+};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::owner::Owner;
+use crate::{
+    client::Client,
+    mcp::{Server, changes::announce_changes, server_info},
+};
+
+pub(super) struct Connection {
+    owner: Arc<Owner>,
+    session: OnceLock<Session>,
+    /// The calls of `wait` in progress.
+    waits: Mutex<HashMap<RequestId, CancellationToken>>,
+}
+
+struct Session {
+    client: Arc<Client>,
+    _seat: OwnedSemaphorePermit,
+    _announcements: DropGuard,
+}
+
+impl Connection {
+    pub fn new(owner: Arc<Owner>) -> Self {
+        Self { owner, session: OnceLock::new(), waits: Mutex::default() }
+    }
+
+    fn server(&self) -> Server {
+        let of_session = self.session.get().map(|session| session.client.clone());
+        Server { client: of_session.unwrap_or_else(|| self.owner.sessionless_client()) }
+    }
+
+    fn waits(&self) -> MutexGuard<'_, HashMap<RequestId, CancellationToken>> {
+        self.waits.lock().expect("no panic under this lock")
+    }
+}
+
+impl ServerHandler for Connection {
+    fn get_info(&self) -> ServerConfig {
+        server_info()
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        if self.session.get().is_none() {
+            let (client, seat) = self.owner.session_client()?;
+            let (host, peer, ended) = (self.owner.host.clone(), context.peer.clone(), CancellationToken::new());
+            self.session.get_or_init(|| Session { client, _seat: seat, _announcements: ended.clone().drop_guard() });
+            tokio::spawn(ended.run_until_cancelled_owned(async move {
+                announce_changes(&host, || peer.notify_tool_list_changed()).await;
+            }));
+        }
+        self.server().initialize(request, context).await
+    }
+
+    async fn list_tools(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        self.server().list_tools(page, context).await
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        mut context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if request.name != "wait" {
+            return self.server().call_tool(request, context).await;
+        }
+        // rmcp also cancels a request whose connection or session has ended, but the run's owner may come back for it.
+        context.ct = CancellationToken::new();
+        let id = context.id.clone();
+        self.waits().insert(id.clone(), context.ct.clone());
+        let response = self.server().call_tool(request, context).await;
+        self.waits().remove(&id);
+        response
+    }
+
+    async fn on_cancelled(&self, notice: CancelledNotificationParam, _context: NotificationContext<RoleServer>) {
+        if let Some(wait) = notice.request_id.and_then(|id| self.waits().remove(&id)) {
+            wait.cancel();
+        }
+    }
+
+    /// rmcp narrows this to the capabilities.
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let host = &self.owner.host;
+        tokio::select! {
+            () = context.cancelled() => {}
+            () = host.closing.cancelled() => {}
+            () = announce_changes(host, || context.sink().notify_tool_list_changed()) => {}
+        }
+        Ok(())
+    }
+}

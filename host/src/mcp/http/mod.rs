@@ -1,0 +1,115 @@
+//! Serves many clients over streamable HTTP.
+
+mod connection;
+mod door;
+mod owner;
+
+use std::{io, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::{Request, State},
+    http::{
+        HeaderMap, Method, StatusCode,
+        header::{CONTENT_TYPE, WWW_AUTHENTICATE},
+    },
+    response::{IntoResponse, Response},
+    routing::{any, get},
+    serve::ListenerExt,
+};
+use futures::StreamExt;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio::{net::TcpListener, sync::watch, time::timeout};
+
+pub(crate) use self::door::Door;
+use self::{connection::Connection, door::Refusal, owner::Owner};
+use super::transport::MAX_MESSAGE_BYTES;
+use crate::{config::Serve, host::Host};
+
+/// Added to `timeoutMs` when closing, for calls that `awaitResults` holds open.
+const SLOW_TOOLS: Duration = Duration::from_secs(15);
+/// For clients to read their last answers.
+const LAST_ANSWERS: Duration = Duration::from_secs(2);
+
+struct Site {
+    host: Arc<Host>,
+    door: Door,
+    owners: Vec<Arc<Owner>>,
+    transport: StreamableHttpServerConfig,
+    /// Has a receiver for each POST whose answer is not yet written.
+    unanswered: watch::Sender<()>,
+}
+
+/// Serves until `stop`, and then until the running cells have been answered.
+pub(crate) async fn serve_http(
+    host: Arc<Host>,
+    listener: TcpListener,
+    door: Door,
+    settings: &Serve,
+    stop: impl Future,
+) -> io::Result<()> {
+    host.metrics.enable();
+    let names = door.owners();
+    let owners =
+        names.iter().map(|name| Arc::new(Owner::new(host.clone(), name, settings, names.len() == 1))).collect();
+    // The door checks `Host` and `Origin`, for /metrics too.
+    let mut transport = StreamableHttpServerConfig::default().disable_allowed_hosts();
+    transport.max_request_body_bytes = MAX_MESSAGE_BYTES;
+    let site = Arc::new(Site { host: host.clone(), door, owners, transport, unanswered: watch::Sender::new(()) });
+    let routes = Router::new()
+        .route("/mcp", any(mcp))
+        .route("/healthz", get(health))
+        .route("/metrics", get(metrics))
+        .fallback((StatusCode::NOT_FOUND, "codecell serves /mcp, /healthz and /metrics.\n"))
+        .with_state(site.clone());
+    // An answer is several small writes. A socket that refuses the option is only slower.
+    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+    let streams = site.transport.cancellation_token.clone();
+    let server = axum::serve(listener, routes).with_graceful_shutdown(streams.clone().cancelled_owned());
+    let server = tokio::spawn(server.into_future());
+
+    stop.await;
+    if timeout(host.limits.timeout + SLOW_TOOLS, host.gate.drain()).await.is_err() {
+        tracing::warn!("closing with {} cells still waiting for their tools", host.gate.running());
+    }
+    host.closing.cancel();
+    // A client that does not read its answer holds up nothing.
+    let _ = timeout(LAST_ANSWERS, site.unanswered.closed()).await;
+    streams.cancel();
+    timeout(LAST_ANSWERS, server).await.unwrap_or(Ok(Ok(())))?
+}
+
+async fn mcp(State(site): State<Arc<Site>>, request: Request) -> Response {
+    let owner = match site.door.admit(request.headers()) {
+        Ok(position) => site.owners[position].clone(),
+        Err(refusal) => return refuse(refusal),
+    };
+    let unanswered = (request.method() == Method::POST).then(|| site.unanswered.subscribe());
+    let sessions = owner.sessions.clone();
+    let connect = move || Ok(Connection::new(owner.clone()));
+    let response = StreamableHttpService::new(connect, sessions, site.transport.clone()).handle(request).await;
+    response.map(|body| {
+        Body::from_stream(Body::new(body).into_data_stream().inspect(move |_| {
+            let _held_until_the_end = &unanswered;
+        }))
+    })
+}
+
+async fn health(State(site): State<Arc<Site>>) -> impl IntoResponse {
+    if site.host.gate.is_closed() { (StatusCode::SERVICE_UNAVAILABLE, "closing\n") } else { (StatusCode::OK, "ok\n") }
+}
+
+async fn metrics(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
+    if let Err(refusal) = site.door.admit(&headers) {
+        return refuse(refusal);
+    }
+    let (host, sessions) = (&site.host, site.owners.iter().map(|owner| owner.open_sessions()).sum());
+    let report = host.metrics.report(host.gate.running(), host.waiting.count(), sessions);
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], report).into_response()
+}
+
+fn refuse(refusal: Refusal) -> Response {
+    let challenge = (refusal.0 == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+    (refusal.0, challenge, refusal.1).into_response()
+}
