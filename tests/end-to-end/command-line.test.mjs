@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import test from "node:test";
 import { BINARY, FIXTURE, configFile, file, inRepository, run } from "./support/codecell.mjs";
 
@@ -66,4 +67,19 @@ test("the demo books its crossing", () => {
   const { status, stdout, stderr } = spawnSync(process.execPath, [inRepository("examples/demo/agent.mjs"), BINARY], { encoding: "utf8" });
   assert.equal(status, 0, stdout + stderr);
   assert.match(stdout, /"status":"waiting".*── wait.*"value":"Booked: 4 seats at 13:05 for Ada\."/s);
+});
+
+test("a reader that leaves early is no failure, and does not change the status of one", async () => {
+  for (const [status, ...args] of [[0, "config-schema"], [0, "completions", "bash"], [0, "types"], [2, "exec", "missing.js"]]) {
+    const child = spawn(BINARY, args);
+    child.stdout.destroy();
+    child.stderr.destroy();
+    assert.deepEqual(await once(child, "exit"), [status, null], args[0]);
+  }
+});
+
+test("login with no configuration points to --config", () => {
+  const { status, stderr } = run(["login", "notes"]);
+  assert.equal(status, 2);
+  assert.match(stderr, /no server is configured.*--config/);
 });

@@ -64,6 +64,9 @@ fn url_of(name: &str, config: &Config) -> Result<Url, String> {
         Some(Endpoint::Http(remote)) => url_for_sign_in(remote),
         Some(Endpoint::Stdio(_)) => Err(r#"it has a "command", and only a server with a "url" uses OAuth"#.into()),
         Some(Endpoint::Unusable(reason)) => Err(reason.clone()),
+        None if config.servers.is_empty() => {
+            Err("no server is configured. Add it to mcpServers, and name the file with --config".into())
+        }
         None => {
             let names: Vec<_> = config.servers.iter().map(|server| &server.name).collect();
             Err(format!("mcpServers has no enabled server of that name. It has {names:?}"))

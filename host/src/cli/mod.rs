@@ -117,7 +117,7 @@ pub fn main() -> ExitCode {
         Err(Problem::WrongUse(message)) => (message, 2),
         Err(Problem::Failed(message)) => (message, 1),
     };
-    eprintln!("codecell: {message}");
+    let _ = writeln!(std::io::stderr(), "codecell: {message}");
     ExitCode::from(status)
 }
 
@@ -130,11 +130,9 @@ fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<Exit
             // The generator panics if it cannot write.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "codecell", &mut script);
-            Ok(std::io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS)?)
+            print(script)
         }
-        Command::ConfigSchema => {
-            Ok(writeln!(std::io::stdout(), "{:#}", crate::config::schema::published()).map(|()| ExitCode::SUCCESS)?)
-        }
+        Command::ConfigSchema => print(format!("{:#}\n", crate::config::schema::published())),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Tools(arguments) => with_host(config?, async |host| tools::list(arguments, host).await),
         Command::Types => with_host(config?, tools::declare),
@@ -149,6 +147,14 @@ fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<Exit
             let (config, recorder, cell) = (config?, arguments.record.clone().map(Recorder::File), arguments.read()?);
             with_host(recording(config, recorder)?, async |host| cell.run(host).await)
         }
+    }
+}
+
+/// A reader such as `head` may leave early.
+fn print(text: impl AsRef<[u8]>) -> Result<ExitCode, Problem> {
+    match std::io::stdout().write_all(text.as_ref()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
     }
 }
 

@@ -1,12 +1,8 @@
 //! `codecell tools` and `codecell types`: what a cell can call.
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-    sync::Arc,
-};
+use std::{process::ExitCode, sync::Arc};
 
-use super::Problem;
+use super::{Problem, print};
 use crate::host::Host;
 
 const MAX_SUMMARY_CHARACTERS: usize = 160;
@@ -28,7 +24,7 @@ pub(super) async fn list(Arguments { query, limit, json }: Arguments, host: Arc<
     let query = query.join(" ");
     let tools = generation.catalog.listing(Some(query.trim()).filter(|query| !query.is_empty()), limit.get());
     if json {
-        return print(&format!("{:#}\n", serde_json::Value::from(tools)));
+        return print(format!("{:#}\n", serde_json::Value::from(tools)));
     }
     match query.trim() {
         _ if !tools.is_empty() => {}
@@ -45,11 +41,11 @@ pub(super) async fn list(Arguments { query, limit, json }: Arguments, host: Arc<
         let observed = field("observedOutput").map(|hint| format!("Observed to return {hint}"));
         text.extend([summary, output, observed].into_iter().flatten().map(|line| format!("    {line}\n")));
     }
-    print(&text)
+    print(text)
 }
 
 pub(super) async fn declare(host: Arc<Host>) -> Result<ExitCode, Problem> {
-    print(&host.generation().await.catalog.declarations())
+    print(host.generation().await.catalog.declarations())
 }
 
 fn shorten(description: &str) -> String {
@@ -57,13 +53,5 @@ fn shorten(description: &str) -> String {
     match line.char_indices().nth(MAX_SUMMARY_CHARACTERS) {
         Some((end, _)) => format!("{}...", &line[..end]),
         None => line,
-    }
-}
-
-/// A reader such as `head` may leave early.
-fn print(text: &str) -> Result<ExitCode, Problem> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
     }
 }
