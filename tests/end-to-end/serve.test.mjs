@@ -22,17 +22,22 @@ async function status(url, headers, body) {
   return response.resume().statusCode;
 }
 
-/** A call in the revision of the protocol that has no sessions. */
-async function sessionless(url, token, name, input, signal) {
+/** A request in the revision of the protocol that has no sessions. */
+function post(url, token, method, params, signal) {
   const version = "2026-07-28";
   const _meta = {
     "io.modelcontextprotocol/protocolVersion": version,
     "io.modelcontextprotocol/clientCapabilities": {},
     "io.modelcontextprotocol/clientInfo": { name: "codecell-tests", version: "1" },
   };
-  const headers = { ...JSON_RPC, ...bearer(token), "mcp-protocol-version": version, "mcp-method": "tools/call", "mcp-name": name };
-  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: input, _meta } });
-  const text = await (await fetch(url, { method: "POST", headers, body, signal })).text();
+  const headers = { ...JSON_RPC, ...bearer(token), "mcp-protocol-version": version, "mcp-method": method };
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } });
+  if (params.name) headers["mcp-name"] = params.name;
+  return fetch(url, { method: "POST", headers, body, signal });
+}
+
+async function sessionless(url, token, name, input, signal) {
+  const text = await (await post(url, token, "tools/call", { name, arguments: input }, signal)).text();
   return JSON.parse(/\{.*\}/.exec(text)[0]).result.structuredContent;
 }
 
@@ -97,13 +102,17 @@ test("sessions are bounded, and an idle one makes room", async (t) => {
   assert.equal((await (await connect()).wait(runId)).value, 7);
 });
 
-test("sessions hear that the tools have changed", async (t) => {
-  const { connect } = await serve(t, { mcpServers: { changing: server("tests/end-to-end/support/changing-tools.mjs") } });
+test("sessions and subscribers hear that the tools have changed", async (t) => {
+  const { url, connect, child } = await serve(t, { mcpServers: { changing: server("tests/end-to-end/support/changing-tools.mjs") } });
   const clients = [await connect(), await connect()];
   const heard = clients.map(({ client }) => new Promise((resolve) => client.setNotificationHandler(ToolListChangedNotificationSchema, resolve)));
+  await clients[0].client.listTools();
+  const subscription = await post(url, "", "subscriptions/listen", { notifications: { toolsListChanged: true } });
   await clients[0].value("await grow({});");
   await Promise.all(heard);
   assert.equal(await clients[1].value("return typeof grown3;"), "function");
+  child.kill("SIGTERM");
+  assert.match(await subscription.text(), /notifications\/tools\/list_changed/);
 });
 
 test("a wait outlasts its connection, and ends when it is cancelled", async (t) => {
@@ -123,6 +132,21 @@ test("a wait outlasts its connection, and ends when it is cancelled", async (t) 
     else assertFailed(late, "invalid_input", /was cancelled/);
   }
   assert.equal(await metric("running_cells"), 0);
+});
+
+test("a wait outlasts its session", async (t) => {
+  const { connect, untilMetric } = await serve(t, gated({ timeoutMs: 60_000 }));
+  const [leaver, heir] = [await connect(), await connect()];
+  const { runId } = await leaver.exec(`await yield_control(); return (await hold({ key: "kept" })).key;`);
+  const calls = Promise.allSettled([leaver.wait(runId), hold(leaver, "exec")]);
+  await heir.value(`await until({ key: "kept", event: "held" }); await until({ key: "exec", event: "held" });`);
+  await leaver.transport.terminateSession();
+  await leaver.client.close();
+  await calls;
+  await heir.value(`await until({ key: "exec", event: "cancelled" }); await release({ key: "kept" });`);
+  await untilMetric("waiting_runs", 0);
+  assert.equal((await heir.wait(runId)).lastResult.value, "kept");
+  await untilMetric("sessions", 1);
 });
 
 test("a flood is refused at its own share, and loses no run", async (t) => {
