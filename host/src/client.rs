@@ -9,6 +9,7 @@ use uuid::Uuid;
 use crate::{
     admission::Share,
     browser_tool::OWN_BROWSER,
+    durable::Wanted,
     host::Host,
     journal::{Past, Retry},
     result::{CellResult, Failure},
@@ -105,11 +106,17 @@ impl Client {
             ))
         };
         let id = Uuid::try_parse(retry_id.trim()).map_err(|_| unknown())?;
-        if let Some(past) = self.host.retries.get(id) {
+        let owner = self.identity.owner.clone();
+        if let Some(past) = self.host.retries.get(id, &owner) {
             return Ok(past);
         }
-        let stored =
-            self.host.database.as_ref().ok_or_else(unknown)?.read(move |storage| storage.load(id, false)).await;
+        let stored = self
+            .host
+            .database
+            .as_ref()
+            .ok_or_else(unknown)?
+            .read(move |storage| storage.load(id, Wanted::RetryBy(&owner)))
+            .await;
         let stored =
             stored.map_err(|error| Failure::unavailable(format!("Nothing ran, because {error}. Mend `stateDir`.")))?;
         stored.flatten().map(|journal| Arc::new(journal.past())).ok_or_else(unknown)

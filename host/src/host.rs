@@ -20,6 +20,7 @@ use crate::{
     engine::{self, PlaybackPools},
     journal::Retries,
     metrics::Metrics,
+    policy::{AuditLog, Policy},
     recording::Recorder,
     run::WaitingRuns,
     sandbox::MissingLayers,
@@ -32,6 +33,8 @@ pub(crate) struct Host {
     pub metrics: Metrics,
     pub waiting: WaitingRuns,
     pub retries: Retries,
+    pub policy: Policy,
+    pub audit_log: Option<AuditLog>,
     /// Absent if runs are not durable.
     pub database: Option<Arc<Database>>,
     pub recorder: Option<Recorder>,
@@ -75,11 +78,15 @@ impl Host {
 
     pub fn start_with_tools(config: Config, launch: Launch, own_tools: Vec<Source>) -> io::Result<Arc<Self>> {
         allow_open_files(config.limits.max_waiting_runs + config.limits.max_running_cells);
+        let policy = Policy::new(&config.policy).map_err(io::Error::other)?;
+        let audit_log = config.policy.audit_log.as_deref().map(AuditLog::open).transpose()?;
         let upstreams = Upstreams::start(&config.servers, &config.state_dir);
         Ok(Arc::new(Self {
             limits: config.limits,
             gate: Gate::of_host(&config.limits),
             metrics: Metrics::default(),
+            policy,
+            audit_log,
             waiting: WaitingRuns::new(config.limits.max_waiting_runs, config.limits.waiting_ttl),
             retries: Retries::new(config.limits.waiting_ttl),
             database: config.limits.durable.then(|| Arc::new(Database::new(config.state_dir.clone()))),
@@ -114,7 +121,7 @@ impl Host {
         let mut sources = self.own_tools.clone();
         sources.extend(self.upstreams.sources());
         sources.extend(self.browser.clone().map(browser_tool::source));
-        let catalog = Catalog::new(sources).learning(&self.learned);
+        let catalog = Catalog::new(sources).under(&self.policy).learning(&self.learned);
         let setup = Arc::new(self.setup(&catalog));
         let pool = match previous {
             Some(previous) if previous.catalog.manifest() == catalog.manifest() => previous.pool.clone(),

@@ -17,6 +17,7 @@ mod json_lines;
 mod library;
 mod mcp;
 mod metrics;
+mod policy;
 mod recording;
 mod result;
 mod run;

@@ -64,6 +64,7 @@ pub(crate) enum Status {
 pub(crate) enum WaitReason {
     Yield,
     PendingTools,
+    Approval,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -10,6 +10,17 @@ pub(crate) fn json_bytes(value: &impl Serialize) -> usize {
     serde_json::to_vec(value).expect("the host's own types serialise to JSON").len()
 }
 
+/// Escapes what would act on a terminal, or reorder or hide the text that a person reads.
+pub(crate) fn printable(text: &str) -> String {
+    let is_hidden =
+        |c| matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
+    let is_harmful = |c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || is_hidden(c);
+    text.replace("\r\n", "\n")
+        .chars()
+        .map(|c| if is_harmful(c) { c.escape_unicode().to_string() } else { c.into() })
+        .collect()
+}
+
 /// The longest start of `text` that takes at most `max_bytes` between the quotes of a JSON string.
 pub(crate) fn prefix_within(text: &str, max_bytes: usize) -> &str {
     let mut bytes = 0;

@@ -1,11 +1,10 @@
-// The conformance cases that codecell passes. This list only grows.
+// Every conformance case.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import test from "node:test";
 import { BINARY, inRepository } from "./support/codecell.mjs";
 
-const BEYOND = ["catalog/", "limits/", "retry/", "store/", "waiting/", "source/"];
-const BEYOND_CASES = ["--cases", inRepository("tests/conformance/beyond"), "--only", BEYOND.join("|")];
+const BEYOND_CASES = ["--cases", inRepository("tests/conformance/beyond")];
 
 const passes = (runner, ...options) => passesWith([], runner, options);
 const passesSpawned = (runner, ...options) => passesWith([inRepository("tests/end-to-end/support/with-spawned-workers"), process.execPath], runner, options);

@@ -34,6 +34,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Map, Value, json};
 
 use act::Act;
+pub use act::KINDS as ACT_KINDS;
 use args::Args;
 pub use devtools::repair_surrogates;
 pub use error::Error;
@@ -45,7 +46,7 @@ pub use schema::{DESCRIPTION, INPUT_HINT, OUTPUT_HINT, guide, input_schema};
 pub use settings::Settings;
 use tabs::{Details, Tab, Tabs};
 
-const ACTIONS: &[&str] = &[
+pub const ACTIONS: &[&str] = &[
     "status",
     "start",
     "stop",

@@ -54,6 +54,15 @@ impl PreparedCall {
         Ok(Self { entry, input })
     }
 
+    /// The input, if this is a call of the built-in browser.
+    pub fn browser_input(&self) -> Option<&Map<String, Value>> {
+        (self.entry.manual().is_some() && self.entry.definition.name == "browser").then_some(&self.input)
+    }
+
+    pub fn input_json(&self) -> String {
+        serde_json::to_string(&self.input).expect("a JSON object serialises")
+    }
+
     pub fn is_repeatable(&self) -> bool {
         self.entry.definition.is_repeatable
     }

@@ -22,7 +22,10 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use serde_json::{Value, value::RawValue};
 
-use crate::tool::{CallError, Tool};
+use crate::{
+    policy::Policy,
+    tool::{CallError, Tool},
+};
 pub(crate) use call::PreparedCall;
 pub(crate) use learned::LearnedShapes;
 #[cfg(test)]
@@ -104,6 +107,17 @@ impl Catalog {
             files: Mutex::default(),
             learned: None,
         }
+    }
+
+    /// Drops the tools that are denied. They have had their names, so a change of policy renames no other.
+    pub fn under(mut self, policy: &Policy) -> Self {
+        if !policy.is_empty() {
+            policy.warn_of_idle_patterns(self.entries.iter().map(|entry| entry.callable_name.as_str()));
+            for entries in self.servers.iter_mut().map(|server| &mut server.members).chain([&mut self.entries]) {
+                entries.retain(|entry| !policy.denies(&entry.callable_name));
+            }
+        }
+        self
     }
 
     /// Checks the input of a call to `add`, `MCP.myServer.add` or `MCP.myServer.resources.list`.

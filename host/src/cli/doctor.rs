@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Problem, runs::printable, with_host};
+use super::{Problem, with_host};
 use crate::{
     catalog::Source,
     client::Client,
@@ -16,6 +16,7 @@ use crate::{
     result::Status,
     run::CallOptions,
     sandbox::{LAYERS, Layer},
+    text::printable,
 };
 
 #[derive(Clone, Copy, PartialEq)]

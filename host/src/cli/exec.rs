@@ -10,11 +10,12 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Problem, activity::showing, runs::printable};
+use super::{Problem, activity::showing};
 use crate::{
     client::{Client, MAX_SOURCE_BYTES},
     host::Host,
     result::{CellResult, RetryOffer, Status},
+    text::printable,
 };
 
 #[derive(clap::Args)]

@@ -1,6 +1,7 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
 mod activity;
+mod approval;
 mod browser;
 mod doctor;
 mod exec;
@@ -61,7 +62,7 @@ enum Command {
     /// Print TypeScript declarations of everything that a cell can use, for an editor
     #[command(after_help = "Example:\n  codecell types > codecell.d.ts")]
     Types,
-    /// List, show or cancel the waiting runs
+    /// List, show, approve, deny or cancel the waiting runs
     #[command(after_help = "Example:\n  codecell runs list")]
     Runs(runs::Arguments),
     /// Sign in to an MCP server that uses OAuth

@@ -8,12 +8,12 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::Problem;
+use super::{Problem, approval};
 use crate::{
     config::Config,
-    durable::{Database, StorageError, Summary},
+    durable::{Database, Storage, StorageError, Summary, Wanted},
     journal::{Call, Journal},
-    text::{parse_json, prefix_within},
+    text::{parse_json, prefix_within, printable},
 };
 
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
@@ -37,6 +37,12 @@ enum Command {
     /// Print a run's source, and each call with its arguments, duration and outcome
     #[command(after_help = "Example:\n  codecell runs show 3f2a")]
     Show(Named),
+    /// Let the calls that await approval go out, with exactly the arguments that `show` prints
+    #[command(after_help = "Example:\n  codecell runs approve 3f2a")]
+    Approve(Answered),
+    /// Refuse the calls that await approval
+    #[command(after_help = "Example:\n  codecell runs deny 3f2a --request 2")]
+    Deny(Answered),
     /// End a run, and cancel its calls
     #[command(after_help = "Example:\n  codecell runs cancel 3f2a")]
     Cancel(Named),
@@ -46,6 +52,15 @@ enum Command {
 struct Named {
     /// The runId, or enough of its start
     run: String,
+}
+
+#[derive(clap::Args)]
+struct Answered {
+    #[command(flatten)]
+    named: Named,
+    /// Only the call with this request number, as `show` gives it
+    #[arg(long, value_name = "N")]
+    request: Option<u32>,
 }
 
 impl From<StorageError> for Problem {
@@ -63,16 +78,15 @@ pub(super) async fn run(Arguments { json, command }: Arguments, config: Config) 
             let run = named.find(&runs)?;
             show(run, &journal(&database, run).await?.ok_or_else(|| named.absent())?, json)
         }
+        Command::Approve(ref answered) | Command::Deny(ref answered) => {
+            let run = answered.named.find(&runs)?;
+            let journal = journal(&database, run).await?.ok_or_else(|| answered.named.absent())?;
+            approval::answer(&database, run, &journal, answered.request, matches!(command, Command::Approve(_)), json)
+                .await?
+        }
         Command::Cancel(named) => {
             let id = named.find(&runs)?.id;
-            let noted = async {
-                while database.write(move |storage| storage.cancel(id)).await? {
-                    tokio::time::sleep(LOOK_AGAIN).await;
-                }
-                Ok::<_, StorageError>(())
-            };
-            // The order stands even if the run's process is slow to see it.
-            tokio::time::timeout(OWNER_PATIENCE, noted).await.unwrap_or(Ok(()))?;
+            until_noted(&database, move |storage| storage.cancel(id)).await?;
             if json {
                 json!({ "runId": id.to_string(), "cancelled": true }).to_string()
             } else {
@@ -101,7 +115,7 @@ impl Named {
 
 /// Nothing, if the run has just ended.
 async fn journal(database: &Database, &Summary { id, .. }: &Summary) -> Result<Option<Journal>, StorageError> {
-    database.write(move |storage| storage.load(id, true)).await
+    database.write(move |storage| storage.load(id, Wanted::Waiting)).await
 }
 
 fn time(millis: i64) -> String {
@@ -120,16 +134,22 @@ fn fields(run: &Summary, journal: &Journal, calls: Value) -> Value {
         "expiresAt": time(run.expires_at),
         "source": journal.head.source,
         "calls": calls,
+        "awaitingApproval": journal.awaiting_approval().iter().map(approval::describe).collect::<Vec<_>>(),
     })
 }
 
-/// A cell's text must not act on the terminal.
-pub(super) fn printable(text: &str) -> String {
-    let is_harmful = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
-    text.replace("\r\n", "\n")
-        .chars()
-        .map(|c| if is_harmful(c) { c.escape_unicode().to_string() } else { c.into() })
-        .collect()
+/// Waits while `is_pending` holds. An order stands even if the run's process is slow to see it.
+pub(super) async fn until_noted(
+    database: &Database,
+    is_pending: impl Fn(&mut dyn Storage) -> Result<bool, StorageError> + Copy + Send + 'static,
+) -> Result<(), StorageError> {
+    let noted = async {
+        while database.write(is_pending).await? {
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
+        Ok(())
+    };
+    tokio::time::timeout(OWNER_PATIENCE, noted).await.unwrap_or(Ok(()))
 }
 
 async fn list(database: &Database, runs: &[Summary], as_json: bool) -> Result<String, Problem> {
@@ -142,7 +162,8 @@ async fn list(database: &Database, runs: &[Summary], as_json: bool) -> Result<St
         };
         let calls = journal.calls().len();
         let start = printable(prefix_within(journal.head.source.trim().lines().next().unwrap_or_default(), 60));
-        lines.push(format!("{}  {:6}  {}  {calls:5}  {start}", run.id, state(run), time(run.expires_at)));
+        let mark = if journal.awaiting_approval().is_empty() { "" } else { "[needs approval] " };
+        lines.push(format!("{}  {:6}  {}  {calls:5}  {mark}{start}", run.id, state(run), time(run.expires_at)));
         objects.push(fields(run, &journal, calls.into()));
     }
     Ok(match objects.len() {
@@ -191,6 +212,9 @@ fn show(run: &Summary, journal: &Journal, as_json: bool) -> String {
             }
         };
         text += &format!("\n{n}. {}({})\n   {outcome}", call.tool, call.input);
+    }
+    for call in journal.awaiting_approval() {
+        text += &format!("\nRequest {} awaits approval: {}({})", call.id, call.tool, call.input);
     }
     printable(&text)
 }

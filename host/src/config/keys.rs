@@ -41,7 +41,7 @@ pub(super) fn warning(path: &[String]) -> Option<String> {
 }
 
 fn is_dotted_setting(key: &str) -> bool {
-    ["codeMode.", "browser.", "mcpServers.", "tools.codeMode"].iter().any(|section| key.starts_with(section))
+    ["codeMode.", "browser.", "mcpServers.", "policy.", "tools.codeMode"].iter().any(|section| key.starts_with(section))
 }
 
 fn nearest(key: &str, parents: &[&str]) -> Option<String> {

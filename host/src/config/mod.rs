@@ -40,6 +40,7 @@ pub struct Config {
     pub(crate) servers: Vec<ServerConfig>,
     pub(crate) limits: Limits,
     pub(crate) browser: codecell_browser::Settings,
+    pub(crate) policy: crate::policy::Settings,
     pub(crate) state_dir: PathBuf,
     pub(crate) serve: Serve,
     /// The file that was read, and what of it is ignored.
@@ -69,6 +70,8 @@ struct Written {
     #[schemars(with = "Option<limits::Written>")]
     code_mode: Option<Value>,
     browser: Option<codecell_browser::Settings>,
+    /// Which calls are denied, and which need approval.
+    policy: Option<crate::policy::Settings>,
     /// The folder for what outlasts a process. A relative path starts from this file's folder.
     state_dir: Option<PathBuf>,
     serve: Option<Serve>,
@@ -111,6 +114,7 @@ impl Default for Config {
             servers: Vec::new(),
             limits: Limits::default(),
             browser: Default::default(),
+            policy: Default::default(),
             state_dir: default_state_dir(),
             serve: Serve::default(),
             file: None,
@@ -151,12 +155,15 @@ impl Config {
             (&["mcp.servers"], written.dotted_servers),
         ];
         let state_dir = written.state_dir.filter(|folder| !folder.as_os_str().is_empty());
+        let mut policy = written.policy.unwrap_or_default();
+        policy.audit_log = policy.audit_log.map(|path| locate("policy.auditLog", &path, file)).transpose()?;
         Ok(Self {
+            policy,
             limits: reader.limits(written.tools.and_then(|tools| tools.code_mode), written.code_mode)?,
             servers: reader.servers(blocks, &Lineage::of(file))?,
             browser: written.browser.unwrap_or_default(),
-            state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate(&folder, file))?,
             serve: written.serve.unwrap_or_default(),
+            state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate("stateDir", &folder, file))?,
             file: Some(file.to_owned()),
             warnings: reader.warnings,
             ..Self::default()
@@ -165,14 +172,14 @@ impl Config {
 }
 
 /// An MCP client chooses the working folder, so a relative path starts from the file instead.
-fn locate(state_dir: &Path, file: &Path) -> Result<PathBuf, String> {
-    let folder = match state_dir.strip_prefix("~") {
+fn locate(key: &str, path: &Path, file: &Path) -> Result<PathBuf, String> {
+    let folder = match path.strip_prefix("~") {
         Ok(rest) => {
-            dirs::home_dir().ok_or("stateDir starts with ~, but there is no home folder. Set HOME.")?.join(rest)
+            dirs::home_dir().ok_or(format!("{key} starts with ~, but there is no home folder. Set HOME."))?.join(rest)
         }
-        Err(_) => file.with_file_name("").join(state_dir),
+        Err(_) => file.with_file_name("").join(path),
     };
-    std::path::absolute(folder).map_err(|error| format!("stateDir: {error}. Give an absolute path."))
+    std::path::absolute(folder).map_err(|error| format!("{key}: {error}. Give an absolute path."))
 }
 
 fn default_state_dir() -> PathBuf {

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -16,6 +17,8 @@ pub(crate) struct Keeper {
     /// Absent if runs are not durable.
     database: Option<Arc<Database>>,
     id: Uuid,
+    token: String,
+    decided: Arc<Notify>,
     ttl: Duration,
     /// How many entries the database has, once it has the run.
     stored: Option<usize>,
@@ -27,16 +30,38 @@ pub(crate) struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(database: Option<Arc<Database>>, id: Uuid, ttl: Duration) -> Self {
+    pub fn new(database: Option<Arc<Database>>, id: Uuid, token: String, ttl: Duration) -> Self {
         let cancelled = CancellationToken::new();
-        Self { database, id, ttl, stored: None, is_abandoned: false, cancelled, warning: None }
+        Self {
+            database,
+            id,
+            token,
+            decided: Arc::default(),
+            ttl,
+            stored: None,
+            is_abandoned: false,
+            cancelled,
+            warning: None,
+        }
     }
 
     /// The database has the run, and this many of its entries.
     pub fn has_stored(&mut self, entries: usize) {
         if let (None, Some(database)) = (self.stored.replace(entries), &self.database) {
-            database.listeners.lock().expect("no panic under this lock").insert(self.id, self.cancelled.clone());
+            let listener = (self.cancelled.clone(), self.decided.clone());
+            database.listeners.lock().expect("no panic under this lock").insert(self.id, listener);
         }
+    }
+
+    pub async fn verdicts_arrived(&self) {
+        self.decided.notified().await;
+    }
+
+    /// Each request that a person has answered, and whether they approved. A verdict that is lost is asked for again.
+    pub async fn take_verdicts(&self) -> Vec<(u32, bool)> {
+        let (Some(database), id) = (&self.database, self.id) else { return Vec::new() };
+        let verdicts = database.write(move |storage| storage.take_verdicts(id)).await;
+        verdicts.inspect_err(|error| tracing::warn!("approvals cannot be read: {error}")).unwrap_or_default()
     }
 
     /// For a run that is being suspended.
@@ -111,7 +136,7 @@ impl Keeper {
 
     fn empty_addition(&self) -> Addition {
         let expires_at = now_ms() + self.ttl.as_millis() as i64;
-        Addition { id: self.id, head: None, position: 0, entries: Vec::new(), expires_at }
+        Addition { id: self.id, token: self.token.clone(), head: None, position: 0, entries: Vec::new(), expires_at }
     }
 }
 

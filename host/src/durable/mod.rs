@@ -16,13 +16,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub(crate) use self::{
     keeper::Keeper,
-    storage::{Claim, End, Storage, StorageError, Summary},
+    storage::{Claim, End, Storage, StorageError, Summary, Wanted},
 };
 use self::{sqlite::Sqlite, storage::Result};
 
@@ -31,8 +31,8 @@ const LOOK_FOR_ORDERS: Duration = Duration::from_millis(200);
 const LOOK_FOR_EXPIRED: Duration = Duration::from_secs(60);
 
 type Job = Box<dyn FnOnce(Result<&mut dyn Storage>) + Send>;
-/// For each stored run of this process, what tells it that it has been cancelled.
-type Listeners = Arc<Mutex<HashMap<Uuid, CancellationToken>>>;
+/// For each stored run of this process, what tells it that it has been cancelled, and that a person has answered.
+type Listeners = Arc<Mutex<HashMap<Uuid, (CancellationToken, Arc<Notify>)>>>;
 
 pub(crate) struct Database {
     state_dir: PathBuf,
@@ -102,9 +102,10 @@ fn serve(state_dir: &Path, queue: &mpsc::Receiver<Job>, listeners: &Listeners) {
         let (Some(storage), now) = (&mut open, Instant::now()) else { continue };
         if now >= next_orders {
             next_orders = now + LOOK_FOR_ORDERS;
-            for id in storage.cancelled().unwrap_or_default() {
-                listeners.lock().expect("no panic under this lock").get(&id).inspect(|run| run.cancel());
-            }
+            let (cancelled, decided) = (storage.cancelled().unwrap_or_default(), storage.decided().unwrap_or_default());
+            let listeners = listeners.lock().expect("no panic under this lock");
+            cancelled.iter().filter_map(|id| listeners.get(id)).for_each(|(cancelled, _)| cancelled.cancel());
+            decided.iter().filter_map(|id| listeners.get(id)).for_each(|(_, decided)| decided.notify_one());
         }
         if now >= next_expiry {
             next_expiry = now + LOOK_FOR_EXPIRED;

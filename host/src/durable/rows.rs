@@ -50,6 +50,11 @@ enum Entry {
         n: usize,
         at: i64,
     },
+    Held {
+        id: u32,
+        tool: String,
+        input: String,
+    },
     Reused {
         id: u32,
         n: usize,
@@ -117,6 +122,9 @@ pub(super) fn write_entry(entry: &journal::Entry) -> String {
         journal::Entry::Answered { id, ref outcome, at } => {
             Entry::Answered { reply: written::Reply::new(id, outcome), at }
         }
+        journal::Entry::Held { id, ref tool, ref input } => {
+            Entry::Held { id, tool: tool.clone(), input: input.clone() }
+        }
         journal::Entry::Reported => Entry::Reported,
     })
 }
@@ -130,6 +138,7 @@ pub(super) fn read_entry(json: &str) -> Result<journal::Entry, String> {
         Entry::Sent { id, n, at } => journal::Entry::Sent { id, n, at },
         Entry::Reused { id, n } => journal::Entry::Reused { id, n },
         Entry::Answered { reply, at } => journal::Entry::Answered { id: reply.id, outcome: reply.outcome()?, at },
+        Entry::Held { id, tool, input } => journal::Entry::Held { id, tool, input },
         Entry::Reported => journal::Entry::Reported,
     })
 }

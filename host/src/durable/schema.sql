@@ -15,7 +15,9 @@ CREATE TABLE runs (
     -- These two and the entries are kept while the run waits or can be retried.
     catalog BLOB,
     head TEXT,
-    result TEXT
+    result TEXT,
+    -- The name of the token that started the run.
+    token TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX runs_by_owner ON runs (owner, state);
 CREATE INDEX runs_by_expiry ON runs (expires_at);
@@ -25,4 +27,12 @@ CREATE TABLE entries (
     position INTEGER NOT NULL,
     entry TEXT NOT NULL,
     PRIMARY KEY (run, position)
+);
+
+-- A person's answers that the run has not taken yet.
+CREATE TABLE verdicts (
+    run TEXT NOT NULL,
+    request INTEGER NOT NULL,
+    approved INTEGER NOT NULL,
+    PRIMARY KEY (run, request)
 );

@@ -15,7 +15,7 @@ use uuid::Uuid;
 use super::{
     owners::Owners,
     rows,
-    storage::{Addition, Claim, End, Result, Storage, StorageError, Summary},
+    storage::{Addition, Claim, End, Result, Storage, StorageError, Summary, Wanted},
 };
 use crate::journal::{Journal, now_ms};
 
@@ -84,6 +84,12 @@ impl Sqlite {
         Ok(())
     }
 
+    fn own_runs(&self, select: &str) -> Result<Vec<Uuid>> {
+        let mut select = self.connection.prepare_cached(select)?;
+        let ids = select.query_map([&self.owners.own_name], |row| row.get::<_, String>(0))?;
+        Ok(ids.collect::<rusqlite::Result<Vec<_>>>()?.iter().filter_map(|id| id.parse().ok()).collect())
+    }
+
     fn marker(&self, id: Uuid) -> PathBuf {
         self.abandoned.join(id.to_string())
     }
@@ -95,15 +101,16 @@ fn add(connection: &Connection, addition: &Addition, owner: &str) -> Result<()> 
         let digest = Sha256::digest(&head.setup.manifest).to_vec();
         (connection.prepare_cached("INSERT OR IGNORE INTO catalogs VALUES (?, ?)")?)
             .execute(params![digest, head.setup.manifest])?;
-        let insert = "INSERT INTO runs (id, state, owner, created_at, expires_at, catalog, head) \
-                      VALUES (?, 'waiting', ?, ?, ?, ?, ?)";
+        let insert = "INSERT INTO runs (id, state, owner, created_at, expires_at, catalog, head, token) \
+                      VALUES (?, 'waiting', ?, ?, ?, ?, ?, ?)";
         (connection.prepare_cached(insert)?).execute(params![
             id,
             owner,
             now_ms(),
             addition.expires_at,
             digest,
-            rows::write_head(head)
+            rows::write_head(head),
+            addition.token
         ])?;
     }
     let mut insert = connection.prepare_cached("INSERT INTO entries VALUES (?, ?, ?)")?;
@@ -115,6 +122,7 @@ fn add(connection: &Connection, addition: &Addition, owner: &str) -> Result<()> 
 
 fn drop_journal(connection: &Connection, id: &str) -> Result<()> {
     connection.prepare_cached("DELETE FROM entries WHERE run = ?")?.execute([id])?;
+    connection.prepare_cached("DELETE FROM verdicts WHERE run = ?")?.execute([id])?;
     connection.prepare_cached("UPDATE runs SET head = NULL, catalog = NULL WHERE id = ?")?.execute([id])?;
     Ok(())
 }
@@ -134,11 +142,12 @@ fn journal(connection: &Connection, id: &str, head: &str, manifest: String) -> R
     Ok(Journal::new(rows::read_head(head, manifest).map_err(damaged)?, entries))
 }
 
-fn load(connection: &Connection, id: &str, waiting: bool) -> Result<Option<Journal>> {
+fn load(connection: &Connection, id: &str, wanted: Wanted) -> Result<Option<Journal>> {
+    let token = if let Wanted::RetryBy(token) = wanted { Some(token) } else { None };
     let select = "SELECT head, manifest FROM runs JOIN catalogs ON digest = catalog \
-                  WHERE id = ?1 AND (state = 'waiting' AND ?2 OR state = 'finished' AND NOT ?2 AND expires_at >= ?3)";
+                  WHERE id = ?1 AND (state = 'waiting' AND ?2 IS NULL OR state = 'finished' AND token = ?2 AND expires_at >= ?3)";
     let read = |row: &rusqlite::Row| Ok((row.get::<_, String>(0)?, row.get(1)?));
-    let found = connection.query_row(select, params![id, waiting, now_ms()], read).optional()?;
+    let found = connection.query_row(select, params![id, token, now_ms()], read).optional()?;
     found.map(|(head, manifest)| journal(connection, id, &head, manifest)).transpose()
 }
 
@@ -181,11 +190,11 @@ impl Storage for Sqlite {
         Ok(File::open(&self.abandoned)?.sync_all()?)
     }
 
-    fn claim(&mut self, id: Uuid) -> Result<Claim> {
+    fn claim(&mut self, id: Uuid, token: &str) -> Result<Claim> {
         let (marker, id) = (self.marker(id), id.to_string());
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
-        let select = "SELECT state, owner, expires_at, result FROM runs WHERE id = ?";
-        let row = transaction.query_row(select, [&id], |row| row.try_into()).optional()?;
+        let select = "SELECT state, owner, expires_at, result FROM runs WHERE id = ? AND token = ?";
+        let row = transaction.query_row(select, [&id, token], |row| row.try_into()).optional()?;
         let Some((state, owner, expires_at, result)): Option<(String, Option<String>, i64, Option<String>)> = row
         else {
             return Ok(Claim::Unknown);
@@ -202,7 +211,7 @@ impl Storage for Sqlite {
             }
             ("waiting", _) if expires_at >= now_ms() => {
                 let missing = || StorageError(format!("the journal of run {id} is missing"));
-                let journal = load(&transaction, &id, true)?.ok_or_else(missing)?;
+                let journal = load(&transaction, &id, Wanted::Waiting)?.ok_or_else(missing)?;
                 transaction.execute("UPDATE runs SET owner = ? WHERE id = ?", [&self.owners.own_name, &id])?;
                 transaction.commit()?;
                 Claim::Granted(journal)
@@ -211,8 +220,8 @@ impl Storage for Sqlite {
         })
     }
 
-    fn load(&mut self, id: Uuid, waiting: bool) -> Result<Option<Journal>> {
-        load(&*self.connection.transaction()?, &id.to_string(), waiting)
+    fn load(&mut self, id: Uuid, wanted: Wanted) -> Result<Option<Journal>> {
+        load(&*self.connection.transaction()?, &id.to_string(), wanted)
     }
 
     fn waiting(&mut self) -> Result<Vec<Summary>> {
@@ -242,10 +251,37 @@ impl Storage for Sqlite {
     }
 
     fn cancelled(&mut self) -> Result<Vec<Uuid>> {
-        let mut select =
-            self.connection.prepare_cached("SELECT id FROM runs WHERE owner = ? AND state = 'cancelled'")?;
-        let ids = select.query_map([&self.owners.own_name], |row| row.get::<_, String>(0))?;
-        Ok(ids.collect::<rusqlite::Result<Vec<_>>>()?.iter().filter_map(|id| id.parse().ok()).collect())
+        self.own_runs("SELECT id FROM runs WHERE owner = ? AND state = 'cancelled'")
+    }
+
+    fn decide(&mut self, id: Uuid, requests: &[u32], approved: bool) -> Result<()> {
+        self.set_sync(true)?;
+        let transaction = self.connection.transaction_with_behavior(Immediate)?;
+        for request in requests {
+            transaction
+                .execute("REPLACE INTO verdicts VALUES (?, ?, ?)", params![id.to_string(), request, approved])?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    fn owes_verdicts(&mut self, id: Uuid) -> Result<bool> {
+        let select = "SELECT owner FROM verdicts JOIN runs ON id = run WHERE run = ?";
+        let owner: Option<Option<String>> =
+            self.connection.query_row(select, [id.to_string()], |row| row.get(0)).optional()?;
+        Ok(self.owners.is_alive(owner.flatten().as_deref())?)
+    }
+
+    fn decided(&mut self) -> Result<Vec<Uuid>> {
+        self.own_runs("SELECT DISTINCT run FROM verdicts CROSS JOIN runs ON id = run WHERE owner = ?")
+    }
+
+    fn take_verdicts(&mut self, id: Uuid) -> Result<Vec<(u32, bool)>> {
+        let mut take =
+            self.connection.prepare_cached("DELETE FROM verdicts WHERE run = ? RETURNING request, approved")?;
+        let mut verdicts =
+            take.query_map([id.to_string()], |row| row.try_into())?.collect::<rusqlite::Result<Vec<_>>>()?;
+        verdicts.sort_unstable();
+        Ok(verdicts)
     }
 
     fn expire(&mut self) -> Result<()> {

@@ -15,6 +15,8 @@ pub(crate) type Result<T> = std::result::Result<T, StorageError>;
 /// The part of a run's journal that is not stored yet.
 pub(crate) struct Addition {
     pub id: Uuid,
+    /// The name of the token that the run belongs to.
+    pub token: String,
     /// Only in a run's first addition.
     pub head: Option<Arc<Head>>,
     pub position: usize,
@@ -48,6 +50,13 @@ pub(crate) struct Summary {
     pub is_held: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted<'a> {
+    Waiting,
+    /// A run of this token's that can be retried.
+    RetryBy(&'a str),
+}
+
 /// Each write is whole or absent.
 pub(crate) trait Storage {
     /// With `sync`, it outlasts a loss of power. Returns false, and writes nothing, if the run has been cancelled.
@@ -57,13 +66,18 @@ pub(crate) trait Storage {
     /// Bars a run from being rebuilt. It must work when nothing more can be written.
     fn abandon(&mut self, id: Uuid) -> Result<()>;
     /// Takes over a waiting run whose process has ended.
-    fn claim(&mut self, id: Uuid) -> Result<Claim>;
-    /// The journal of a run that is waiting, or else of one that can be retried.
-    fn load(&mut self, id: Uuid, waiting: bool) -> Result<Option<Journal>>;
+    fn claim(&mut self, id: Uuid, token: &str) -> Result<Claim>;
+    fn load(&mut self, id: Uuid, wanted: Wanted) -> Result<Option<Journal>>;
     fn waiting(&mut self) -> Result<Vec<Summary>>;
     /// Returns whether the run's process has yet to take note.
     fn cancel(&mut self, id: Uuid) -> Result<bool>;
     /// The runs of this process that another has cancelled.
     fn cancelled(&mut self) -> Result<Vec<Uuid>>;
+    fn decide(&mut self, id: Uuid, requests: &[u32], approved: bool) -> Result<()>;
+    /// Whether the run's process is alive, and has yet to take a verdict.
+    fn owes_verdicts(&mut self, id: Uuid) -> Result<bool>;
+    /// The runs of this process that have verdicts to take.
+    fn decided(&mut self) -> Result<Vec<Uuid>>;
+    fn take_verdicts(&mut self, id: Uuid) -> Result<Vec<(u32, bool)>>;
     fn expire(&mut self) -> Result<()>;
 }

@@ -1,9 +1,8 @@
 //! The tool calls that a run, and the runs that it retries, have sent.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use codecell_runtime::protocol::Method;
-use serde::Deserialize;
 
 use super::{Entry, Journal};
 use crate::{
@@ -27,23 +26,40 @@ pub(crate) struct Call {
 
 impl Call {
     pub fn status(&self) -> CallStatus {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct McpResult {
-            is_error: bool,
-        }
-        let is_error = |json: &str| serde_json::from_str::<McpResult>(json).is_ok_and(|result| result.is_error);
-        match &self.outcome {
-            None => CallStatus::Unknown,
-            Some(Err(error)) => error.status,
-            // A method under `MCP` resolves even when its tool fails.
-            Some(Ok(json)) if self.tool.starts_with("MCP.") && is_error(json.get()) => CallStatus::Failed,
-            Some(Ok(_)) => CallStatus::Done,
-        }
+        self.outcome.as_ref().map_or(CallStatus::Unknown, |outcome| status_of(&self.tool, outcome))
     }
 }
 
+pub(crate) fn status_of(tool: &str, outcome: &Outcome) -> CallStatus {
+    match outcome {
+        Err(error) => error.status,
+        // A method under `MCP` resolves even when its tool fails. upstream/tools.rs writes this field last.
+        Ok(json) if tool.starts_with("MCP.") && json.get().ends_with(r#""isError":true}"#) => CallStatus::Failed,
+        Ok(_) => CallStatus::Done,
+    }
+}
+
+pub(crate) struct AwaitingApproval {
+    pub id: u32,
+    pub tool: String,
+    pub input: String,
+}
+
 impl Journal {
+    pub fn awaiting_approval(&self) -> Vec<AwaitingApproval> {
+        let mut held = BTreeMap::new();
+        for entry in self.entries() {
+            match entry {
+                Entry::Held { id, tool, input } => held.insert(id, (tool, input)),
+                Entry::Sent { id, .. } | Entry::Answered { id, .. } => held.remove(id),
+                _ => None,
+            };
+        }
+        held.into_iter()
+            .map(|(&id, (tool, input))| AwaitingApproval { id, tool: tool.clone(), input: input.clone() })
+            .collect()
+    }
+
     /// Call number `n` is at `n - 1`. One that a retry sent again keeps its number, and has its latest outcome.
     pub fn calls(&self) -> Vec<Call> {
         let mut calls = self.head.retry.as_ref().map_or_else(Vec::new, |retry| retry.past.calls.clone());
@@ -68,7 +84,7 @@ impl Journal {
                     calls[index].outcome = Some(outcome.clone());
                     calls[index].duration_ms = Some(at - sent_at);
                 }
-                Entry::Reused { .. } | Entry::Reported => {}
+                Entry::Reused { .. } | Entry::Held { .. } | Entry::Reported => {}
             }
         }
         calls

@@ -10,7 +10,7 @@ use std::{sync::Arc, time::SystemTime};
 use codecell_runtime::protocol::{CellLimits, ClockReading, Request, Setup, Start};
 
 pub(crate) use self::{
-    calls::{Call, offer},
+    calls::{AwaitingApproval, Call, offer, status_of},
     playback::{Departure, Playback, excerpt, reply},
     retry::{Found, Past, Retries, Retry, Reuse},
 };
@@ -44,6 +44,12 @@ pub(crate) enum Entry {
         n: usize,
         at: i64,
     },
+    /// The call awaits approval of exactly this input.
+    Held {
+        id: u32,
+        tool: String,
+        input: String,
+    },
     /// The call is answered from an earlier run.
     Reused {
         id: u32,
@@ -66,6 +72,7 @@ impl Entry {
                 size_of_val(&clock[..]) + size_of_val(&requests[..]) + payloads
             }
             Self::Answered { outcome, .. } => tool::size(outcome),
+            Self::Held { input, .. } => input.len(),
             _ => 0,
         };
         size_of::<Self>() + held

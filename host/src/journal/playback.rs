@@ -61,7 +61,7 @@ impl Playback {
                     self.open.entry(*id).and_modify(|slot| *slot = Some(outcome.clone()));
                 }
                 Entry::Reported => drop(self.budget.take_output(0)),
-                Entry::Sent { .. } | Entry::Reused { .. } => {}
+                Entry::Sent { .. } | Entry::Reused { .. } | Entry::Held { .. } => {}
             }
         }
         Ok(())

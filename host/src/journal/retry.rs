@@ -116,6 +116,7 @@ pub(crate) struct Retries {
 
 struct Kept {
     id: Uuid,
+    owner: String,
     past: Arc<Past>,
     bytes: usize,
     at: Instant,
@@ -126,9 +127,15 @@ impl Retries {
         Self { ttl, kept: Mutex::default() }
     }
 
-    pub fn keep(&self, id: Uuid, past: Past) {
+    pub fn keep(&self, id: Uuid, owner: &str, past: Past) {
         let mut kept = self.kept.lock().expect("no panic under this lock");
-        kept.push_back(Kept { id, bytes: past.bytes(), past: Arc::new(past), at: Instant::now() });
+        kept.push_back(Kept {
+            id,
+            owner: owner.to_owned(),
+            bytes: past.bytes(),
+            past: Arc::new(past),
+            at: Instant::now(),
+        });
         while kept.len() > MAX_KEPT_RUNS
             || kept.iter().map(|run| run.bytes).sum::<usize>() > MAX_KEPT_BYTES
             || kept.front().is_some_and(|oldest| oldest.at.elapsed() > self.ttl)
@@ -137,8 +144,10 @@ impl Retries {
         }
     }
 
-    pub fn get(&self, id: Uuid) -> Option<Arc<Past>> {
+    pub fn get(&self, id: Uuid, owner: &str) -> Option<Arc<Past>> {
         let kept = self.kept.lock().expect("no panic under this lock");
-        kept.iter().find(|run| run.id == id && run.at.elapsed() <= self.ttl).map(|run| run.past.clone())
+        kept.iter()
+            .find(|run| run.id == id && run.owner == owner && run.at.elapsed() <= self.ttl)
+            .map(|run| run.past.clone())
     }
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod changes;
 mod http;
+mod elicitation;
 mod listing;
 mod progress;
 mod stdio;
@@ -42,13 +43,14 @@ impl Server {
             Ok(call) => call,
             Err(complaint) => return Failure::invalid_input(complaint).into(),
         };
+        let approver = (!self.client.host.policy.is_empty()).then(|| elicitation::approver(&context.peer)).flatten();
         let Some(token) = context.meta.get_progress_token() else {
-            return self.act(action, CallOptions { await_results, activity: None }).await;
+            return self.act(action, CallOptions { await_results, activity: None, approver }).await;
         };
         let (activity, watched) = watch::channel(Vec::new());
         tokio::select! {
             biased;
-            result = self.act(action, CallOptions { await_results, activity: Some(activity) }) => result,
+            result = self.act(action, CallOptions { await_results, activity: Some(activity), approver }) => result,
             never = progress::report(&context.peer, token, watched) => never,
         }
     }

@@ -121,7 +121,7 @@ pub(super) fn write(journal: &Journal, timeout: Duration, conclusion: Conclusion
                 lines.extend((!clock.is_empty()).then(|| Line::Clock(written::Clock::of(clock))));
                 lines.extend(requests.iter().map(|request| Line::Request(request.into())));
             }
-            Entry::Sent { .. } | Entry::Reused { .. } | Entry::Reported => {}
+            Entry::Sent { .. } | Entry::Reused { .. } | Entry::Held { .. } | Entry::Reported => {}
         }
     }
     // The first of these may have begun a turn that never ended.

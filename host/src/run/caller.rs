@@ -10,6 +10,7 @@ pub(crate) struct CallOptions {
     pub await_results: bool,
     /// Is kept up to date with the names of the tools that are running.
     pub activity: Option<watch::Sender<Vec<String>>>,
+    pub approver: Option<super::Approver>,
 }
 
 pub(crate) struct Caller {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use codecell_runtime::protocol::{Method, Request};
 use serde_json::{Value, value::RawValue};
-use tracing::Instrument;
+use uuid::Uuid;
 
 use super::{
     images::{self, Images},
@@ -13,10 +13,10 @@ use super::{
 use crate::{
     client::Client,
     host::Generation,
-    journal::{Entry, Found, Head, Journal, Reuse, now_ms},
+    journal::{Head, Journal, Reuse},
     saved::{MAX_REFERENCE_BYTES, Writes},
     text::prefix_within,
-    tool::{CallError, Json, Outcome, to_json},
+    tool::{CallError, Json, to_json},
 };
 
 /// More of a query would cost time and not improve its matches.
@@ -24,6 +24,7 @@ const MAX_QUERY_BYTES: usize = 4096;
 
 /// What a run's requests reach, and what they have left for its results.
 pub(super) struct Dispatcher {
+    pub run: Uuid,
     pub client: Arc<Client>,
     pub generation: Arc<Generation>,
     pub writes: Writes,
@@ -32,41 +33,9 @@ pub(super) struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(client: Arc<Client>, generation: Arc<Generation>, head: &Head) -> Self {
+    pub fn new(run: Uuid, client: Arc<Client>, generation: Arc<Generation>, head: &Head) -> Self {
         let reuse = Reuse::new(head.retry.as_deref());
-        Self { client, generation, writes: Writes::default(), images: Images::default(), reuse }
-    }
-
-    /// The one path of a tool call: the earlier run's answer if there is one, else schema, mark as sent, tool.
-    fn call(&mut self, id: u32, tool: &str, input: &str, journal: &mut Journal) -> Answer {
-        let found = self.reuse.find(journal.head.retry.as_deref(), tool, input);
-        if let Found::Done(n, outcome) = found {
-            self.note(journal, Entry::Reused { id, n });
-            return Answer::Recorded(outcome);
-        }
-        let call = match json(input).and_then(|input| self.generation.catalog.prepare(tool, &input)) {
-            Ok(call) => call,
-            Err(refusal) => return Answer::Now(Err(refusal)),
-        };
-        let n = match found {
-            Found::Unknown(n) if !call.is_repeatable() => {
-                return Answer::Now(Err(CallError::effect_unknown(format!(
-                    "{tool} was not called: the earlier run sent this call, as number {n}, and got no answer. Check \
-                     whether it took effect. To send it again, pass `rerun: [{n}]` to exec."
-                ))));
-            }
-            Found::Unknown(n) | Found::ToSend(n) => n,
-            _ => self.reuse.next_number(),
-        };
-        self.note(journal, Entry::Sent { id, n, at: now_ms() });
-        let span = tracing::debug_span!("call", id, tool);
-        let outcome = if span.is_disabled() { call.send() } else { Box::pin(logged(call.send()).instrument(span)) };
-        Answer::Later { tool: tool.to_owned(), outcome }
-    }
-
-    fn note(&mut self, journal: &mut Journal, entry: Entry) {
-        self.reuse.observe(&entry);
-        journal.push(entry);
+        Self { run, client, generation, writes: Writes::default(), images: Images::default(), reuse }
     }
 
     /// Does again, for a rebuilt run, what an answered request did within codecell.
@@ -90,7 +59,7 @@ impl Dispatcher {
         let (client, catalog, payload) = (&self.client, &self.generation.catalog, request.payload.as_str());
         let given = (!payload.is_empty()).then_some(payload);
         Answer::Now(match request.method.clone() {
-            Method::Call { tool } => return self.call(request.id, &tool, payload, journal),
+            Method::Call { tool } => return self.call(request.id, tool, payload, journal),
             Method::Sleep { ms } => return Answer::AfterMs(ms),
             Method::Yield => return Answer::OnResume,
             Method::Search { limit } => {
@@ -120,16 +89,7 @@ impl Dispatcher {
     }
 }
 
-/// Arguments, results and error messages hold the user's data, so they stay out of the log.
-async fn logged(call: impl Future<Output = Outcome>) -> Outcome {
-    let start = std::time::Instant::now();
-    let outcome = call.await;
-    let code = outcome.as_ref().err().map(|error| tracing::field::debug(error.code));
-    tracing::debug!(ok = outcome.is_ok(), code, ms = start.elapsed().as_millis() as u64, "call ended");
-    outcome
-}
-
-fn json(text: &str) -> Result<Json, CallError> {
+pub(super) fn json(text: &str) -> Result<Json, CallError> {
     RawValue::from_string(text.to_owned())
         .map_err(|error| CallError::invalid_input(format!("The request is not JSON: {error}")))
 }

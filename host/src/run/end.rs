@@ -39,7 +39,7 @@ impl Run {
         let for_retry = has_failed && past.is_some();
         let is_stored = self.keeper.finish(&self.journal, || end.unwrap_or_else(finished), for_retry).await;
         if let Some(past) = past.filter(|_| !is_stored) {
-            host.retries.keep(id, past);
+            host.retries.keep(id, &client.identity.owner, past);
         }
         let last = || LastResult { json: serde_json::json!(result), images: result.images.clone() };
         host.waiting.remove(id, || departure.unwrap_or_else(|| Departure::Finished(last())));

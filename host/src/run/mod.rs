@@ -1,7 +1,9 @@
 //! A run: one task that owns a cell's worker, from `exec` to the cell's end.
 
+mod approval;
 mod budget;
 mod caller;
+mod calls;
 mod deadline;
 mod dispatch;
 mod end;
@@ -27,19 +29,20 @@ use tracing::Instrument;
 use uuid::Uuid;
 
 pub(crate) use self::{
+    approval::Approver,
     budget::Budget,
     caller::{CallOptions, Caller},
     rebuild::resume,
     stop::Stop,
     waiting::WaitingRuns,
 };
-use self::{deadline::Deadline, dispatch::Dispatcher, requests::Requests};
+use self::{approval::Questions, deadline::Deadline, dispatch::Dispatcher, requests::Requests};
 use crate::{
     client::Client,
     durable::Keeper,
     host::{Generation, Host},
     journal::{self, Entry, Head, Journal, Retry, now_ms},
-    result::{CellResult, Status},
+    result::{CellResult, Status, WaitReason},
 };
 
 /// A turn's readings are kept until it ends. An hour of busy waiting stays below this.
@@ -124,8 +127,13 @@ impl Run {
             id,
             requests: Requests::new(limits.data_bytes),
             budget: Budget::new(limits.output_bytes),
-            dispatcher: Dispatcher::new(client.clone(), generation, &journal.head),
-            keeper: Keeper::new(client.host.database.clone(), id, client.host.limits.waiting_ttl),
+            dispatcher: Dispatcher::new(id, client.clone(), generation, &journal.head),
+            keeper: Keeper::new(
+                client.host.database.clone(),
+                id,
+                client.identity.owner.clone(),
+                client.host.limits.waiting_ttl,
+            ),
             client,
             worker: None,
             started: std::time::Instant::now(),
@@ -167,13 +175,22 @@ impl Run {
             let places: Result<_, _> = self.client.shares().iter().map(|share| share.place_to_wait()).collect();
             self.places_to_wait = Some(places.map_err(Stop::Refused)?);
         }
-        let next_caller = self.client.host.waiting.suspend(self.id).map_err(Stop::Refused)?;
+        let next_caller =
+            self.client.host.waiting.suspend(self.id, &self.client.identity.owner).map_err(Stop::Refused)?;
         let (reason, pending_tool_calls) = self.requests.suspend();
         self.journal_arrivals();
         self.journal.push(Entry::Reported);
         self.keeper.store(&self.journal).await?;
         let status = Status::Waiting { run_id: self.id.to_string(), reason, pending_tool_calls };
-        Ok((self.result(status, 0), next_caller))
+        let mut result = self.result(status, 0);
+        if reason == WaitReason::Approval {
+            let id = self.id;
+            result.warnings.push(format!(
+                "A call needs a person's approval. Ask the user to read `codecell runs show {id}`, and to answer with \
+                 `codecell runs approve {id}` or `codecell runs deny {id}`. Then call wait."
+            ));
+        }
+        Ok((result, next_caller))
     }
 
     /// `Ok` means that the cell is to be suspended.
@@ -181,9 +198,11 @@ impl Run {
         let mut deadline = Deadline::new(self.client.host.limits.timeout, caller.options.await_results);
         let mut alarm = std::pin::pin!(sleep_until(deadline.alarm()));
         let mut cancelled = std::pin::pin!(self.keeper.cancelled.clone().cancelled_owned());
+        let mut questions = Questions::new(caller.options.approver.clone());
         loop {
             if !self.is_busy {
-                if self.requests.has_yield() || deadline.has_passed() {
+                let must_announce = self.seek_approval(&mut questions).await? && !self.requests.has_replies();
+                if must_announce || self.requests.has_yield() || deadline.has_passed() {
                     return Ok(());
                 }
                 match (self.requests.next_reply(), &mut self.worker) {
@@ -192,7 +211,7 @@ impl Run {
                         worker.send(&journal::reply(id, outcome));
                         (self.is_busy, self.delivered) = (true, Some(id));
                     }
-                    _ => deadline.pause(),
+                    _ => deadline.pause(questions.is_open()),
                 }
             }
             if alarm.deadline() != deadline.alarm() {
@@ -211,6 +230,12 @@ impl Run {
                     }
                 }
                 a_call_ended = self.requests.progress() => self.catch_up(a_call_ended).await?,
+                () = self.keeper.verdicts_arrived() => self.take_verdicts().await?,
+                (id, answer) = questions.answer() => {
+                    if let Some(approved) = answer {
+                        self.decide(id, approved).await?;
+                    }
+                }
                 message = receive(&mut self.worker) => {
                     let ending = self.accept(message?)?;
                     self.catch_up(false).await?;
@@ -303,6 +328,7 @@ impl Run {
                     return next_caller.try_recv().map_err(|_| Stop::Expired);
                 }
                 a_call_ended = self.requests.progress() => self.catch_up(a_call_ended).await?,
+                () = self.keeper.verdicts_arrived() => self.take_verdicts().await?,
                 message = receive(&mut self.worker) => match message {
                     Err(_) if self.journal.is_whole() => self.worker = None,
                     message => drop(self.accept(message?)?),

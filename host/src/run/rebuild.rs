@@ -30,7 +30,7 @@ type Replies = Vec<(u32, Outcome)>;
 /// Gives a suspended run its next caller, whether the run is in this process or only in the database.
 pub(crate) fn resume(client: &Arc<Client>, run_id: &str, caller: Caller) -> Result<(), Failure> {
     let id = Uuid::try_parse(run_id.trim()).map_err(|_| unknown(run_id))?;
-    let Some(caller) = client.host.waiting.resume(id, caller)? else { return Ok(()) };
+    let Some(caller) = client.host.waiting.resume(id, &client.identity.owner, caller)? else { return Ok(()) };
     let client = client.clone();
     spawn_task(&client.host.clone(), id, async move {
         match claim(&client, id).await {
@@ -52,7 +52,7 @@ pub(crate) fn resume(client: &Arc<Client>, run_id: &str, caller: Caller) -> Resu
     Ok(())
 }
 
-fn unknown(run_id: &str) -> Failure {
+pub(super) fn unknown(run_id: &str) -> Failure {
     Failure::invalid_input(format!(
         "Unknown runId \"{}\". Pass the runId of a `waiting` result unchanged, or start a new cell with exec.",
         prefix_within(run_id, 80)
@@ -61,7 +61,8 @@ fn unknown(run_id: &str) -> Failure {
 
 async fn claim(client: &Client, id: Uuid) -> Result<Journal, Failure> {
     let Some(database) = &client.host.database else { return Err(unknown(&id.to_string())) };
-    let claim = database.read(move |storage| storage.claim(id)).await.map_err(|error| {
+    let owner = client.identity.owner.clone();
+    let claim = database.read(move |storage| storage.claim(id, &owner)).await.map_err(|error| {
         Failure::unavailable(format!("The run cannot be looked up, because {error}. Mend `stateDir`, and wait again."))
     })?;
     Err(match claim.unwrap_or(Claim::Unknown) {
@@ -145,7 +146,8 @@ impl Run {
             };
             self.requests.add(id, method_name(&request.method), answer, now);
         }
-        self.catch_up(false).await
+        self.catch_up(false).await?;
+        self.take_verdicts().await
     }
 
     /// Gives the requests that are undelivered, and the replies to them in their order of arrival.
@@ -172,7 +174,7 @@ impl Run {
                     replies.push((id, outcome));
                 }
                 Entry::Reported => drop(self.dispatcher.images.take()),
-                Entry::Reused { .. } => {}
+                Entry::Reused { .. } | Entry::Held { .. } => {}
             }
         }
         Ok((undelivered, replies))

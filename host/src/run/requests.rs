@@ -10,6 +10,7 @@ use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until};
 
+use super::approval::Held;
 use crate::{
     result::{PendingCall, WaitReason},
     tool::{CallError, CallStatus, Outcome, size},
@@ -27,6 +28,8 @@ pub(super) enum Answer {
         tool: String,
         outcome: BoxFuture<'static, Outcome>,
     },
+    /// Not before a person has answered.
+    Held(Held),
     AfterMs(f64),
     OnResume,
 }
@@ -41,6 +44,7 @@ pub(super) struct Requests {
     /// Timers that are due together ring in the order of their ids.
     timers: BTreeSet<(Instant, u32)>,
     yields: Vec<u32>,
+    pub held: BTreeMap<u32, Held>,
     /// In the order of arrival, which is the order of delivery.
     replies: VecDeque<(u32, Outcome)>,
     /// Replies that the journal does not have yet.
@@ -56,6 +60,7 @@ impl Requests {
             running: BTreeMap::new(),
             timers: BTreeSet::new(),
             yields: Vec::new(),
+            held: BTreeMap::new(),
             replies: VecDeque::new(),
             unjournalled: Vec::new(),
             data_allowance,
@@ -74,6 +79,10 @@ impl Requests {
         self.running.values().cloned().collect()
     }
 
+    pub fn has_replies(&self) -> bool {
+        !self.replies.is_empty()
+    }
+
     pub fn has_yield(&self) -> bool {
         !self.yields.is_empty()
     }
@@ -81,7 +90,12 @@ impl Requests {
     /// `now` is when the turn that made the request ended.
     pub fn add(&mut self, id: u32, method: &'static str, answer: Answer, now: Instant) {
         self.undelivered.insert(id, method);
+        self.answer(id, answer, now);
+    }
+
+    pub fn answer(&mut self, id: u32, answer: Answer, now: Instant) {
         match answer {
+            Answer::Held(held) => drop(self.held.insert(id, held)),
             Answer::Now(outcome) => self.arrive(id, outcome),
             Answer::Recorded(outcome) => self.accept(id, outcome),
             Answer::Later { tool, outcome } => {
@@ -161,7 +175,9 @@ impl Requests {
         for id in std::mem::take(&mut self.yields) {
             self.arrive(id, nothing());
         }
-        (if only_yields { WaitReason::Yield } else { WaitReason::PendingTools }, pending)
+        self.held.values_mut().for_each(|held| held.is_announced = true);
+        let reason = if only_yields { WaitReason::Yield } else { WaitReason::PendingTools };
+        (if self.held.is_empty() { reason } else { WaitReason::Approval }, pending)
     }
 }
 

@@ -34,14 +34,20 @@ pub(crate) struct WaitingRuns {
 
 #[derive(Default)]
 struct State {
-    /// A run that is being waited on has no sender, and keeps its place.
-    runs: HashMap<Uuid, Option<oneshot::Sender<Caller>>>,
+    runs: HashMap<Uuid, Place>,
     departed: VecDeque<Departed>,
     departed_bytes: usize,
 }
 
+struct Place {
+    owner: String,
+    /// Absent while the run is being waited on.
+    next_caller: Option<oneshot::Sender<Caller>>,
+}
+
 struct Departed {
     id: Uuid,
+    owner: String,
     departure: Departure,
     at: Instant,
     bytes: usize,
@@ -57,7 +63,7 @@ impl WaitingRuns {
     }
 
     /// Stores a run. It receives the next caller of `wait`.
-    pub(super) fn suspend(&self, id: Uuid) -> Result<oneshot::Receiver<Caller>, Failure> {
+    pub(super) fn suspend(&self, id: Uuid, owner: &str) -> Result<oneshot::Receiver<Caller>, Failure> {
         let mut state = self.state();
         if state.runs.len() >= self.capacity && !state.runs.contains_key(&id) {
             return Err(Failure::invalid_input(format!(
@@ -67,22 +73,27 @@ impl WaitingRuns {
             )));
         }
         let (sender, receiver) = oneshot::channel();
-        state.runs.insert(id, Some(sender));
+        state.runs.insert(id, Place { owner: owner.to_owned(), next_caller: Some(sender) });
         Ok(receiver)
     }
 
     /// Hands the run its next caller. If the run is not known here, its place is reserved, and the caller comes back.
-    pub(super) fn resume(&self, id: Uuid, caller: Caller) -> Result<Option<Caller>, Failure> {
+    pub(super) fn resume(&self, id: Uuid, owner: &str, caller: Caller) -> Result<Option<Caller>, Failure> {
         let mut state = self.state();
-        match state.runs.get_mut(&id).map(Option::take) {
-            Some(Some(run)) => run.send(caller).map(|()| None).map_err(|_| self.explain(Departure::Expired)),
-            Some(None) => {
-                Err(Failure::invalid_input("Another wait on this run is in progress, and will get its result."))
-            }
+        let anothers = || super::rebuild::unknown(&id.to_string());
+        match state.runs.get_mut(&id) {
+            Some(place) if place.owner != owner => Err(anothers()),
+            Some(place) => match place.next_caller.take() {
+                Some(run) => run.send(caller).map(|()| None).map_err(|_| self.explain(Departure::Expired)),
+                None => {
+                    Err(Failure::invalid_input("Another wait on this run is in progress, and will get its result."))
+                }
+            },
             None => match state.departed.iter().find(|departed| departed.id == id) {
+                Some(departed) if departed.owner != owner => Err(anothers()),
                 Some(departed) => Err(self.explain(departed.departure.clone())),
                 None => {
-                    state.runs.insert(id, None);
+                    state.runs.insert(id, Place { owner: owner.to_owned(), next_caller: None });
                     Ok(Some(caller))
                 }
             },
@@ -120,9 +131,7 @@ impl WaitingRuns {
     /// Takes a run out. `departure` is called only if it was ever suspended, since nobody else knows its id.
     pub(super) fn remove(&self, id: Uuid, departure: impl FnOnce() -> Departure) {
         let mut state = self.state();
-        if state.runs.remove(&id).is_none() {
-            return;
-        }
+        let Some(Place { owner, .. }) = state.runs.remove(&id) else { return };
         let departure = departure();
         let bytes = match &departure {
             Departure::Finished(result) => {
@@ -130,7 +139,7 @@ impl WaitingRuns {
             }
             _ => 0,
         };
-        state.departed.push_back(Departed { id, departure, at: Instant::now(), bytes });
+        state.departed.push_back(Departed { id, owner, departure, at: Instant::now(), bytes });
         state.departed_bytes += bytes;
         while state.departed.len() > MAX_REMEMBERED_RUNS
             || state.departed_bytes > MAX_REMEMBERED_BYTES

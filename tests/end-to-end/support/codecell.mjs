@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 export const inRepository = (path) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
 export const BINARY = process.env.CODECELL ?? inRepository("target/debug/codecell");
@@ -33,12 +34,13 @@ export const configFile = (config) =>
   file("config.json", JSON.stringify({ stateDir: scratch(), browser: { enabled: false }, ...config }));
 
 /** Starts `codecell mcp`, which ends with the test `t`. */
-export async function start(t, config = {}, { env, binary = BINARY, args: more = [] } = {}) {
+export async function start(t, config = {}, { env, binary = BINARY, args: more = [], elicit } = {}) {
   const args = ["mcp", "--config", configFile(config), ...more];
   const transport = new StdioClientTransport({ command: binary, args, env: { ...process.env, ...env }, stderr: "pipe" });
   let log = "";
   transport.stderr.on("data", (chunk) => (log += chunk));
-  const client = new Client({ name: "codecell-tests", version: "1.0.0" });
+  const client = new Client({ name: "codecell-tests", version: "1.0.0" }, { capabilities: elicit ? { elicitation: {} } : {} });
+  if (elicit) client.setRequestHandler(ElicitRequestSchema, ({ params }) => elicit(params));
   t.after(() => client.close());
   await client.connect(transport);
 

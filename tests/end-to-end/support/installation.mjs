@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { configFile, file, run, scratch, server, start } from "./codecell.mjs";
 import { killAll } from "./processes.mjs";
 
-export function installation(t, codeMode = {}, env = {}) {
+export function installation(t, codeMode = {}, env = {}, settings = {}) {
   const [ledger, stateDir, gates] = [file("ledger", ""), join(scratch(), "state"), scratch()];
   const tools = server("tests/end-to-end/support/ledger-tools.mjs", { env: { LEDGER: ledger, ...env } });
-  const config = { stateDir, mcpServers: { tools }, codeMode: { timeoutMs: 60_000, ...codeMode } };
+  const config = { stateDir, mcpServers: { tools }, codeMode: { timeoutMs: 60_000, ...codeMode }, ...settings };
   const effects = () => readFileSync(ledger, "utf8").split("\n").slice(0, -1);
   const command = (...args) => run([...args, "--config", configFile(config)]);
   return {

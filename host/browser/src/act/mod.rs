@@ -25,7 +25,7 @@ use crate::error::{Code, Result};
 use crate::settings::Settings;
 use crate::tabs::{Details, Tab, Tabs};
 
-const KINDS: &str = "click, clickCoords, type, press, hover, scrollIntoView, drag, select, fill, resize, wait, \
+pub const KINDS: &str = "click, clickCoords, type, press, hover, scrollIntoView, drag, select, fill, resize, wait, \
                      evaluate, close, batch";
 /// How long a page may take over input that it has been sent.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(30);

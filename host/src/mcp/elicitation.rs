@@ -1,0 +1,36 @@
+//! Asks the client's user to approve a call.
+
+use std::sync::Arc;
+
+use rmcp::{
+    Peer, RoleServer,
+    model::{ElicitRequestParams, ElicitationAction},
+    service::ElicitationMode,
+};
+use serde_json::json;
+
+use crate::{run::Approver, text::printable};
+
+/// Nothing, unless the client offers elicitation.
+pub(super) fn approver(peer: &Peer<RoleServer>) -> Option<Approver> {
+    let peer = Some(peer).filter(|peer| peer.supported_elicitation_modes().contains(&ElicitationMode::Form))?.clone();
+    Some(Arc::new(move |tool, input| {
+        let message = printable(&format!("Allow this call of {tool}? It has exactly these arguments:\n\n{input}"));
+        let form =
+            json!({ "mode": "form", "message": message, "requestedSchema": { "type": "object", "properties": {} } });
+        let peer = peer.clone();
+        Box::pin(async move {
+            let form: ElicitRequestParams = serde_json::from_value(form).ok()?;
+            let answer = peer.create_elicitation(form).await;
+            match answer
+                .inspect_err(|error| tracing::warn!("the client could not ask for approval: {error}"))
+                .ok()?
+                .action
+            {
+                ElicitationAction::Accept => Some(true),
+                ElicitationAction::Decline => Some(false),
+                _ => None,
+            }
+        })
+    }))
+}
