@@ -2,8 +2,10 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import test from "node:test";
-import { FIXTURE, configFile, file, run, start } from "./support/codecell.mjs";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { FIXTURE, assertFailed, configFile, file, run, start } from "./support/codecell.mjs";
 import { assertValue, installation } from "./support/installation.mjs";
+import { serve } from "./support/serve.mjs";
 
 const approving = (t, codeMode, policy) => installation(t, codeMode, {}, { policy: { approve: ["ac*"], ...policy } });
 const TWO_CALLS = 'return Promise.all(["a", "b"].map((key) => act({ key }).then(({ times }) => times, ({ code }) => code)));';
@@ -90,4 +92,23 @@ test("elicitation stops the cell's clock, and a dismissed question leaves the ru
 test("with nobody to ask, the call is denied", async (t) => {
   const site = approving(t, { durable: false });
   assertValue(await (await site.launch()).exec(TWO_CALLS), ["denied", "denied"]);
+});
+
+test("over HTTP a run belongs to its token, and each call is asked about, counted and audited", async (t) => {
+  const config = { mcpServers: { fx: FIXTURE }, policy: { approve: ["greet"] }, serve: { tokens: { ada: "ada-secret", bob: "bob-secret" } } };
+  const server = await serve(t, config);
+  const [ada, again, bob] = await Promise.all(["ada", "ada", "bob"].map((name) => server.connect(`${name}-secret`)));
+  const { runId } = await ada.exec("await yield_control(); await add({ a: 1, b: 2 }); throw 1;");
+  assertFailed(await bob.wait(runId), "invalid_input", /Unknown runId/);
+  const { retryId } = await again.wait(runId);
+  assertFailed(await bob.wait(runId), "invalid_input", /Unknown runId/);
+  const retry = { code: "return add({ a: 1, b: 2 });", retryOf: retryId };
+  assertFailed(await bob.call("exec", retry), "invalid_input", /Unknown retryOf/);
+  assert.equal((await ada.call("exec", retry)).reusedCalls, 1);
+
+  const asked = await server.connect("bob-secret", { capabilities: { elicitation: {} } });
+  asked.client.setRequestHandler(ElicitRequestSchema, () => ({ action: "accept", content: {} }));
+  assert.match((await asked.value('return greet({ name: "Bob" });')).message, /Bob/);
+  assert.equal(await server.metric('tool_calls_total{tool="add",outcome="done"}', "ada-secret"), 1);
+  assert.match(server.log(), /audit.*ada#\d.*tool="add" decision="allowed" outcome="done"/);
 });

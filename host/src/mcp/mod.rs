@@ -2,8 +2,8 @@
 
 mod arguments;
 mod changes;
-mod http;
 mod elicitation;
+mod http;
 mod listing;
 mod progress;
 mod stdio;
