@@ -14,7 +14,7 @@ const ROUNDS = 5;
 const LANES = 4;
 const BATCHES_A_ROUND = 10;
 const MAX_GROWTH_KIB = 1024;
-const READY_WORKERS = 2;
+const READY_WORKERS = 3;
 
 const cleanups = [];
 const codeMode = { workers, timeoutMs: 2000, snapshotTtlSeconds: 2 };

@@ -43,7 +43,7 @@ for (const workers of ["fork", "spawn"]) {
   test(`${workers}: workers that are killed while they wait for a cell fail none`, async (t) => {
     const codecell = await launch(t);
     const ready = () => engineProcesses(codecell.pid).filter((pid) => !templates(codecell.pid).includes(pid));
-    await eventually(() => ready().length === 2, "two workers were ordered");
+    await eventually(() => ready().length === 3, "three workers were ordered");
     await killAll(ready());
     assert.equal(await codecell.value("return 1;"), 1);
   });
@@ -66,7 +66,7 @@ for (const workers of ["fork", "spawn"]) {
     const binary = join(scratch(), "codecell");
     copyFileSync(BINARY, binary, constants.COPYFILE_FICLONE);
     const codecell = await launch(t, {}, { binary });
-    await eventually(() => engineProcesses(codecell.pid).length === (workers === "fork" ? 3 : 2), "the engine started");
+    await eventually(() => engineProcesses(codecell.pid).length === (workers === "fork" ? 4 : 3), "the engine started");
     writeFileSync(`${binary}.new`, "#!/bin/sh\nexit 1\n", { mode: 0o755 });
     renameSync(`${binary}.new`, binary);
     await killAll(engineProcesses(codecell.pid));

@@ -7,6 +7,8 @@ use crate::{
     result::{CellResult, LastResult, Status},
 };
 
+const ANSWER_HEAD_START: std::time::Duration = std::time::Duration::from_millis(1);
+
 impl Run {
     pub(super) async fn end(mut self, stop: Stop, caller: Option<Caller>) {
         self.journal_arrivals();
@@ -47,10 +49,17 @@ impl Run {
             // A caller that has gone can still read the result of a run that it knew by id.
             let _ = caller.answer.send(result);
         }
-        // The answer goes out first: ending one process and ordering the next both take time.
-        tokio::task::yield_now().await;
-        self.worker = None;
-        self.dispatcher.generation.pool.restock().await;
+        // The answer goes out first: ending one process and starting the next would each take a core from it.
+        let (worker, pool) = (self.worker.take(), self.dispatcher.generation.pool.clone());
+        let is_idle = self.turns.is_empty();
+        drop((self, client));
+        if is_idle && pool.has_spares() {
+            tokio::time::sleep(ANSWER_HEAD_START).await;
+        } else {
+            tokio::task::yield_now().await;
+        }
+        drop(worker);
+        pool.restock().await;
     }
 
     /// The value and the error's text hold the user's data, so they stay out of the log.

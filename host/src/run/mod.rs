@@ -15,7 +15,7 @@ mod requests;
 mod stop;
 mod waiting;
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use codecell_runtime::{
     Worker,
@@ -48,6 +48,9 @@ use crate::{
 /// A turn's readings are kept until it ends. An hour of busy waiting stays below this.
 const MAX_READINGS: usize = journal::MAX_BYTES / size_of::<ClockReading>();
 
+/// Replies that are sent to a busy worker. So few, and so small, fit in its socket while it is not reading.
+const MAX_QUEUED_TURNS: usize = 16;
+
 pub(crate) fn spawn(
     client: Arc<Client>,
     generation: Arc<Generation>,
@@ -67,7 +70,7 @@ pub(crate) fn spawn(
     let journal = Journal::new(head, Vec::new());
     worker.send(&ToWorker::Start(journal.start()));
     let (id, host) = (Uuid::new_v4(), client.host.clone());
-    let run = Run { worker: Some(worker), is_busy: true, ..Run::new(id, client, generation, journal) };
+    let run = Run { worker: Some(worker), turns: [None].into(), ..Run::new(id, client, generation, journal) };
     spawn_task(&host, id, run.live(caller));
 }
 
@@ -97,10 +100,9 @@ struct Run {
     dispatcher: Dispatcher,
     /// A suspended run may lose its worker. The journal then makes another.
     worker: Option<Worker>,
-    /// Whether it is the worker's turn.
-    is_busy: bool,
-    /// The reply that began the worker's turn, and what it has read of the clock since.
-    delivered: Option<u32>,
+    /// For each turn that the worker has yet to end, the reply that begins it.
+    turns: VecDeque<Option<u32>>,
+    /// What the worker has read of the clock in its present turn.
     clock: Vec<ClockReading>,
     requests: Requests,
     last_request: u32,
@@ -137,8 +139,7 @@ impl Run {
             client,
             worker: None,
             started: std::time::Instant::now(),
-            is_busy: false,
-            delivered: None,
+            turns: VecDeque::new(),
             clock: Vec::new(),
             last_request: 0,
             has_dispatched: false,
@@ -200,19 +201,15 @@ impl Run {
         let mut cancelled = std::pin::pin!(self.keeper.cancelled.clone().cancelled_owned());
         let mut questions = Questions::new(caller.options.approver.clone());
         loop {
-            if !self.is_busy {
+            if self.turns.is_empty() {
                 let must_announce = self.seek_approval(&mut questions).await? && !self.requests.has_replies();
                 if must_announce || self.requests.has_yield() || deadline.has_passed() {
                     return Ok(());
                 }
-                match (self.requests.next_reply(), &mut self.worker) {
-                    (Some((id, outcome)), Some(worker)) => {
-                        deadline.resume();
-                        worker.send(&journal::reply(id, outcome));
-                        (self.is_busy, self.delivered) = (true, Some(id));
-                    }
-                    _ => deadline.pause(questions.is_open()),
-                }
+                if self.deliver() { deadline.resume() } else { deadline.pause(questions.is_open()) }
+            }
+            while self.turns.len() < MAX_QUEUED_TURNS && self.requests.next_can_queue() && !deadline.has_passed() {
+                self.deliver();
             }
             if alarm.deadline() != deadline.alarm() {
                 alarm.as_mut().reset(deadline.alarm());
@@ -248,6 +245,14 @@ impl Run {
         }
     }
 
+    /// Returns whether there was a reply.
+    fn deliver(&mut self) -> bool {
+        let (Some((id, outcome)), Some(worker)) = (self.requests.next_reply(), &mut self.worker) else { return false };
+        worker.send(&journal::reply(id, outcome));
+        self.turns.push_back(Some(id));
+        true
+    }
+
     /// Calls go out only when `requests` is polled, so this comes between their dispatch and their sending.
     async fn catch_up(&mut self, a_call_ended: bool) -> Result<(), Stop> {
         self.journal_arrivals();
@@ -265,20 +270,20 @@ impl Run {
         match message {
             FromWorker::OutOfMemory => return Err(Stop::OutOfMemory),
             FromWorker::Crashed(cause) => return Err(Stop::WorkerLost(cause)),
-            _ if !self.is_busy => return Err(Stop::nonsense("it spoke out of turn")),
+            _ if self.turns.is_empty() => return Err(Stop::nonsense("it spoke out of turn")),
             FromWorker::Unconfined(layers) => self.client.host.missing_layers.report(layers),
             FromWorker::Clock(_) if self.clock.len() > MAX_READINGS => {}
             FromWorker::Clock(readings) => self.clock.extend(readings),
             FromWorker::Output(item) => self.budget.push(&item).map_err(Stop::nonsense)?,
             FromWorker::Turn(Turn { cancelled, requests, ending }) => {
-                self.is_busy = false;
+                let delivered = self.turns.pop_front().flatten();
                 if !cancelled.iter().all(|id| self.requests.cancel_timer(*id)) {
                     return Err(Stop::nonsense("it cleared a timer that it never set"));
                 }
                 if self.requests.len() + requests.len() > self.journal.head.limits.max_in_flight {
                     return Err(Stop::nonsense("it made too many requests at once"));
                 }
-                let (delivered, clock, at) = (self.delivered, std::mem::take(&mut self.clock), now_ms());
+                let (clock, at) = (std::mem::take(&mut self.clock), now_ms());
                 self.journal.push(Entry::Turn { delivered, clock, cancelled, requests: requests.clone(), at });
                 let now = Instant::now();
                 for request in &requests {
@@ -286,7 +291,7 @@ impl Run {
                     let answer = self.dispatcher.dispatch(request, &mut self.journal);
                     self.requests.add(request.id, requests::method_name(&request.method), answer, now);
                 }
-                if ending.is_none() && self.requests.len() == 0 {
+                if ending.is_none() && self.requests.len() == 0 && self.turns.is_empty() {
                     return Err(Stop::nonsense("it waits for nothing"));
                 }
                 return Ok(ending);

@@ -19,6 +19,8 @@ use crate::{
 /// As in browsers. No run lives to see a longer timer ring.
 const MAX_TIMER_MS: f64 = i32::MAX as f64;
 
+const MAX_QUEUED_REPLY_BYTES: usize = 2048;
+
 /// How a request gets its reply.
 pub(super) enum Answer {
     Now(Outcome),
@@ -81,6 +83,14 @@ impl Requests {
 
     pub fn has_replies(&self) -> bool {
         !self.replies.is_empty()
+    }
+
+    /// Whether the next reply may be sent to a busy worker. Not a timer's, since the cell may be clearing that timer.
+    pub fn next_can_queue(&self) -> bool {
+        let can_queue = |(id, outcome): &(u32, Outcome)| {
+            size(outcome) <= MAX_QUEUED_REPLY_BYTES && self.undelivered.get(id) != Some(&SLEEP)
+        };
+        !self.has_yield() && self.replies.front().is_some_and(can_queue)
     }
 
     pub fn has_yield(&self) -> bool {

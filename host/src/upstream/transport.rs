@@ -63,8 +63,9 @@ impl PipeTransport {
     pub fn new(mut stdin: ChildStdin, stdout: ChildStdout, log: Arc<ServerLog>) -> (Self, impl Future<Output = ()>) {
         let (outbox, mut unsent) = mpsc::channel::<Vec<u8>>(MAX_UNSENT_MESSAGES);
         let writer = async move {
-            while let Some(line) = unsent.recv().await {
-                if stdin.write_all(&line).await.is_err() {
+            let mut lines = Vec::new();
+            while unsent.recv_many(&mut lines, MAX_UNSENT_MESSAGES).await > 0 {
+                if stdin.write_all(&std::mem::take(&mut lines).concat()).await.is_err() {
                     break;
                 }
             }

@@ -18,7 +18,21 @@ use self::{bridge::Bridge, hooks::Rejections, prelude::Prelude};
 use crate::protocol::{CellLimits, Clipped, Ending, Failure, FailureKind, Setup, Start, ToWorker};
 
 // One thread, so that the process can fork. Bytecode compiled in the template is kept for every cell.
-const V8_FLAGS: &str = "--single-threaded --no-flush-bytecode --no-wasm-async-compilation";
+// Nobody waits on a pause, so marking in steps would only add work.
+const V8_FLAGS: &str = "--single-threaded --no-flush-bytecode --no-wasm-async-compilation --no-incremental-marking";
+const REHEARSED_REPLY: &str = r#"{"n":1,"text":"a","list":[]}"#;
+
+/// A cell is too short for V8 to grow its heap step by step, collecting at each.
+fn heap_flags(memory_bytes: usize) -> String {
+    let mib = memory_bytes >> 20;
+    if mib < 32 {
+        return String::new();
+    }
+    let (semi_space, old_space) = ((mib / 16).min(8), mib / 2);
+    format!(
+        "--min-semi-space-size={semi_space} --max-semi-space-size={semi_space} --initial-old-space-size={old_space}"
+    )
+}
 
 /// The heap that the prelude and the catalog take, which is not charged to the cell.
 fn resident_heap_bytes(setup: &Setup) -> usize {
@@ -39,7 +53,7 @@ pub(crate) struct Isolate {
 impl Isolate {
     /// Starts V8, which can be done once in a process.
     pub fn new(setup: &Setup) -> Result<Self, String> {
-        v8::V8::set_flags_from_string(V8_FLAGS);
+        v8::V8::set_flags_from_string(&format!("{V8_FLAGS} {}", heap_flags(setup.memory_bytes)));
         let platform = v8::new_single_threaded_default_platform(false).make_shared();
         JsRuntime::init_platform(Some(platform.clone()));
         v8::icu::set_default_locale(&setup.locale);
@@ -59,14 +73,27 @@ impl Isolate {
         Ok(Self { state: runtime.op_state(), runtime, platform, prelude, body: None, value: None })
     }
 
-    /// Runs a script of our own as if it were a cell, and sends nothing. It must leave no trace in the realm.
+    /// Runs a script of our own as if it were a cell, and answers its requests itself. It must leave no trace in the realm.
     pub fn rehearse(&mut self, source: &str) {
         let limits = CellLimits { max_in_flight: 1, output_bytes: 1024, data_bytes: 1024 };
         let start =
             Start { source: source.to_owned(), seed: [1; 4], clock: Vec::new(), limits, recorded_manifest: None };
-        let ending = self.start(start, Box::new(|_| {}));
+        let mut ending = self.start(start, Box::new(|_| {}));
+        for id in 1.. {
+            if ending.is_some() {
+                break;
+            }
+            self.end_turn(None);
+            ending = self.settle(id, REHEARSED_REPLY.to_owned(), None);
+        }
         assert!(matches!(ending, Some(Ending::Completed(_))), "a rehearsal ended with {ending:?}");
         self.end_turn(ending);
+    }
+
+    /// Empties the young generation, which each fork would otherwise copy at its first collection.
+    pub fn tidy(&mut self) {
+        self.runtime.v8_isolate().memory_pressure_notification(v8::MemoryPressureLevel::Critical);
+        self.runtime.v8_isolate().memory_pressure_notification(v8::MemoryPressureLevel::None);
     }
 
     /// Runs the cell until it has nothing left to do, and reports that. Returns whether the cell has ended.

@@ -60,6 +60,10 @@ impl ForkedWorkers {
         }
     }
 
+    pub fn ordered(&self) -> usize {
+        self.stock.try_lock().ok().and_then(|stock| Some(stock.as_ref()?.ordered.len())).unwrap_or(0)
+    }
+
     pub async fn restock(&self) {
         let mut slot = self.stock.lock().await;
         if slot.is_none() {

@@ -13,10 +13,23 @@ use crate::{
     worker::{run_cell, socket},
 };
 
+/// Compiles the prelude's paths for requests and results once, for every fork.
+const WARM_UP: &str = r#"
+    const [tool = () => API.read("a")] = catalog.all();
+    for (let n = 0; n < 40; n++) {
+      await Promise.all([tool({ n, text: "a" })]);
+      json({ n, list: ["a", true, null] });
+    }
+    await yield_control();
+    await new Promise((done) => setTimeout(done, 1));
+    return [{ text: "a" }];"#;
+
 /// Returns when the host closes its socket. The workers die with this process.
-pub(crate) fn serve_as_template(isolate: Isolate, setup: &Setup) -> Result<(), String> {
+pub(crate) fn serve_as_template(mut isolate: Isolate, setup: &Setup) -> Result<(), String> {
     let describe = |error: io::Error| format!("the template cannot fork workers: {error}");
     super::process::set_name();
+    isolate.rehearse(WARM_UP);
+    isolate.tidy();
     prepare_to_fork().map_err(describe)?;
     while let Some(worker_socket) = receive_descriptor(&*socket()).map_err(describe)? {
         match fork_worker(worker_socket) {

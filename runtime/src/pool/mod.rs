@@ -10,7 +10,7 @@ pub use self::worker::{Worker, WorkerError};
 use self::{process::Recipe, spawned::SpawnedWorkers};
 use crate::{protocol::Setup, system::ForkedWorkers};
 
-pub(crate) const READY_WORKERS: usize = 2;
+pub(crate) const READY_WORKERS: usize = 3;
 
 /// Covers the start of V8, on a machine that is short of everything.
 pub(crate) const START_WAIT: Duration = Duration::from_secs(30);
@@ -61,6 +61,15 @@ impl Pool {
             Supply::Forked(workers) => workers.take().await,
             Supply::Spawned(workers) => workers.take().await,
         }
+    }
+
+    /// Whether the next cells have workers even if [`Self::restock`] is put off.
+    pub fn has_spares(&self) -> bool {
+        let ordered = match &self.0 {
+            Supply::Forked(workers) => workers.ordered(),
+            Supply::Spawned(workers) => workers.ordered(),
+        };
+        ordered + 1 >= READY_WORKERS
     }
 
     /// Orders workers for the next cells. Called between cells, this keeps their start out of the way.

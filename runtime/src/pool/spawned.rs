@@ -41,6 +41,10 @@ impl SpawnedWorkers {
         }
     }
 
+    pub fn ordered(&self) -> usize {
+        self.ordered.try_lock().map_or(0, |ordered| ordered.len())
+    }
+
     pub async fn restock(&self) {
         let mut ordered = self.ordered.lock().await;
         while ordered.len() < READY_WORKERS

@@ -45,13 +45,13 @@ impl Worker {
         }
     }
 
-    /// Begins the worker's next turn. The message is written while [`Self::receive`] is awaited, so that a worker
+    /// Queues one turn for the worker. The message is written while [`Self::receive`] is awaited, so that a worker
     /// which has stopped reading cannot hold the host past its deadline.
     pub fn send(&mut self, message: &ToWorker) {
         if let ToWorker::Start(start) = message {
             self.frames.decoder_mut().set_max_frame_length(start.limits.max_frame_bytes());
         }
-        self.unsent = io::Cursor::new(frames::encoded(message));
+        frames::encode(message, self.unsent.get_mut());
     }
 
     /// The worker's next message. Nothing is lost if the future is dropped.

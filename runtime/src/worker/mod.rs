@@ -1,9 +1,10 @@
 //! The processes at the far end: a worker, or the template from which workers are forked.
 
+mod eager;
 mod last_words;
 
 use std::{
-    io::{BufReader, Write},
+    io::{BufReader, Read, Write},
     mem::ManuallyDrop,
     os::{fd::FromRawFd, unix::net::UnixStream},
 };
@@ -83,13 +84,14 @@ pub(crate) fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
         .unwrap_or_else(|error| last_words::crashed(format!("the worker could not be confined: {error}")));
     isolate.rehearse(REHEARSAL);
 
-    let socket = socket();
-    let mut reader = BufReader::new(&*socket);
+    let mut reader = BufReader::new(eager::Reader::default());
     while let Ok(message) = frames::read(&mut reader) {
         if !missing_layers.is_empty() {
             to_host()(&frames::encoded(&FromWorker::Unconfined(std::mem::take(&mut missing_layers))));
         }
         if isolate.take_turn(message, to_host) {
+            // The host ends the process once the result is on its way. An exit now would compete with that.
+            while socket().read(&mut [0; 1024]).is_ok_and(|count| count > 0) {}
             break;
         }
     }
