@@ -39,6 +39,8 @@ pub(crate) struct Host {
     pub database: Option<Arc<Database>>,
     pub recorder: Option<Recorder>,
     pub playback_pools: PlaybackPools,
+    /// Running cells are being let finish, so nobody waits for a person.
+    pub draining: CancellationToken,
     /// Stops every run where it is.
     pub closing: CancellationToken,
     pub missing_layers: MissingLayers,
@@ -93,6 +95,7 @@ impl Host {
             learned: LearnedShapes::new(config.limits.durable.then_some(config.state_dir.as_path())),
             recorder: config.recorder,
             playback_pools: PlaybackPools::new(launch.clone()),
+            draining: CancellationToken::new(),
             closing: CancellationToken::new(),
             missing_layers: MissingLayers::default(),
             launch,

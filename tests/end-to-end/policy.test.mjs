@@ -112,3 +112,19 @@ test("over HTTP a run belongs to its token, and each call is asked about, counte
   assert.equal(await server.metric('tool_calls_total{tool="add",outcome="done"}', "ada-secret"), 1);
   assert.match(server.log(), /audit.*ada#\d.*tool="add" decision="allowed" outcome="done"/);
 });
+
+test("an approval does not cover a call that came with a later result", async (t) => {
+  const site = approving(t);
+  const codecell = await site.launch();
+  const runId = await codecell.suspend('act({ key: "seen" }); await yield_control(); await act({ key: "unseen" });');
+  assert.equal((await codecell.wait(runId)).reason, "approval");
+  assert.equal(site.command("runs", "approve", runId).stdout, 'Approved act({"key":"seen"})\n');
+  assert.deepEqual(site.runs("show", runId).awaitingApproval.map((call) => call.arguments.key), ["unseen"]);
+});
+
+test("SIGTERM turns an open question into a waiting run", async (t) => {
+  const server = await serve(t, { mcpServers: { fx: FIXTURE }, policy: { approve: ["greet"] } });
+  const asked = await server.connect(undefined, { capabilities: { elicitation: {} } });
+  asked.client.setRequestHandler(ElicitRequestSchema, () => new Promise(() => server.child.kill("SIGTERM")));
+  assert.equal((await asked.exec('await greet({ name: "Ada" });')).reason, "approval");
+});

@@ -9,11 +9,11 @@ use crate::{
     text::{parse_json, printable},
 };
 
-pub(super) fn describe(AwaitingApproval { id, tool, input }: &AwaitingApproval) -> serde_json::Value {
+pub(super) fn describe(AwaitingApproval { id, tool, input, .. }: &AwaitingApproval) -> serde_json::Value {
     json!({ "request": id, "tool": tool, "arguments": parse_json(input).unwrap_or_else(|_| input.as_str().into()) })
 }
 
-/// Answers for the calls that await approval now, or for the one `request`, and says exactly which those are.
+/// Answers for the calls that have awaited approval longest, or for the one `request`, and says exactly which those are.
 pub(super) async fn answer(
     database: &Database,
     run: &Summary,
@@ -23,7 +23,9 @@ pub(super) async fn answer(
     as_json: bool,
 ) -> Result<String, Problem> {
     let mut calls = journal.awaiting_approval();
-    calls.retain(|call| request.is_none_or(|request| request == call.id));
+    // A call of a later round may have come since the person looked.
+    let oldest = calls.iter().map(|call| call.round).min();
+    calls.retain(|call| request.map_or(Some(call.round) == oldest, |request| request == call.id));
     let id = run.id;
     if calls.is_empty() {
         let advice = format!("`codecell runs show {id}` lists its calls");

@@ -43,21 +43,25 @@ pub(crate) struct AwaitingApproval {
     pub id: u32,
     pub tool: String,
     pub input: String,
+    /// How many `waiting` results came before it.
+    pub round: usize,
 }
 
 impl Journal {
     pub fn awaiting_approval(&self) -> Vec<AwaitingApproval> {
-        let mut held = BTreeMap::new();
+        let (mut held, mut round) = (BTreeMap::new(), 0);
         for entry in self.entries() {
             match entry {
-                Entry::Held { id, tool, input } => held.insert(id, (tool, input)),
-                Entry::Sent { id, .. } | Entry::Answered { id, .. } => held.remove(id),
-                _ => None,
-            };
+                Entry::Held { id, tool, input } => {
+                    let round = held.get(id).map_or(round, |earlier: &AwaitingApproval| earlier.round);
+                    held.insert(id, AwaitingApproval { id: *id, tool: tool.clone(), input: input.clone(), round });
+                }
+                Entry::Sent { id, .. } | Entry::Answered { id, .. } => drop(held.remove(id)),
+                Entry::Reported => round += 1,
+                _ => {}
+            }
         }
-        held.into_iter()
-            .map(|(&id, (tool, input))| AwaitingApproval { id, tool: tool.clone(), input: input.clone() })
-            .collect()
+        held.into_values().collect()
     }
 
     /// Call number `n` is at `n - 1`. One that a retry sent again keeps its number, and has its latest outcome.

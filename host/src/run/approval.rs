@@ -58,7 +58,11 @@ impl Run {
         questions.open.take_if(|(id, _)| !self.requests.held.contains_key(id));
         let Some((&id, first)) = self.requests.held.first_key_value() else { return Ok(false) };
         if let Some(approver) = &questions.approver {
-            questions.open.get_or_insert_with(|| (id, approver(&first.line.tool, &first.shown)));
+            questions.open.get_or_insert_with(|| {
+                let question = approver(&first.line.tool, &first.shown);
+                let draining = self.client.host.draining.clone();
+                (id, Box::pin(async move { draining.run_until_cancelled(question).await.flatten() }))
+            });
             return Ok(false);
         }
         if self.client.host.database.is_none() {

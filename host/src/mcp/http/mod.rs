@@ -70,6 +70,7 @@ pub(crate) async fn serve_http(
     let server = tokio::spawn(server.into_future());
 
     stop.await;
+    host.draining.cancel();
     if timeout(host.limits.timeout + SLOW_TOOLS, host.gate.drain()).await.is_err() {
         tracing::warn!("closing with {} cells still waiting for their tools", host.gate.running());
     }
