@@ -1,0 +1,52 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { createServer } from "node:http";
+import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { serve } from "./support/serve.mjs";
+
+const BROWSER = { headless: true, noSandbox: true, ssrfPolicy: { allowedHostnames: ["127.0.0.1"] } };
+
+async function value(client, code) {
+  const result = await client.call("exec", { code, awaitResults: true });
+  assert.equal(result.status, "completed", JSON.stringify(result));
+  return result.value;
+}
+
+const browser = (client, input) => value(client, `return await browser(${JSON.stringify(input)});`);
+const refusal = (client, code) => value(client, `try { await ${code}; } catch (error) { return error.message; }`);
+
+test("each client of serve has its own tabs, cookies and screenshots, until it leaves", async (t) => {
+  const site = createServer((request, response) => {
+    if (request.url === "/sign-in") response.setHeader("set-cookie", "who=ada");
+    response.setHeader("content-type", "text/html").end(`<p>Cookie: ${request.headers.cookie ?? "none"}`);
+  });
+  await once(site.listen(0, "127.0.0.1"), "listening");
+  t.after(() => site.close().closeAllConnections());
+  const url = `http://127.0.0.1:${site.address().port}/`;
+  const { connect, child, exited } = await serve(t, { browser: BROWSER });
+  const [ada, bob] = [await connect(), await connect()];
+  async function visit(client) {
+    await browser(client, { action: "navigate", url });
+    return (await browser(client, { action: "text" })).text;
+  }
+
+  const { targetId } = await browser(ada, { action: "open", url: `${url}sign-in` });
+  assert.deepEqual((await browser(bob, { action: "tabs" })).tabs, []);
+  assert.match(await visit(bob), /Cookie: none/);
+  assert.match(await refusal(bob, `browser({ action: "close", targetId: "${targetId}" })`), /No tab matches/);
+  assert.match(await refusal(bob, `browser({ action: "importprofile" })`), /one of its clients/);
+  await browser(bob, { action: "stop" });
+  assert.match(await visit(ada), /Cookie: who=ada/);
+
+  const picture = await browser(ada, { action: "screenshot" });
+  const show = `image(${JSON.stringify(picture)})`;
+  assert.equal(await refusal(ada, show), null);
+  assert.match(await refusal(bob, show), /not one of this client's/);
+  await ada.transport.terminateSession();
+  while (existsSync(picture.path)) await setTimeout(10, undefined, { signal: t.signal });
+  assert.match(await visit(bob), /Cookie: none/);
+  child.kill("SIGTERM");
+  await exited;
+});
