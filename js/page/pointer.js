@@ -1,14 +1,8 @@
-/* global boxesOf, renderedParent, whyNotReady */
-/* exported aim, aimThroughFrame, awaitFrame, reveal, hasPointer, endGuard */
+/* global boxesOf, guarded, renderedParent, whyNotReady */
+/* exported aim, aimThroughFrame, awaitFrame, reveal */
 
 /** @typedef {{ x: number, y: number }} Point */
 /** @typedef {"press" | "hover" | "drop" | "dropThroughCover"} Purpose */
-
-/**
- * Watches the real pointer events that follow `aim`. It is kept in our own world, which the page cannot see.
- * @typedef {{ stop: AbortController, hovered: boolean, miss: Obstacle | null }} Guard
- */
-const guarded = /** @type {{ pointerGuard?: Guard }} */ (globalThis);
 
 /** Offscreen frames get no animation frames, hence the timer. */
 function nextFrame() {
@@ -212,15 +206,4 @@ async function aimThroughFrame(inner, purpose) {
     y: box.top + ((this.clientTop + parseFloat(paddingTop) + inner.y) * box.height) / this.offsetHeight,
   };
   return Number.isFinite(point.x + point.y) ? (obstacleAt(this, point, purpose) ?? toInputPoint(point)) : { obstacle: "hidden" };
-}
-
-/** Whether the pointer has reached this frame since `aim`. */
-function hasPointer() {
-  return guarded.pointerGuard?.hovered ?? false;
-}
-
-/** Ends the guard, and says what took the press if the element did not. */
-function endGuard() {
-  guarded.pointerGuard?.stop.abort();
-  return guarded.pointerGuard?.miss ?? null;
 }

@@ -12,10 +12,10 @@ macro_rules! page_function {
 }
 
 pub const SELECT: &str = page_function!("select" in "select.js");
-pub const AIM: &str = page_function!("aim" in "readiness.js", "pointer.js");
+pub const AIM: &str = page_function!("aim" in "readiness.js", "guard.js", "pointer.js");
 pub const AIM_THROUGH_FRAME: &str = page_function!("aimThroughFrame" in "readiness.js", "pointer.js");
-pub const HAS_POINTER: &str = page_function!("hasPointer" in "pointer.js");
-pub const END_GUARD: &str = page_function!("endGuard" in "pointer.js");
+pub const HAS_POINTER: &str = page_function!("hasPointer" in "guard.js");
+pub const END_GUARD: &str = page_function!("endGuard" in "guard.js");
 pub const AWAIT_FRAME: &str = page_function!("awaitFrame" in "pointer.js");
 pub const REVEAL: &str = page_function!("reveal" in "readiness.js", "pointer.js");
 pub const CHOOSE_OPTIONS: &str = page_function!("chooseOptions" in "readiness.js", "choices.js");

@@ -1,6 +1,6 @@
 //! Finds closed shadow roots, which DevTools can see and scripts cannot.
 
-use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams, GetOuterHtmlParams};
+use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams};
 use futures::future::try_join_all;
 use serde::Deserialize;
 
@@ -25,23 +25,14 @@ struct Described {
     node: Node,
 }
 
-#[derive(Deserialize)]
-struct Markup {
-    #[serde(rename = "outerHTML")]
-    html: String,
-}
-
 /// The `backendNodeId` of each closed root in an element's subtree, frames aside.
 pub(crate) async fn under(element: &Element) -> Result<Vec<i64>> {
     let session = &element.frame.session;
-    let top = element.describe().await?.backend_node_id;
     // Few pages have any, and markup is far cheaper to fetch than a tree of nodes.
-    let backend_node_id = Some(BackendNodeId::new(top));
-    let markup = GetOuterHtmlParams { backend_node_id, include_shadow_dom: Some(true), ..Default::default() };
-    if !session.send::<Markup>(markup).await?.html.contains("shadowrootmode=\"closed\"") {
+    if !element.markup().await?.contains("shadowrootmode=\"closed\"") {
         return Ok(Vec::new());
     }
-    let (mut closed, mut unread) = (Vec::new(), vec![top]);
+    let (mut closed, mut unread) = (Vec::new(), vec![element.describe().await?.backend_node_id]);
     while !unread.is_empty() {
         let requests = unread.drain(..).map(|id| {
             session.send::<Described>(DescribeNodeParams {

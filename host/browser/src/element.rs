@@ -1,7 +1,7 @@
 //! Elements of a page, found by ref or CSS selector, and calls of our page functions on them.
 
 use chromiumoxide::cdp::browser_protocol::dom::{
-    BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams,
+    BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, GetOuterHtmlParams, ResolveNodeParams,
 };
 use chromiumoxide::cdp::js_protocol::runtime::{
     CallArgument, CallFunctionOnParams, ExecutionContextId, ReleaseObjectParams, SerializationOptions,
@@ -175,6 +175,18 @@ impl Element {
         let mut call = function_call(function, arguments, true);
         call.object_id = Some(self.object_id.clone().into());
         self.frame.session.send(call).await
+    }
+
+    /// The element as HTML, with its shadow roots, closed ones too.
+    pub async fn markup(&self) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Markup {
+            #[serde(rename = "outerHTML")]
+            html: String,
+        }
+        let object_id = Some(self.object_id.clone().into());
+        let markup = GetOuterHtmlParams { object_id, include_shadow_dom: Some(true), ..Default::default() };
+        Ok(self.frame.session.send::<Markup>(markup).await?.html)
     }
 
     pub async fn describe(&self) -> Result<Node> {

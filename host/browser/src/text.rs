@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use codecell_js::page;
-use futures::future::try_join_all;
+use futures::future::{try_join, try_join_all};
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -85,10 +85,15 @@ impl<'a> Text<'a> {
     async fn read(&self, tab: &Tab, frame: &Frame) -> Result<Option<String>> {
         for selector in self.selector.as_ref().map_or(DEFAULT_SCOPES, std::slice::from_ref) {
             let Some(scope) = Element::first(tab, frame, selector).await? else { continue };
-            let roots = closed_roots::under(&scope).await?;
-            try_join_all(roots.into_iter().map(|root| reveal(tab, frame, root))).await?;
             // One unit more tells whether there was more.
-            return scope.call(page::READ_TEXT, &[json!(self.max_chars + 1)]).await.map(Some);
+            let length = [json!(self.max_chars + 1)];
+            // Closed roots are rare, so the text is asked for at once, and again only if there are any.
+            let (roots, text) = try_join(closed_roots::under(&scope), scope.call(page::READ_TEXT, &length)).await?;
+            if roots.is_empty() {
+                return Ok(Some(text));
+            }
+            try_join_all(roots.into_iter().map(|root| reveal(tab, frame, root))).await?;
+            return scope.call(page::READ_TEXT, &length).await.map(Some);
         }
         Ok(None)
     }

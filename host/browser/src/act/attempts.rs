@@ -114,11 +114,17 @@ pub(super) struct Attempts<'a> {
     deadline: Instant,
     failures: usize,
     obstacle: Option<Obstacle>,
+    found: Option<Element>,
 }
 
 impl<'a> Attempts<'a> {
     pub fn new(target: &'a Target, limit: Duration) -> Self {
-        Self { target, limit, deadline: Instant::now() + limit, failures: 0, obstacle: None }
+        Self { target, limit, deadline: Instant::now() + limit, failures: 0, obstacle: None, found: None }
+    }
+
+    /// Spares the first attempt of `until_ready` the search for an element that is held already.
+    pub fn starting_with(self, found: Option<Element>) -> Self {
+        Self { found, ..self }
     }
 
     pub fn failures(&self) -> usize {
@@ -135,8 +141,10 @@ impl<'a> Attempts<'a> {
         let target = self.target;
         loop {
             let turn = self.turn(tab).await?;
+            let found = self.found.take();
             let attempt = async {
-                let Some(element) = target.find(tab).await? else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
+                let found = if found.is_some() { found } else { target.find(tab).await? };
+                let Some(element) = found else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
                 let aftermath = Aftermath::of_input_to(tab, &element.frame);
                 Ok(match element.call(function, arguments).await? {
                     Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),

@@ -1,8 +1,10 @@
 //! `fill`: sets several fields of a form, in order.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use codecell_js::page;
+use futures::future::maybe_done;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,6 +12,7 @@ use super::attempts::{Attempts, Target};
 use super::click::Click;
 use super::typing::Type;
 use crate::args::Args;
+use crate::element::{Element, World};
 use crate::error::{Code, Result, within};
 use crate::tabs::{Details, Tab};
 
@@ -47,16 +50,34 @@ impl Fill {
 
     pub async fn run(&self, tab: &Tab) -> Result<Details> {
         let mut changed = Details::new();
+        let mut found = None;
         for (index, (word, content)) in self.fields.iter().enumerate() {
             let target = Target::Ref(word.clone());
-            let filled = match content {
-                Content::Checked(wanted) => self.set_checked(tab, &target, *wanted).await.map(|()| Details::new()),
-                Content::Text(text) => Type::of_fill(target, self.timeout, text).run(tab).await,
+            let held = found.take();
+            let mut next = pin!(maybe_done(self.find_text_field(tab, index + 1)));
+            let mut filling = pin!(async {
+                match content {
+                    Content::Checked(wanted) => self.set_checked(tab, &target, *wanted).await.map(|()| Details::new()),
+                    Content::Text(text) => Type::of_fill(target, self.timeout, text).run_on(tab, held).await,
+                }
+            });
+            // The next field is looked up meanwhile, but never waited for.
+            let filled = tokio::select! {
+                biased;
+                filled = &mut filling => filled,
+                () = &mut next => filling.await,
             };
+            found = next.take_output().flatten();
             let read_back = filled.map_err(|error| error.at(&format!("fields[{index}], with {index} filled")))?;
             changed.extend(read_back.into_values().map(|value| (word.clone(), value)));
         }
         Ok((!changed.is_empty()).then(|| ("values".into(), changed.into())).into_iter().collect())
+    }
+
+    /// A failure is left for the field's own turn to report.
+    async fn find_text_field(&self, tab: &Tab, index: usize) -> Option<Element> {
+        let (word, Content::Text(_)) = self.fields.get(index)? else { return None };
+        Element::of_ref(tab, word, World::Ours).await.ok()
     }
 
     async fn set_checked(&self, tab: &Tab, target: &Target, wanted: bool) -> Result<()> {

@@ -14,6 +14,7 @@ use super::keyboard::{Key, strike};
 use super::select::Select;
 use super::settle::Aftermath;
 use crate::args::Args;
+use crate::element::Element;
 use crate::error::{Code, Error, Result, within};
 use crate::tabs::{Details, Frame, Tab};
 
@@ -69,10 +70,15 @@ impl Type {
     }
 
     pub async fn run(&self, tab: &Tab) -> Result<Details> {
+        self.run_on(tab, None).await
+    }
+
+    /// `found` is the target's element, if the caller holds it already.
+    pub(super) async fn run_on(&self, tab: &Tab, found: Option<Element>) -> Result<Details> {
         if self.slowly {
             return self.key_after_key(tab).await.map(|()| Details::new());
         }
-        let attempts = Attempts::new(&self.target, self.timeout);
+        let attempts = Attempts::new(&self.target, self.timeout).starting_with(found);
         let Ready { turn, element, aftermath, answer } =
             attempts.until_ready(tab, page::PREPARE_FIELD, &[json!(self.text)]).await?;
         let input = match answer {

@@ -74,7 +74,14 @@ impl Camera {
     }
 
     /// Draws `region`, or else the viewport. `shrink`, at most 1, makes it smaller than the limit on sides demands.
-    pub async fn shoot(&self, region: Option<Rect>, format: CaptureScreenshotFormat, shrink: f64) -> Result<Vec<u8>> {
+    /// A `quick` PNG has the same pixels in a larger file.
+    pub async fn shoot(
+        &self,
+        region: Option<Rect>,
+        format: CaptureScreenshotFormat,
+        shrink: f64,
+        quick: bool,
+    ) -> Result<Vec<u8>> {
         let area = region.unwrap_or(self.viewport);
         let fitting = MAX_SIDE / (area.width().max(area.height()) * self.pixel_ratio);
         let scale = fitting.min(self.pinch) * shrink;
@@ -90,6 +97,7 @@ impl Camera {
         let capture = CaptureScreenshotParams {
             quality: (format == CaptureScreenshotFormat::Jpeg).then_some(JPEG_QUALITY),
             format: Some(format),
+            optimize_for_speed: Some(quick),
             clip,
             capture_beyond_viewport: region.map(|region| !self.sees(region)),
             ..Default::default()

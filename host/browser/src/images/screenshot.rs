@@ -132,9 +132,11 @@ impl Screenshot {
         let labels: Arc<[Label]> = labels.await.into();
         let path = folder.new_path(if self.format == Format::Png { "png" } else { "jpg" }).await?;
         let mut shrink = 1.0;
+        let has_labels = !labels.is_empty();
+        let mut quick = self.format == Format::Png || has_labels;
         let scale = loop {
-            let format = if labels.is_empty() { self.format.clone() } else { Format::Png };
-            let picture = camera.shoot(region, format, shrink).await?;
+            let format = if has_labels { Format::Png } else { self.format.clone() };
+            let picture = camera.shoot(region, format, shrink, quick).await?;
             if marks.is_some() && !tab.shows(document) {
                 return Err(Error::document_gone());
             }
@@ -142,6 +144,8 @@ impl Screenshot {
             let saved = tokio::task::spawn_blocking(move || save(&picture, &labels, area, &path)).await;
             match saved.map_err(|error| folder.unwritable(error))?.map_err(|error| folder.unwritable(error))? {
                 (..=MAX_BYTES, scale) => break scale,
+                // Full compression comes before any loss of detail.
+                _ if quick && !has_labels => quick = false,
                 (bytes, _) => shrink *= 0.9 * (MAX_BYTES as f64 / bytes as f64).sqrt(),
             }
         };

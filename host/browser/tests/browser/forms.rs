@@ -96,3 +96,20 @@ async fn fill_sets_every_kind_of_field_and_reads_it_back() {
     }
     h.finish().await;
 }
+
+#[tokio::test]
+async fn fill_judges_each_field_as_the_one_before_it_left_it() {
+    let h = Harness::new().await;
+    let page = h
+        .visit(
+            "<input id=a aria-label=A oninput='b.disabled = false'>
+            <input id=b aria-label=B disabled oninput='c.replaceWith(c.cloneNode())'><input id=c aria-label=C>",
+        )
+        .await;
+    let fields = ["A", "B", "C"].map(|name| json!({ "ref": named(&page, name), "value": name }));
+    let error = h.error(act("fill", json!({ "fields": fields }))).await;
+    assert_contains(&error, "fields[2], with 2 filled");
+    assert_contains(&error, "stale");
+    assert_eq!(read(&h, "[a.value, b.value, c.value]").await, json!(["A", "B", ""]));
+    h.finish().await;
+}
