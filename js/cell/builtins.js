@@ -22,6 +22,7 @@ export const dateToIso = uncurry(Date.prototype.toISOString);
 export const includes = uncurry(String.prototype.includes);
 export const slice = uncurry(String.prototype.slice);
 export const toWellFormed = uncurry(String.prototype.toWellFormed);
+export const trim = uncurry(String.prototype.trim);
 
 const define = Object.defineProperty;
 

@@ -2,7 +2,7 @@
 
 import {
   Error, Number, String, bigIntValue, booleanValue, dateTime, dateToIso, getPrototypeOf, isArray, isFinite,
-  isRawJSON, keys, objectPrototype, parse, stringify, toWellFormed, withOwnMethods,
+  isRawJSON, keys, objectPrototype, parse, stringify, toWellFormed, trim, withOwnMethods,
 } from "./builtins.js";
 import { ops } from "./ops.js";
 
@@ -12,7 +12,7 @@ const PROMISE_HINT = '"[Promise: await it, or use Promise.all, to get its value]
 
 // V8 keeps a joined string as a tree of its pieces, many times the size of the text, until something reads it.
 const BATCH_MEMBERS = 256;
-const flatten = toWellFormed;
+const flatten = trim;
 
 /**
  * Objects of the prelude's that stand for plain data, such as a tool's handle for its metadata.
@@ -166,10 +166,14 @@ function encodeError(error, path, useToJson) {
 function encodeFields(object, path, useToJson, skip) {
   const names = keys(object);
   let text = "";
-  for (let i = 0; i < names.length; i++) {
-    const name = names[i];
-    const member = skip?.(name) ? undefined : encode(object[name], path, useToJson ? name : null);
-    if (member !== undefined) text += `${text && ","}${quote(name)}:${member}`;
+  for (let i = 0, { length } = names; i < length; ) {
+    let batch = "";
+    for (const end = i + BATCH_MEMBERS; i < length && i < end; i++) {
+      const name = names[i];
+      const member = skip?.(name) ? undefined : encode(object[name], path, useToJson ? name : null);
+      if (member !== undefined) batch += `${(batch || text) && ","}${quote(name)}:${member}`;
+    }
+    text += i < length ? flatten(batch) : batch;
   }
   return text;
 }

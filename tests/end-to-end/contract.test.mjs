@@ -75,9 +75,11 @@ test("each size limit says what to send instead", async (t) => {
 
 test("a truncated value stays within reach, however many members it has", async (t) => {
   const codecell = await start(t, { codeMode: { timeoutMs: 60_000 } });
-  const { reference } = await codecell.value("return Array(1e6).fill(1);");
-  assert.deepEqual([reference.bytes, reference.count], [2_000_001, 1e6]);
-  assert.equal(await codecell.value(`return (await results.load("${reference.id}")).length;`), 1e6);
+  const { reference } = await codecell.value("return Array(1.5e6).fill(1);");
+  assert.deepEqual([reference.bytes, reference.count], [3_000_001, 1.5e6]);
+  assert.equal(await codecell.value(`return (await results.load("${reference.id}")).length;`), 1.5e6);
+  const wide = await codecell.value("return { ...Array(4e5).fill(1) };");
+  assert.equal(await codecell.value(`return (await results.load("${wide.reference.id}"))[399999];`), 1);
 });
 
 test("a result spends nothing on indentation or empty fields", async (t) => {
