@@ -3,6 +3,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { scratch } from "./codecell.mjs";
 
+const AFTER_A_FRAME = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))";
+
 /** Starts a browser, which ends with the test `t`, and returns a function that gives a page's accessibility nodes. */
 export async function accessibilityOracle(t, executable) {
   const flags = ["--headless", "--no-sandbox", "--remote-debugging-pipe", "--disable-background-networking", "--disable-component-update"];
@@ -29,6 +31,8 @@ export async function accessibilityOracle(t, executable) {
   await send("Page.enable", {}, sessionId);
   return async (url) => {
     await Promise.all([once(child, "Page.loadEventFired"), send("Page.navigate", { url }, sessionId)]);
+    // `content-visibility: auto` hides its content until a frame has been drawn.
+    await send("Runtime.evaluate", { expression: `(${AFTER_A_FRAME})()`, awaitPromise: true }, sessionId);
     const { nodes } = await send("Accessibility.getFullAXTree", {}, sessionId);
     const byId = new Map(nodes.map((node) => [node.nodeId, node]));
     const link = (node) => ({ ...node, children: (node.childIds ?? []).filter((id) => byId.has(id)).map((id) => link(byId.get(id))) });
