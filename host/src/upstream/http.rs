@@ -84,7 +84,9 @@ async fn connect(server: &Server, remote: &Remote, http: impl StreamableHttpClie
         .max_json_response_size(MAX_MESSAGE_BYTES);
     config.retry_config = Arc::new(Resumption { doubt: server.status.doubt.clone() });
     let name = server.name().to_owned();
-    server.serve(StreamableHttpClientTransport::with_client(http, config), move |error| explain(&name, error)).await
+    server
+        .serve(StreamableHttpClientTransport::with_client(http, config), None, move |error| explain(&name, error))
+        .await
 }
 
 /// Quotes neither the URL nor a response's body, which may repeat a credential.

@@ -1,23 +1,31 @@
 //! Requests to one server that has been initialised.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use rmcp::{
     Peer, RoleClient, ServiceError,
-    model::{ClientRequest, CustomRequest},
+    model::{ClientRequest, CustomRequest, ErrorData},
     service::{PeerRequestOptions, RequestHandle},
 };
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
 use tokio::{sync::Notify, task::coop::unconstrained, time::timeout};
 
-use super::{transport, watched::SendFault};
-use crate::tool::Json;
+use super::{exchange::Exchange, transport, watched::SendFault};
+use crate::tool::{Json, to_json};
 
 const MAX_PAGES: usize = 10_000;
 const PING_WAIT: Duration = Duration::from_secs(10);
 
+pub(super) const CANCEL_REASON: &str = "the caller no longer waits for the result";
+pub(super) const MISSHAPEN: &str = "it replied, but the result does not have the form that MCP requires";
+
+/// A result, with each member as the text that the server wrote.
+pub(super) type Members = BTreeMap<String, Json>;
+
 pub(super) struct Link {
     peer: Peer<RoleClient>,
+    /// Set for a server on pipes.
+    exchange: Option<Arc<Exchange>>,
 }
 
 pub(super) enum Failure {
@@ -40,8 +48,8 @@ impl Failure {
 }
 
 impl Link {
-    pub fn new(peer: Peer<RoleClient>) -> Self {
-        Self { peer }
+    pub fn new(peer: Peer<RoleClient>, exchange: Option<Arc<Exchange>>) -> Self {
+        Self { peer, exchange }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -64,15 +72,22 @@ impl Link {
         }
     }
 
-    /// Gives the result's JSON text. Dropping the future tells the server to cancel.
-    pub async fn request(&self, method: &str, params: Value) -> Result<String, Failure> {
+    /// Dropping the future tells the server to cancel.
+    pub async fn request(&self, method: &str, params: Value) -> Result<Members, Failure> {
+        match &self.exchange {
+            Some(exchange) => exchange.request(method, params).await,
+            None => Box::pin(self.request_through_rmcp(method, params)).await,
+        }
+    }
+
+    async fn request_through_rmcp(&self, method: &str, params: Value) -> Result<Members, Failure> {
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
         let handle =
             unconstrained(self.peer.send_request_with_option(request, PeerRequestOptions::no_options())).await?;
         let mut sent = CancelOnDrop(Some(handle));
         let reply = (&mut sent.0.as_mut().expect("set just above").rx).await;
         sent.0 = None;
-        Ok(transport::result_text(reply.map_err(|_| Failure::Closed)??))
+        Ok(serde_json::from_str(to_json(&reply.map_err(|_| Failure::Closed)??).get())?)
     }
 
     /// The items on every page of `tools/list`, `resources/list` or `prompts/list`, by the word before the slash.
@@ -82,9 +97,8 @@ impl Link {
         let mut bytes = 0;
         let mut params = json!({});
         for _ in 0..MAX_PAGES {
-            let text = self.request(&method, params.clone()).await?;
-            bytes += text.len();
-            let page: HashMap<String, &RawValue> = serde_json::from_str(&text)?;
+            let page = self.request(&method, params.clone()).await?;
+            bytes += page.values().map(|value| value.get().len()).sum::<usize>();
             let field = |name: &str| page.get(name).map_or("null", |value| value.get());
             items.extend(serde_json::from_str::<Option<Vec<Json>>>(field(kind))?.unwrap_or_default());
             let cursor: Value = serde_json::from_str(field("nextCursor"))?;
@@ -107,10 +121,7 @@ impl From<ServiceError> for Failure {
             ServiceError::TransportClosed => Self::Closed,
             // rmcp's own answer to a request whose session ended while it ran.
             ServiceError::McpError(error) if error.message.starts_with("Session expired (HTTP 404)") => Self::Closed,
-            ServiceError::McpError(error) => {
-                let data = error.data.map(|data| format!(", data {data}")).unwrap_or_default();
-                Self::Other(format!("{} (JSON-RPC error {}{data})", error.message, error.code.0))
-            }
+            ServiceError::McpError(error) => error.into(),
             ServiceError::TransportSend(failed) => match failed.error.downcast_ref::<SendFault>() {
                 Some(SendFault { reason, may_have_run: false }) => Self::Unsent(reason.clone()),
                 _ => Self::Unanswered(failed.error.to_string()),
@@ -120,10 +131,17 @@ impl From<ServiceError> for Failure {
     }
 }
 
+impl From<ErrorData> for Failure {
+    fn from(error: ErrorData) -> Self {
+        let data = error.data.map(|data| format!(", data {data}")).unwrap_or_default();
+        Self::Other(format!("{} (JSON-RPC error {}{data})", error.message, error.code.0))
+    }
+}
+
 impl From<serde_json::Error> for Failure {
     /// serde's message would quote the data.
     fn from(_: serde_json::Error) -> Self {
-        Self::Other("it replied, but the result does not have the form that MCP requires".into())
+        Self::Other(MISSHAPEN.into())
     }
 }
 
@@ -132,7 +150,7 @@ struct CancelOnDrop(Option<RequestHandle<RoleClient>>);
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         let Some(handle) = self.0.take() else { return };
-        let mut cancel = Box::pin(handle.cancel(Some("the caller no longer waits for the result".into())));
+        let mut cancel = Box::pin(handle.cancel(Some(CANCEL_REASON.into())));
         // The first poll queues the notification, ahead of the call that takes the next turn.
         if futures::FutureExt::now_or_never(unconstrained(&mut cancel)).is_none()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()

@@ -1,5 +1,6 @@
 //! The MCP servers whose tools a cell calls. Connections outlive cells, and one server never holds up another.
 
+mod exchange;
 mod http;
 mod link;
 mod log;

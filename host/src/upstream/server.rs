@@ -19,6 +19,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    exchange::Exchange,
     http,
     link::{Failure, Link},
     process::{Pipes, Process},
@@ -134,8 +135,10 @@ impl Server {
             }
             sleep(DRAIN).await;
         };
+        let exchange = Some(transport.exchange.clone());
+        let explain = |error: std::io::Error| SendFault { reason: error.to_string(), may_have_run: false };
         let failure = tokio::select! {
-            failure = self.serve(transport, |error| SendFault { reason: error.to_string(), may_have_run: false }) => failure,
+            failure = self.serve(transport, exchange, explain) => failure,
             () = gone => Failure::Closed,
             () = stop.cancelled() => Failure::Closed,
         };
@@ -153,6 +156,7 @@ impl Server {
     pub async fn serve<T: Transport<RoleClient> + 'static>(
         &self,
         inner: T,
+        exchange: Option<Arc<Exchange>>,
         explain: impl Fn(T::Error) -> SendFault + Clone + Send + Sync + 'static,
     ) -> Failure {
         let transport = Watched { inner, explain, status: self.status.clone() };
@@ -167,7 +171,7 @@ impl Server {
             Err(error) => return Failure::Other(error.to_string()),
         };
         let capabilities = service.peer().peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
-        let link = Arc::new(Link::new(service.peer().clone()));
+        let link = Arc::new(Link::new(service.peer().clone(), exchange));
         tokio::select! {
             failure = self.follow_tools(&link, &capabilities) => failure,
             failure = link.lost(&self.status.doubt) => failure,

@@ -108,6 +108,7 @@ async fn an_unreadable_reply_fails_only_its_call() {
     for (line, expected) in [
         (reply(r#"{"structuredContent":{"id":0,"s":"\"}","n":NaN}}"#), "not valid JSON"),
         (reply(r#"{"content":"prose"}"#), "form that MCP requires"),
+        (reply(r#""prose""#), "form that MCP requires"),
         (reply("null"), "neither a result nor an error"),
         ("{\"jsonrpc\":\"2.0\",\"id\":\"ID\",\"result\":{\"a\":\"cut\n".into(), "not valid JSON"),
         ("{\"jsonrpc\":\"2.0\",\"id\":ID,\"error\":\"just text\"}\n".into(), "just text"),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{
-    link::{Failure, Link},
+    link::{Failure, Link, Members},
     status::Status,
 };
 use crate::{
@@ -85,8 +85,7 @@ impl Tool for ServerTool {
         let work = move |link: Arc<Link>| async move {
             let mut params = json!({ "name": self.name });
             params["arguments"] = input.into();
-            let text = link.request("tools/call", params).await?;
-            let result: ToolResult = serde_json::from_str(&text)?;
+            let result = ToolResult::read(link.request("tools/call", params).await?)?;
             Ok(match self.exposure {
                 Exposure::Global => result.into_outcome(&self.name),
                 Exposure::Namespace => Ok(to_json(&result)),
@@ -97,20 +96,14 @@ impl Tool for ServerTool {
 }
 
 /// The result of `tools/call`, without `_meta`. Blocks and structure stay the text that the server wrote.
-#[derive(Deserialize, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct ToolResult<'a> {
-    #[serde(borrow, default, deserialize_with = "blocks_or_null")]
-    content: Vec<&'a RawValue>,
-    #[serde(borrow, skip_serializing_if = "Option::is_none")]
-    structured_content: Option<&'a RawValue>,
+struct ToolResult {
+    content: Vec<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    structured_content: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     is_error: Option<bool>,
-}
-
-/// Servers written in Go send an empty list as `null`.
-fn blocks_or_null<'de, D: serde::Deserializer<'de>>(content: D) -> Result<Vec<&'de RawValue>, D::Error> {
-    Ok(Option::deserialize(content)?.unwrap_or_default())
 }
 
 #[derive(Deserialize)]
@@ -121,7 +114,17 @@ struct TextBlock<'a> {
     text: Cow<'a, str>,
 }
 
-impl ToolResult<'_> {
+impl ToolResult {
+    fn read(mut members: Members) -> serde_json::Result<Self> {
+        // Servers written in Go send an empty list as `null`.
+        let mut take = |name| members.remove(name).filter(|value| value.get() != "null");
+        Ok(Self {
+            content: take("content").map_or(Ok(Vec::new()), |blocks| serde_json::from_str(blocks.get()))?,
+            structured_content: take("structuredContent"),
+            is_error: take("isError").map(|flag| serde_json::from_str(flag.get())).transpose()?,
+        })
+    }
+
     /// What the global function `name` resolves or rejects with.
     fn into_outcome(self, name: &str) -> Outcome {
         let texts = self.content.iter().map(|block| {
@@ -137,7 +140,7 @@ impl ToolResult<'_> {
             }));
         }
         if let Some(value) = self.structured_content {
-            return Ok(value.to_owned());
+            return Ok(value);
         }
         Ok(match texts.collect::<Option<Vec<_>>>() {
             Some(texts) => to_json(&texts.join("\n")),
@@ -157,8 +160,7 @@ impl ServerOperation {
     }
 
     async fn get(link: &Link, method: &str, input: Map<String, Value>, kept: &[&str]) -> Result<Json, Failure> {
-        let text = link.request(method, input.into()).await?;
-        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(&text)?;
+        let mut fields = link.request(method, input.into()).await?;
         fields.retain(|key, value| kept.contains(&key.as_str()) && value.get() != "null");
         Ok(to_json(&fields))
     }

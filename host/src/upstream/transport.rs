@@ -1,61 +1,54 @@
-//! Carries rmcp's messages over a server's pipes.
+//! Reads and writes a server's pipes. rmcp gets the handshake, and what the server says of its own accord.
 //!
 //! rmcp's own transport decodes each result into its typed model, which is slow and drops unknown fields. Here a
-//! result stays JSON text, and a reply that cannot be read becomes an error for its one request.
+//! result's members stay JSON text, and a reply that cannot be read becomes an error for its one request.
 
-use std::{collections::BTreeSet, io, sync::Arc};
+use std::{io, sync::Arc};
 
 use rmcp::{
     RoleClient,
     model::{
-        ClientJsonRpcMessage, ClientNotification, ClientRequest, CustomResult, ErrorCode, ErrorData, JsonRpcMessage,
-        RequestId, ServerJsonRpcMessage, ServerResult,
+        ClientJsonRpcMessage, ErrorCode, ErrorData, JsonRpcMessage, RequestId, ServerJsonRpcMessage, ServerResult,
     },
     transport::Transport,
 };
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 use tokio::{
     io::AsyncWriteExt,
     process::{ChildStdin, ChildStdout},
     sync::mpsc,
 };
 
-use super::log::ServerLog;
-use crate::json_lines::{Line, Lines, Outline};
+use super::{
+    exchange::{Exchange, Reply, unreadable},
+    link::{MISSHAPEN, Members},
+    log::ServerLog,
+};
+use crate::{
+    json_lines::{Line, Lines, Outline},
+    tool::to_json,
+};
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 128 * 1024 * 1024;
 const MAX_UNSENT_MESSAGES: usize = 4096;
 
 pub(super) struct PipeTransport {
+    pub exchange: Arc<Exchange>,
     lines: Lines<ChildStdout>,
-    outbox: mpsc::Sender<Vec<u8>>,
     log: Arc<ServerLog>,
-    /// The requests that await a reply.
-    pending: BTreeSet<i64>,
-    /// The one request whose result rmcp needs decoded.
-    initialize: Option<i64>,
-    /// Failed replies that named no request. Once only that many requests are pending, they are the ones.
-    unclaimed: usize,
+    /// The id of `initialize`, until it is answered.
+    handshake: Option<i64>,
 }
 
 #[derive(Deserialize)]
-struct Envelope<'a> {
+struct Envelope {
     jsonrpc: Option<IgnoredAny>,
     #[serde(default)]
     id: Value,
     method: Option<IgnoredAny>,
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
+    result: Option<Members>,
     error: Option<Value>,
-}
-
-/// The JSON text of a result, whichever transport it came through.
-pub(super) fn result_text(result: ServerResult) -> String {
-    match result {
-        ServerResult::CustomResult(CustomResult(Value::String(text))) => text,
-        decoded => crate::tool::to_json(&decoded).get().to_owned(),
-    }
 }
 
 impl PipeTransport {
@@ -71,35 +64,10 @@ impl PipeTransport {
             }
         };
         let lines = Lines::new(stdout, MAX_MESSAGE_BYTES);
-        (Self { lines, outbox, log, pending: BTreeSet::new(), initialize: None, unclaimed: 0 }, writer)
+        (Self { exchange: Arc::new(Exchange::new(outbox)), lines, log, handshake: None }, writer)
     }
 
-    fn enqueue(&mut self, message: &ClientJsonRpcMessage) -> io::Result<()> {
-        if let JsonRpcMessage::Notification(sent) = message
-            && let ClientNotification::CancelledNotification(cancelled) = &sent.notification
-            && let Some(RequestId::Number(id)) = &cancelled.params.request_id
-            && self.pending.remove(id)
-        {
-            self.unclaimed = self.unclaimed.saturating_sub(1);
-        }
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
-        match self.outbox.try_send(line) {
-            Err(mpsc::error::TrySendError::Full(_)) => return Err(io::Error::other("it has stopped reading requests")),
-            // With the writer gone the connection is ending, which fails every request with the real cause.
-            Ok(()) | Err(mpsc::error::TrySendError::Closed(_)) => {}
-        }
-        if let JsonRpcMessage::Request(sent) = message
-            && let RequestId::Number(id) = sent.id
-        {
-            self.pending.insert(id);
-            if matches!(sent.request, ClientRequest::InitializeRequest(_)) {
-                self.initialize = Some(id);
-            }
-        }
-        Ok(())
-    }
-
+    /// Gives what is for rmcp.
     fn read(&mut self, line: &str) -> Option<ServerJsonRpcMessage> {
         // What a server prints without a line break ends up in front of its next message.
         let (prefix, json) = line.split_at(line.find("{\"").filter(|_| !line.starts_with('{')).unwrap_or(0));
@@ -107,13 +75,15 @@ impl PipeTransport {
         match serde_json::from_str::<Envelope>(json) {
             Ok(envelope) if envelope.jsonrpc.is_some() && envelope.method.is_none() => return self.reply(envelope),
             Ok(envelope) if envelope.jsonrpc.is_some() && !prefixed => return serde_json::from_str(json).ok(),
-            Err(error) if !prefixed => {
+            Err(error) if !prefixed || error.is_data() => {
                 let outline = Outline::of(json);
                 if outline.is_reply() {
-                    return self.fail(
-                        request_number(&outline.id),
-                        unreadable(format!("its reply is not valid JSON ({error})")),
-                    );
+                    let fault = if error.is_data() {
+                        MISSHAPEN.into()
+                    } else {
+                        format!("its reply is not valid JSON ({error})")
+                    };
+                    return self.settle(request_number(&outline.id), Err(unreadable(fault)));
                 }
             }
             _ => {}
@@ -133,60 +103,57 @@ impl PipeTransport {
                 self.log.record(&message);
                 return None;
             }
-            return self.fail(id, ErrorData::new(code, message, error.get("data").cloned()));
+            return self.settle(id, Err(ErrorData::new(code, message, error.get("data").cloned())));
         }
-        let id = id?;
-        let result = match envelope.result {
-            None => Err(unreadable("its reply has neither a result nor an error".into())),
-            Some(result) if self.initialize == Some(id) => serde_json::from_str(result.get())
-                .map(ServerResult::InitializeResult)
-                .map_err(|error| unreadable(format!("its reply to initialize is not MCP ({error})"))),
-            Some(result) => Ok(ServerResult::CustomResult(CustomResult(result.get().into()))),
-        };
-        match result {
-            Ok(result) => self.pending.remove(&id).then(|| JsonRpcMessage::response(result, RequestId::Number(id))),
-            Err(error) => self.fail(Some(id), error),
-        }
+        let result = envelope.result.ok_or_else(|| unreadable("its reply has neither a result nor an error".into()));
+        self.settle(Some(id?), result)
     }
 
-    fn fail(&mut self, id: Option<i64>, error: ErrorData) -> Option<ServerJsonRpcMessage> {
-        let Some(id) = id.or_else(|| self.pending.first().copied().filter(|_| self.pending.len() == 1)) else {
-            self.log.record(&error.message);
-            self.unclaimed = (self.unclaimed + 1).min(self.pending.len());
+    fn settle(&mut self, id: Option<i64>, reply: Reply) -> Option<ServerJsonRpcMessage> {
+        let Some(handshake) = self.handshake.take_if(|handshake| id.is_none_or(|id| id == *handshake)) else {
+            if let Some(Err(unclaimed)) = self.exchange.settle(id, reply) {
+                self.log.record(&unclaimed.message);
+            }
             return None;
         };
-        self.pending.remove(&id).then(|| JsonRpcMessage::error(error, Some(RequestId::Number(id))))
+        let decode = |members| {
+            serde_json::from_str(to_json(&members).get())
+                .map_err(|error| unreadable(format!("its reply to initialize is not MCP ({error})")))
+        };
+        Some(match reply.and_then(decode) {
+            Ok(result) => {
+                JsonRpcMessage::response(ServerResult::InitializeResult(result), RequestId::Number(handshake))
+            }
+            Err(error) => JsonRpcMessage::error(error, Some(RequestId::Number(handshake))),
+        })
     }
 }
 
-fn unreadable(reason: String) -> ErrorData {
-    ErrorData::new(ErrorCode::PARSE_ERROR, reason, None)
+impl Drop for PipeTransport {
+    fn drop(&mut self) {
+        self.exchange.close();
+    }
 }
 
 impl Transport<RoleClient> for PipeTransport {
     type Error = io::Error;
 
-    /// Queues the message at once, so that requests keep their order.
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        std::future::ready(self.enqueue(&message))
+        if let JsonRpcMessage::Request(initialize) = &message
+            && let RequestId::Number(id) = initialize.id
+        {
+            self.handshake = Some(id);
+        }
+        std::future::ready(self.exchange.post(&message))
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
-            if self.unclaimed >= self.pending.len()
-                && let Some(id) = self.pending.first().copied()
-            {
-                self.unclaimed = self.pending.len() - 1;
-                return self.fail(Some(id), unreadable("its reply could not be read".into()));
-            }
             let message = match self.lines.next().await? {
                 Line::Whole(line) => self.read(&line),
                 Line::Oversized(outline) if outline.is_reply() => {
-                    let limit = MAX_MESSAGE_BYTES >> 20;
-                    self.fail(
-                        request_number(&outline.id),
-                        unreadable(format!("its reply is larger than {limit} MiB; ask for less")),
-                    )
+                    let fault = format!("its reply is larger than {} MiB; ask for less", MAX_MESSAGE_BYTES >> 20);
+                    self.settle(request_number(&outline.id), Err(unreadable(fault)))
                 }
                 Line::Oversized(_) => None,
             };
