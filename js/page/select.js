@@ -63,15 +63,17 @@ function matchesChain(element, chain, index) {
 /**
  * The matches of a CSS selector that pierces open shadow roots, those of the document first. Null if it is invalid.
  * @param {string} selector
+ * @param {boolean} [needsOnlyFirst] Spares the search for shadow roots, which visits every element.
  * @returns {Element[] | null}
  */
-function selectAll(selector) {
+function selectAll(selector, needsOnlyFirst) {
   let plain;
   try {
     plain = [...document.querySelectorAll(selector)];
   } catch {
     return null;
   }
+  if (needsOnlyFirst && plain.length > 0) return plain;
   const shadowRoots = openRoots().slice(1);
   if (shadowRoots.length === 0) return plain;
   const chains = selectorChains(selector);
@@ -87,7 +89,7 @@ function selectAll(selector) {
  * @returns {Element | number | "invalid"}
  */
 function select(selector, only) {
-  const matches = selectAll(selector);
+  const matches = selectAll(selector, !only);
   if (!matches) return "invalid";
   return matches.length === 0 || (only && matches.length > 1) ? matches.length : matches[0];
 }
