@@ -27,6 +27,9 @@ use crate::{
     upstream::Upstreams,
 };
 
+/// By then a client has shaken hands and listed the tools.
+const START_UP: std::time::Duration = std::time::Duration::from_millis(250);
+
 pub(crate) struct Host {
     pub limits: Limits,
     pub gate: Gate,
@@ -118,6 +121,16 @@ impl Host {
         latest.changes.mark_unchanged();
         let generation = Arc::new(self.next_generation(latest.generation.as_deref()));
         latest.generation.insert(generation).clone()
+    }
+
+    /// Starts the engine ahead of the first cell, for a host that is there to serve.
+    pub fn get_ready(self: &Arc<Self>) {
+        let (host, closing) = (self.clone(), self.closing.clone());
+        tokio::spawn(closing.run_until_cancelled_owned(async move {
+            host.generation().await.pool.restock().await;
+            tokio::time::sleep(START_UP).await;
+            tokio::task::spawn_blocking(codecell_runtime::settle_pages);
+        }));
     }
 
     fn next_generation(&self, previous: Option<&Generation>) -> Generation {

@@ -18,4 +18,5 @@ use linux as system;
 pub use pool::{Launch, Pool, Unavailable, Worker, WorkerError, WorkerMode};
 #[cfg(not(target_os = "linux"))]
 use portable as system;
+pub use system::settle_pages;
 pub use worker::{ENGINE_ARGUMENT, serve};

@@ -36,6 +36,12 @@ pub(crate) fn confine(_memory_bytes: usize) -> io::Result<Vec<SandboxLayer>> {
     Ok(vec![Seccomp, LandlockFiles, LandlockTcp, LandlockScopes])
 }
 
+pub(crate) fn with_compact_heap<T>(start: impl FnOnce() -> T) -> T {
+    start()
+}
+
+pub fn settle_pages() {}
+
 pub(crate) fn serve_as_template(_isolate: Isolate, _setup: &Setup) -> Result<(), String> {
     Err("only Linux has templates".into())
 }

@@ -44,6 +44,7 @@ pub(super) async fn run(Arguments { listen }: Arguments, config: Config) -> Resu
         return early;
     }
     let host = Host::start(config)?;
+    host.get_ready();
     // A closed stderr is no reason not to serve.
     let _ = std::io::stderr().write_all(format!("codecell: listening on http://{bound}/mcp\n").as_bytes());
     let outcome = tokio::select! {

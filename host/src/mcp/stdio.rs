@@ -26,6 +26,7 @@ const LAST_CALLS: Duration = Duration::from_millis(500);
 
 /// Returns when the client has closed its end.
 pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
+    host.get_ready();
     let server = Server { client: Client::new(host.clone()) };
     let (input_ended, calls) = (CancellationToken::new(), CancellationToken::new());
     let transport = LineTransport::new(input()?, output()?, input_ended.clone());

@@ -7,8 +7,6 @@ use crate::{
     result::{CellResult, LastResult, Status},
 };
 
-const ANSWER_HEAD_START: std::time::Duration = std::time::Duration::from_millis(1);
-
 impl Run {
     pub(super) async fn end(mut self, stop: Stop, caller: Option<Caller>) {
         self.journal_arrivals();
@@ -51,13 +49,8 @@ impl Run {
         }
         // The answer goes out first: ending one process and starting the next would each take a core from it.
         let (worker, pool) = (self.worker.take(), self.dispatcher.generation.pool.clone());
-        let is_idle = self.turns.is_empty();
         drop((self, client));
-        if is_idle && pool.has_spares() {
-            tokio::time::sleep(ANSWER_HEAD_START).await;
-        } else {
-            tokio::task::yield_now().await;
-        }
+        tokio::task::yield_now().await;
         drop(worker);
         pool.restock().await;
     }

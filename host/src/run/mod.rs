@@ -6,6 +6,7 @@ mod caller;
 mod calls;
 mod deadline;
 mod dispatch;
+mod eager;
 mod end;
 mod images;
 #[cfg(test)]
@@ -36,7 +37,7 @@ pub(crate) use self::{
     stop::Stop,
     waiting::WaitingRuns,
 };
-use self::{approval::Questions, deadline::Deadline, dispatch::Dispatcher, requests::Requests};
+use self::{approval::Questions, deadline::Deadline, dispatch::Dispatcher, eager::Eager, requests::Requests};
 use crate::{
     client::Client,
     durable::Keeper,
@@ -200,6 +201,7 @@ impl Run {
         let mut alarm = std::pin::pin!(sleep_until(deadline.alarm()));
         let mut cancelled = std::pin::pin!(self.keeper.cancelled.clone().cancelled_owned());
         let mut questions = Questions::new(caller.options.approver.clone());
+        let mut eager = Eager::default();
         loop {
             if self.turns.is_empty() {
                 let must_announce = self.seek_approval(&mut questions).await? && !self.requests.has_replies();
@@ -241,6 +243,7 @@ impl Run {
                         return Err(ending.into());
                     }
                 }
+                () = eager.stay_awake(self.has_dispatched && self.client.host.gate.running() == 1) => {}
             }
         }
     }

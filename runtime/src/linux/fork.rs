@@ -2,9 +2,15 @@
 
 use std::{fs, io, os::fd::OwnedFd};
 
-use rustix::process::{self, PidfdFlags, Signal};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    process::{self, Pid, PidfdFlags, Signal},
+};
 
-use super::descriptors::send_descriptor;
+use super::{
+    descriptors::send_descriptor,
+    scheduling::{Urgency, set_urgency},
+};
 
 pub(crate) enum Side {
     Template,
@@ -61,12 +67,33 @@ fn attach_to_host(socket: OwnedFd) -> io::Result<()> {
     send_descriptor(&socket, process::pidfd_open(process::getpid(), PidfdFlags::empty())?)
 }
 
-/// The host's hold on a worker, which is not its child. Unlike a process id, it cannot come to mean another process.
-pub(crate) struct ForkedProcess(pub OwnedFd);
+/// The host's hold on a worker, which is not its child.
+pub(crate) struct ForkedProcess {
+    /// Unlike the id, it cannot come to mean another process.
+    handle: OwnedFd,
+    id: Pid,
+}
+
+impl ForkedProcess {
+    /// For a worker that is about to get its cell.
+    pub fn new((handle, id): (OwnedFd, Pid)) -> Self {
+        let process = Self { handle, id };
+        process.set_urgency(Urgency::Usual);
+        process
+    }
+
+    fn set_urgency(&self, urgency: Urgency) {
+        let has_ended = poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&Timespec::default())) != Ok(0);
+        if !has_ended {
+            set_urgency(self.id, urgency);
+        }
+    }
+}
 
 impl Drop for ForkedProcess {
     fn drop(&mut self) {
+        self.set_urgency(Urgency::Background);
         // This fails only if the worker has gone already.
-        let _ = process::pidfd_send_signal(&self.0, Signal::KILL);
+        let _ = process::pidfd_send_signal(&self.handle, Signal::KILL);
     }
 }

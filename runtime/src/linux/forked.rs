@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, io, sync::Arc};
 
+use futures::FutureExt;
 use tokio::{io::Interest, net::UnixStream, process::Child, sync::Mutex, time::timeout};
 
 use super::{
@@ -23,7 +24,9 @@ pub(crate) struct ForkedWorkers {
 
 struct Stock {
     template: Arc<Template>,
-    /// The sockets of the workers that have been ordered, oldest first.
+    /// Taken up between cells, so that the next one need not wait for that.
+    next: Option<Worker>,
+    /// The sockets of the other workers that have been ordered, oldest first.
     ordered: VecDeque<UnixStream>,
 }
 
@@ -60,23 +63,25 @@ impl ForkedWorkers {
         }
     }
 
-    pub fn ordered(&self) -> usize {
-        self.stock.try_lock().ok().and_then(|stock| Some(stock.as_ref()?.ordered.len())).unwrap_or(0)
-    }
-
     pub async fn restock(&self) {
         let mut slot = self.stock.lock().await;
         if slot.is_none() {
             *slot = self.start().await.ok();
         }
         if let Some(stock) = slot.as_mut() {
-            while stock.ordered.len() < READY_WORKERS && stock.order().await.is_ok() {}
+            while stock.ordered.len() + usize::from(stock.next.is_some()) < READY_WORKERS && stock.order().await.is_ok()
+            {
+            }
+            if stock.next.is_none() {
+                stock.next = stock.take_up().now_or_never().and_then(Result::ok);
+            }
         }
     }
 
     async fn start(&self) -> Result<Stock, Unavailable> {
         let (control, process) = self.recipe.start(TEMPLATE_ROLE).await?;
-        Ok(Stock { template: Arc::new(Template { control, process: Mutex::new(process) }), ordered: VecDeque::new() })
+        let template = Arc::new(Template { control, process: Mutex::new(process) });
+        Ok(Stock { template, next: None, ordered: VecDeque::new() })
     }
 }
 
@@ -91,13 +96,22 @@ impl Stock {
     }
 
     async fn take(&mut self) -> io::Result<Worker> {
+        let worker = match self.next.take() {
+            Some(worker) => worker,
+            None => timeout(START_WAIT, self.take_up()).await.inspect_err(|_| drop(self.ordered.pop_front()))??,
+        };
+        worker.if_alive()
+    }
+
+    /// Waits for the oldest worker's greeting. Nothing is lost if the future is dropped.
+    async fn take_up(&mut self) -> io::Result<Worker> {
         if self.ordered.is_empty() {
             self.order().await?;
         }
+        let socket = &self.ordered[0];
+        let greeting = socket.async_io(Interest::READABLE, || receive_descriptor(socket)).await;
         let socket = self.ordered.pop_front().expect("one has been ordered");
-        let greeting = socket.async_io(Interest::READABLE, || receive_descriptor(&socket));
-        let process = ForkedProcess(timeout(START_WAIT, greeting).await??.ok_or(io::ErrorKind::UnexpectedEof)?);
-        Worker::check_alive(&socket)?;
-        Ok(Worker::new(socket, (process, self.template.clone())))
+        let process = ForkedProcess::new(greeting?.ok_or(io::ErrorKind::UnexpectedEof)?);
+        Worker::new(socket, (process, self.template.clone()))
     }
 }

@@ -6,6 +6,8 @@ use std::io;
 use super::{
     descriptors::receive_descriptor,
     fork::{Side, fork_worker, prepare_to_fork},
+    pages::{release_start_up_pages, with_compact_heap},
+    scheduling::{Urgency, set_urgency},
 };
 use crate::{
     isolate::Isolate,
@@ -28,10 +30,16 @@ const WARM_UP: &str = r#"
 pub(crate) fn serve_as_template(mut isolate: Isolate, setup: &Setup) -> Result<(), String> {
     let describe = |error: io::Error| format!("the template cannot fork workers: {error}");
     super::process::set_name();
-    isolate.rehearse(WARM_UP);
-    isolate.tidy();
+    with_compact_heap(|| {
+        isolate.rehearse(WARM_UP);
+        isolate.tidy();
+        // V8 sweeps and maps pages at the next allocations, which each fork would otherwise do for itself.
+        isolate.rehearse("const list = [1, { text: 'a' }]; return [list, `${list.length}`];");
+    });
     prepare_to_fork().map_err(describe)?;
-    while let Some(worker_socket) = receive_descriptor(&*socket()).map_err(describe)? {
+    release_start_up_pages();
+    set_urgency(rustix::process::getpid(), Urgency::Background);
+    while let Some((worker_socket, _)) = receive_descriptor(&*socket()).map_err(describe)? {
         match fork_worker(worker_socket) {
             Ok(Side::Worker) => run_cell(isolate, setup),
             Ok(Side::Template) => {}

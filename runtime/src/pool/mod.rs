@@ -63,15 +63,6 @@ impl Pool {
         }
     }
 
-    /// Whether the next cells have workers even if [`Self::restock`] is put off.
-    pub fn has_spares(&self) -> bool {
-        let ordered = match &self.0 {
-            Supply::Forked(workers) => workers.ordered(),
-            Supply::Spawned(workers) => workers.ordered(),
-        };
-        ordered + 1 >= READY_WORKERS
-    }
-
     /// Orders workers for the next cells. Called between cells, this keeps their start out of the way.
     /// A failure is met again, and reported, when a worker is needed.
     pub async fn restock(&self) {

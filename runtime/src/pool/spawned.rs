@@ -33,16 +33,12 @@ impl SpawnedWorkers {
             match greeting(&mut socket).await {
                 Ok(()) => {
                     process.stderr = None;
-                    return Ok(Worker::new(socket, process));
+                    return Worker::new(socket, process).map_err(|error| Unavailable(error.to_string()));
                 }
                 Err(error) if is_new => return Err(explain(&mut process, error).await),
                 Err(error) => tracing::debug!(%error, "a worker was lost while it waited for a cell"),
             }
         }
-    }
-
-    pub fn ordered(&self) -> usize {
-        self.ordered.try_lock().map_or(0, |ordered| ordered.len())
     }
 
     pub async fn restock(&self) {

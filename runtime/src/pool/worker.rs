@@ -1,10 +1,19 @@
 //! The host's hold on one worker.
 
-use std::io;
+use std::{
+    io::{
+        self,
+        ErrorKind::{BrokenPipe, ConnectionReset},
+    },
+    os::fd::AsFd,
+};
 
 use futures::StreamExt;
 use rustix::net::{RecvFlags, recv};
-use tokio::{io::AsyncWriteExt, net::UnixStream};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{UnixStream, unix::pipe},
+};
 use tokio_util::{
     bytes::Buf,
     codec::{FramedRead, LengthDelimitedCodec},
@@ -21,28 +30,38 @@ pub enum WorkerError {
     Gone,
     #[error("it sent a message that makes no sense ({0})")]
     Nonsense(String),
+    #[error("its socket could not be written ({0})")]
+    Unreachable(io::Error),
 }
 
 /// Dropping this kills the process.
 pub struct Worker {
-    frames: FramedRead<UnixStream, LengthDelimitedCodec>,
-    unsent: io::Cursor<Vec<u8>>,
+    /// Dropped first, since the worker would end by itself once its socket had closed.
     _process: Box<dyn Send + Sync>,
+    /// Watched for input only. Otherwise the host would be woken each time the worker had read something.
+    frames: FramedRead<pipe::Receiver, LengthDelimitedCodec>,
+    unsent: io::Cursor<Vec<u8>>,
 }
 
 impl Worker {
     /// Dropping `process` must kill it.
-    pub(crate) fn new(socket: UnixStream, process: impl Send + Sync + 'static) -> Self {
+    pub(crate) fn new(socket: UnixStream, process: impl Send + Sync + 'static) -> io::Result<Self> {
+        let socket = pipe::Receiver::from_owned_fd_unchecked(socket.into_std()?.into())?;
         let frames = FramedRead::new(socket, frames::splitter(0));
-        Self { frames, unsent: io::Cursor::default(), _process: Box::new(process) }
+        Ok(Self { frames, unsent: io::Cursor::default(), _process: Box::new(process) })
     }
 
     /// Fails if the worker died after its greeting.
-    pub(crate) fn check_alive(socket: &UnixStream) -> io::Result<()> {
+    pub(crate) fn check_alive(socket: impl AsFd) -> io::Result<()> {
         match recv(socket, &mut [0], RecvFlags::PEEK) {
             Ok((0, _)) => Err(io::ErrorKind::UnexpectedEof.into()),
             _ => Ok(()),
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn if_alive(self) -> io::Result<Self> {
+        Self::check_alive(self.frames.get_ref()).map(|()| self)
     }
 
     /// Queues one turn for the worker. The message is written while [`Self::receive`] is awaited, so that a worker
@@ -57,14 +76,28 @@ impl Worker {
     /// The worker's next message. Nothing is lost if the future is dropped.
     pub async fn receive(&mut self) -> Result<FromWorker, WorkerError> {
         if self.unsent.has_remaining() {
-            // A worker that died first may have said why.
-            let _ = self.frames.get_mut().write_all_buf(&mut self.unsent).await;
-            self.unsent = io::Cursor::default();
+            match self.flush().await {
+                // A worker that died first may have said why.
+                Err(error) if !matches!(error.kind(), BrokenPipe | ConnectionReset) => {
+                    return Err(WorkerError::Unreachable(error));
+                }
+                _ => self.unsent = io::Cursor::default(),
+            }
         }
         match self.frames.next().await.ok_or(WorkerError::Gone)?.and_then(|frame| frames::decode(&frame)) {
             Ok(message) => Ok(message),
             Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(WorkerError::Nonsense(error.to_string())),
             Err(_) => Err(WorkerError::Gone),
         }
+    }
+
+    async fn flush(&mut self) -> io::Result<()> {
+        let socket = self.frames.get_ref().as_fd();
+        self.unsent.advance(rustix::io::write(socket, self.unsent.chunk()).unwrap_or(0));
+        if self.unsent.has_remaining() {
+            let mut sender = pipe::Sender::from_owned_fd_unchecked(socket.try_clone_to_owned()?)?;
+            sender.write_all_buf(&mut self.unsent).await?;
+        }
+        Ok(())
     }
 }

@@ -28,6 +28,7 @@ pub(crate) const TEMPLATE_ROLE: &str = "template";
 const MEMORY_SLACK_BYTES: usize = 8 << 20;
 
 /// Touches the pages that every cell needs, while nobody is waiting.
+/// Only a worker runs it: found in V8's cache, it would not reach the compiler.
 const REHEARSAL: &str = "const value = 6 * 7; return [1, { value }, `${value}`];";
 
 /// The socket to the host is standard input.
@@ -44,10 +45,11 @@ pub(crate) fn exit() -> ! {
 
 /// Becomes the engine of the host that started this process. Call it before starting any thread.
 pub fn serve() -> ! {
-    let outcome = prepare().and_then(|(isolate, setup)| match std::env::args().nth(2).as_deref() {
-        Some(TEMPLATE_ROLE) => system::serve_as_template(isolate, &setup),
-        _ => serve_as_worker(isolate, &setup),
-    });
+    let outcome =
+        system::with_compact_heap(prepare).and_then(|(isolate, setup)| match std::env::args().nth(2).as_deref() {
+            Some(TEMPLATE_ROLE) => system::serve_as_template(isolate, &setup),
+            _ => serve_as_worker(isolate, &setup),
+        });
     if let Err(cause) = outcome {
         eprintln!("{cause}");
         std::process::exit(1);
@@ -73,7 +75,6 @@ fn prepare() -> Result<(Isolate, Setup), String> {
     isolate.rehearse("return new Date().toString();");
     // So does swc, to find the end of the stack, when it first meets an `if`.
     isolate.rehearse("if (true as boolean) return;");
-    isolate.rehearse(REHEARSAL);
     Ok((isolate, setup))
 }
 

@@ -17,6 +17,8 @@ struct Prepared {
     ruleset: Option<Ruleset>,
     filter: Option<Filter>,
     missing: Vec<SandboxLayer>,
+    /// What the engine has taken before any cell.
+    data_bytes: u64,
 }
 
 fn prepared() -> io::Result<&'static Prepared> {
@@ -28,7 +30,8 @@ fn prepared() -> io::Result<&'static Prepared> {
     let ruleset = step("building the Landlock ruleset", Ruleset::build())?;
     let filter = step("compiling the seccomp filter", Filter::compile())?;
     missing.extend(filter.is_none().then_some(SandboxLayer::Seccomp));
-    Ok(PREPARED.get_or_init(|| Prepared { ruleset, filter, missing }))
+    let data_bytes = step("measuring memory", data_bytes())?;
+    Ok(PREPARED.get_or_init(|| Prepared { ruleset, filter, missing, data_bytes }))
 }
 
 /// Does ahead of time the part of [`confine`] that forks can share. It restricts nothing.
@@ -39,9 +42,9 @@ pub(super) fn prepare() -> io::Result<()> {
 /// Returns the layers that the kernel lacks. One that it has and that cannot be applied is an error.
 /// The process must have one thread, and its socket must be descriptor 0.
 pub(crate) fn confine(memory_bytes: usize) -> io::Result<Vec<SandboxLayer>> {
-    let Prepared { ruleset, filter, missing } = prepared()?;
+    let Prepared { ruleset, filter, missing, data_bytes } = prepared()?;
     step("forbidding core dumps", limit(Resource::Core, 0))?;
-    step("limiting memory", limit_memory(memory_bytes))?;
+    step("limiting memory", limit_memory(data_bytes + memory_bytes as u64))?;
     step("clearing the environment", clear_environment())?;
     step("dropping capabilities", drop_capabilities())?;
     step("setting no_new_privs", forbid_new_privileges())?;
@@ -64,9 +67,9 @@ fn limit(resource: Resource, value: u64) -> io::Result<()> {
 }
 
 /// Unlike V8's heap limit, this covers typed arrays. A limit on address space would break V8.
-fn limit_memory(memory_bytes: usize) -> io::Result<()> {
+fn limit_memory(bytes: u64) -> io::Result<()> {
     let ceiling = getrlimit(Resource::Data).maximum.unwrap_or(u64::MAX);
-    limit(Resource::Data, ceiling.min(data_bytes()? + memory_bytes as u64))
+    limit(Resource::Data, ceiling.min(bytes))
 }
 
 /// The size of the private writable mappings, which is what `RLIMIT_DATA` bounds.
