@@ -75,18 +75,18 @@ impl PipeTransport {
         match serde_json::from_str::<Envelope>(json) {
             Ok(envelope) if envelope.jsonrpc.is_some() && envelope.method.is_none() => return self.reply(envelope),
             Ok(envelope) if envelope.jsonrpc.is_some() && !prefixed => return serde_json::from_str(json).ok(),
-            Err(error) if !prefixed || error.is_data() => {
+            Ok(_) => {}
+            Err(error) => {
                 let outline = Outline::of(json);
-                if outline.is_reply() {
-                    let fault = if error.is_data() {
-                        MISSHAPEN.into()
-                    } else {
-                        format!("its reply is not valid JSON ({error})")
-                    };
+                // A line of a log may be JSON with an id and a result, but it names no version.
+                let fault = match error.is_data() {
+                    true => outline.has_version.then(|| MISSHAPEN.to_owned()),
+                    false => (!prefixed).then(|| format!("its reply is not valid JSON ({error})")),
+                };
+                if let Some(fault) = fault.filter(|_| outline.is_reply()) {
                     return self.settle(request_number(&outline.id), Err(unreadable(fault)));
                 }
             }
-            _ => {}
         }
         self.log.record(line);
         None
