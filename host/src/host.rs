@@ -22,7 +22,7 @@ use crate::{
     metrics::Metrics,
     policy::{AuditLog, Policy},
     recording::Recorder,
-    run::WaitingRuns,
+    run::{MAX_RESIDENT_RUNS, Residents, WaitingRuns},
     sandbox::MissingLayers,
     upstream::Upstreams,
 };
@@ -35,6 +35,7 @@ pub(crate) struct Host {
     pub gate: Gate,
     pub metrics: Metrics,
     pub waiting: WaitingRuns,
+    pub residents: Residents,
     pub retries: Retries,
     pub policy: Policy,
     pub audit_log: Option<AuditLog>,
@@ -82,7 +83,7 @@ impl Host {
     }
 
     pub fn start_with_tools(config: Config, launch: Launch, own_tools: Vec<Source>) -> io::Result<Arc<Self>> {
-        allow_open_files(config.limits.max_waiting_runs + config.limits.max_running_cells);
+        let resident_runs = allow_open_files(&config.limits);
         let policy = Policy::new(&config.policy).map_err(io::Error::other)?;
         let audit_log = config.policy.audit_log.as_deref().map(AuditLog::open).transpose()?;
         let upstreams = Upstreams::start(&config.servers, &config.state_dir);
@@ -93,6 +94,7 @@ impl Host {
             policy,
             audit_log,
             waiting: WaitingRuns::new(config.limits.max_waiting_runs, config.limits.waiting_ttl),
+            residents: Residents::new(resident_runs),
             retries: Retries::new(config.limits.waiting_ttl),
             database: config.limits.durable.then(|| Arc::new(Database::new(config.state_dir.clone()))),
             learned: LearnedShapes::new(config.limits.durable.then_some(config.state_dir.as_path())),
@@ -185,14 +187,17 @@ fn time_zone() -> String {
     name.or_else(|| iana_time_zone::get_timezone().ok()).unwrap_or_else(|| "UTC".into())
 }
 
-/// A run holds two descriptors, and the usual soft limit is 1,024. Servers inherit the limit, and some programs close
+/// Gives how many waiting runs may keep their workers.
+///
+/// A worker takes two descriptors, and the usual soft limit is 1,024. Servers inherit the limit, and some programs close
 /// every possible descriptor as they start, so it is raised only as far as needed.
-fn allow_open_files(max_runs: usize) {
+fn allow_open_files(limits: &Limits) -> usize {
     const FOR_ALL_ELSE: u64 = 4096;
-    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
-    let for_runs = 2 * max_runs as u64;
-    let allowed = (for_runs + FOR_ALL_ELSE).min(maximum.unwrap_or(u64::MAX)).max(current);
-    if setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), maximum }).is_err() || allowed < for_runs {
-        tracing::warn!("the limit on open files may be too low for codeMode.maxWaitingRuns: raise `ulimit -Hn`");
-    }
+    let resident_runs = limits.max_waiting_runs.min(MAX_RESIDENT_RUNS);
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return resident_runs };
+    let for_workers = 2 * (resident_runs + limits.max_running_cells) as u64;
+    let wanted = (for_workers + FOR_ALL_ELSE).min(maximum.unwrap_or(u64::MAX)).max(current);
+    let allowed = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).map_or(current, |()| wanted);
+    // Half of the descriptors at most.
+    resident_runs.min(allowed as usize / 4)
 }

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { chmodSync } from "node:fs";
 import test from "node:test";
 import { BINARY, FIXTURE, GATES, assertFailed, file, start } from "./support/codecell.mjs";
-import { BALLAST, allGone, ballasted, eventually, templates } from "./support/processes.mjs";
+import { BALLAST, allGone, ballasted, eventually, isAlive, templates } from "./support/processes.mjs";
 
 const gated = (t, codeMode) => start(t, { mcpServers: { gates: GATES }, codeMode });
 
@@ -121,4 +121,27 @@ test("a low soft limit on open files does not bound the waiting runs", async (t)
   chmodSync(binary, 0o755);
   const codecell = await start(t, {}, { binary, env: { REAL: BINARY } });
   for (let i = 0; i < 30; i++) assert.equal((await codecell.exec("await yield_control();")).status, "waiting");
+});
+
+test("past the room for workers, the runs that have waited longest give theirs up, and lose nothing", async (t) => {
+  const binary = file("limited", '#!/bin/sh\nulimit -n 80 && exec "$REAL" "$@"\n');
+  chmodSync(binary, 0o755);
+  const codecell = await start(t, { mcpServers: { gates: GATES } }, { binary, env: { REAL: BINARY } });
+  const oldest = await suspended(codecell, "return ballast.length;");
+  const runIds = [];
+  for (let n = 0; n < 50; n++) {
+    const { runId } = await codecell.exec(`const held = hold({ key: "k" }); text("once"); await yield_control(); return (await held).key + ${n};`);
+    runIds.push(runId);
+  }
+  await allGone(oldest.workers);
+  const latest = await suspended(codecell, "return 0;");
+
+  await codecell.value(`await release({ key: "k" });`);
+  assert.equal((await codecell.wait(oldest.runId)).value, 40 << 20);
+  for (const [n, runId] of runIds.entries()) {
+    const { value, output = [] } = await codecell.wait(runId);
+    assert.deepEqual([value, output], [`k${n}`, []]);
+  }
+  assert.equal(await codecell.value(`return (await events({})).events.filter((event) => event === "held k").length;`), 50);
+  assert.ok(latest.workers.every(isAlive));
 });

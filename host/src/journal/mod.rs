@@ -105,6 +105,12 @@ impl Journal {
         self.bytes <= MAX_BYTES
     }
 
+    /// Whether it stays whole, whatever arrives while its run is suspended.
+    pub fn has_room_for_replies(&self) -> bool {
+        const FOR_REFUSALS: usize = 1 << 20;
+        self.bytes + self.head.limits.data_bytes + FOR_REFUSALS <= MAX_BYTES
+    }
+
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }

@@ -13,6 +13,7 @@ mod images;
 mod nonsense_tests;
 mod rebuild;
 mod requests;
+mod resident;
 mod stop;
 mod waiting;
 
@@ -34,6 +35,7 @@ pub(crate) use self::{
     budget::Budget,
     caller::{CallOptions, Caller},
     rebuild::resume,
+    resident::{MAX_RESIDENT_RUNS, Residents},
     stop::Stop,
     waiting::WaitingRuns,
 };
@@ -326,6 +328,8 @@ impl Run {
     async fn idle(&mut self, mut next_caller: oneshot::Receiver<Caller>) -> Result<Caller, Stop> {
         let mut expiry = std::pin::pin!(sleep(self.client.host.limits.waiting_ttl));
         let mut cancelled = std::pin::pin!(self.keeper.cancelled.clone().cancelled_owned());
+        let host = self.client.host.clone();
+        let mut residence = host.residents.admit();
         loop {
             tokio::select! {
                 biased;
@@ -337,6 +341,11 @@ impl Run {
                 }
                 a_call_ended = self.requests.progress() => self.catch_up(a_call_ended).await?,
                 () = self.keeper.verdicts_arrived() => self.take_verdicts().await?,
+                () = residence.lost() => {
+                    if self.journal.has_room_for_replies() {
+                        self.worker = None;
+                    }
+                }
                 message = receive(&mut self.worker) => match message {
                     Err(_) if self.journal.is_whole() => self.worker = None,
                     message => drop(self.accept(message?)?),
