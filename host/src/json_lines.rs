@@ -54,7 +54,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 #[derive(Default)]
 pub(crate) struct Outline {
     pub id: Value,
-    pub has_version: bool,
+    has_version: bool,
     has_method: bool,
     has_outcome: bool,
     depth: usize,

@@ -1,9 +1,10 @@
 // The life of a run, and of its worker.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { chmodSync } from "node:fs";
 import test from "node:test";
 import { BINARY, FIXTURE, GATES, assertFailed, file, start } from "./support/codecell.mjs";
-import { BALLAST, allGone, ballasted, eventually, isAlive, templates } from "./support/processes.mjs";
+import { BALLAST, allGone, ballasted, engineProcesses, eventually, isAlive, killAll, proc, templates } from "./support/processes.mjs";
 
 const gated = (t, codeMode) => start(t, { mcpServers: { gates: GATES }, codeMode });
 
@@ -116,17 +117,19 @@ test("the engine starts before the first cell", async (t) => {
   assert.deepEqual(templates(codecell.pid), [template]);
 });
 
-test("a low soft limit on open files does not bound the waiting runs", async (t) => {
-  const binary = file("limited", '#!/bin/sh\nulimit -Sn 40 && exec "$REAL" "$@"\n');
+function underUlimit(flags) {
+  const binary = file("limited", `#!/bin/sh\nulimit ${flags} && exec "$REAL" "$@"\n`);
   chmodSync(binary, 0o755);
-  const codecell = await start(t, {}, { binary, env: { REAL: BINARY } });
+  return { binary, env: { REAL: BINARY } };
+}
+
+test("a low soft limit on open files does not bound the waiting runs", async (t) => {
+  const codecell = await start(t, {}, underUlimit("-Sn 40"));
   for (let i = 0; i < 30; i++) assert.equal((await codecell.exec("await yield_control();")).status, "waiting");
 });
 
 test("past the room for workers, the runs that have waited longest give theirs up, and lose nothing", async (t) => {
-  const binary = file("limited", '#!/bin/sh\nulimit -n 80 && exec "$REAL" "$@"\n');
-  chmodSync(binary, 0o755);
-  const codecell = await start(t, { mcpServers: { gates: GATES } }, { binary, env: { REAL: BINARY } });
+  const codecell = await start(t, { mcpServers: { gates: GATES } }, underUlimit("-n 80"));
   const oldest = await suspended(codecell, "return ballast.length;");
   const runIds = [];
   for (let n = 0; n < 50; n++) {
@@ -144,4 +147,36 @@ test("past the room for workers, the runs that have waited longest give theirs u
   }
   assert.equal(await codecell.value(`return (await events({})).events.filter((event) => event === "held k").length;`), 50);
   assert.ok(latest.workers.every(isAlive));
+});
+
+/** Returns the function that gives them back. */
+function denyDescriptors(pid) {
+  const [, before] = /^Max open files\s+(\d+)/m.exec(proc(pid, "limits"));
+  const limit = (count) => execFileSync("prlimit", [`--pid=${pid}`, `--nofile=${count}:`]);
+  limit(3);
+  return () => limit(before);
+}
+
+test("a run that cannot get a new worker goes on waiting", async (t) => {
+  const codecell = await start(t);
+  const { runId } = await codecell.exec("const kept = 42; await yield_control(); return kept;");
+  const allowDescriptors = denyDescriptors(codecell.pid);
+  await killAll(engineProcesses(codecell.pid));
+  await codecell.client.ping();
+  for (let i = 0; i < 2; i++) assertFailed(await codecell.wait(runId), "runtime_unavailable", /still waiting.*open files/s);
+  allowDescriptors();
+  assert.equal((await codecell.wait(runId)).value, 42);
+});
+
+test("a large reply reaches its cell when no descriptor is left", async (t) => {
+  const codecell = await gated(t);
+  const { runId } = await codecell.exec(`await yield_control(); const key = "k".repeat(2e6); return (await Promise.all([hold({ key }), release({ key })]))[0].key.length;`);
+  denyDescriptors(codecell.pid);
+  assert.equal((await codecell.wait(runId)).value, 2e6);
+});
+
+test("runs that await no tool give up their workers, however large their replies may be", async (t) => {
+  const codeMode = { maxSnapshotBytes: 128 << 20, memoryLimitBytes: 128 << 20 };
+  const codecell = await start(t, { codeMode }, underUlimit("-n 80"));
+  for (let i = 0; i < 50; i++) assert.equal((await codecell.exec("await yield_control();")).status, "waiting");
 });

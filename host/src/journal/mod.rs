@@ -106,9 +106,10 @@ impl Journal {
     }
 
     /// Whether it stays whole, whatever arrives while its run is suspended.
-    pub fn has_room_for_replies(&self) -> bool {
-        const FOR_REFUSALS: usize = 1 << 20;
-        self.bytes + self.head.limits.data_bytes + FOR_REFUSALS <= MAX_BYTES
+    pub fn has_room_for_replies(&self, awaits_tools: bool) -> bool {
+        const FOR_TIMERS_AND_REFUSALS: usize = 1 << 20;
+        let for_tools = if awaits_tools { self.head.limits.data_bytes } else { 0 };
+        self.bytes + for_tools + FOR_TIMERS_AND_REFUSALS <= MAX_BYTES
     }
 
     pub fn entries(&self) -> &[Entry] {

@@ -34,7 +34,7 @@ pub(super) async fn check(
     let word = |line: usize, what: &str, departure: Departure| (line, describe(what, departure, &journal.head.source));
 
     let worker = pools.of(&journal.head.setup).take().await.map_err(|error| (1, error.to_string()))?;
-    let mut playback = Playback::start(worker, &journal, LEAST_TURN_LIMIT.max(timeout * PATIENCE));
+    let mut playback = Playback::start(worker, false, &journal, LEAST_TURN_LIMIT.max(timeout * PATIENCE));
     // A run that was stopped is checked as far as its last request.
     let ends_early = !is_edited && matches!(recorded.ending, Ending::Stopped { .. });
     let asks = |entry: &Entry| matches!(entry, Entry::Turn { requests, .. } if !requests.is_empty());

@@ -28,4 +28,9 @@ impl Caller {
         };
         (Self { answer, options }, async move { result.await.unwrap_or_else(lost) })
     }
+
+    /// Nothing was done, so a caller that has gone has missed nothing.
+    pub(super) fn refuse(&mut self, failure: Failure) {
+        let _ = std::mem::replace(&mut self.answer, oneshot::channel().0).send(failure.into());
+    }
 }

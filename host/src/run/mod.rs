@@ -172,15 +172,14 @@ impl Run {
     /// Runs the cell for one caller, and suspends it unless it stops.
     async fn serve(&mut self, caller: &mut Caller) -> Result<(CellResult, oneshot::Receiver<Caller>), Stop> {
         if self.worker.is_none() {
-            Box::pin(self.revive()).await?;
+            Box::pin(self.revive(caller)).await?;
         }
         self.advance(caller).await?;
         if self.places_to_wait.is_none() {
             let places: Result<_, _> = self.client.shares().iter().map(|share| share.place_to_wait()).collect();
             self.places_to_wait = Some(places.map_err(Stop::Refused)?);
         }
-        let next_caller =
-            self.client.host.waiting.suspend(self.id, &self.client.identity.owner).map_err(Stop::Refused)?;
+        let next_caller = self.next_caller()?;
         let (reason, pending_tool_calls) = self.requests.suspend();
         self.journal_arrivals();
         self.journal.push(Entry::Reported);
@@ -195,6 +194,10 @@ impl Run {
             ));
         }
         Ok((result, next_caller))
+    }
+
+    fn next_caller(&self) -> Result<oneshot::Receiver<Caller>, Stop> {
+        self.client.host.waiting.suspend(self.id, &self.client.identity.owner).map_err(Stop::Refused)
     }
 
     /// `Ok` means that the cell is to be suspended.
@@ -342,7 +345,7 @@ impl Run {
                 a_call_ended = self.requests.progress() => self.catch_up(a_call_ended).await?,
                 () = self.keeper.verdicts_arrived() => self.take_verdicts().await?,
                 () = residence.lost() => {
-                    if self.journal.has_room_for_replies() {
+                    if self.journal.has_room_for_replies(self.requests.has_calls() || !self.requests.held.is_empty()) {
                         self.worker = None;
                     }
                 }

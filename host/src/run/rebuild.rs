@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use codecell_runtime::protocol::{Method, Request};
+use codecell_runtime::{
+    Pool, Worker,
+    protocol::{Method, Request},
+};
 use tokio::time::Instant;
 use uuid::Uuid;
 
@@ -30,22 +33,21 @@ type Replies = Vec<(u32, Outcome)>;
 /// Gives a suspended run its next caller, whether the run is in this process or only in the database.
 pub(crate) fn resume(client: &Arc<Client>, run_id: &str, caller: Caller) -> Result<(), Failure> {
     let id = Uuid::try_parse(run_id.trim()).map_err(|_| unknown(run_id))?;
-    let Some(caller) = client.host.waiting.resume(id, &client.identity.owner, caller)? else { return Ok(()) };
+    let Some(mut caller) = client.host.waiting.resume(id, &client.identity.owner, caller)? else { return Ok(()) };
     let client = client.clone();
     spawn_task(&client.host.clone(), id, async move {
         match claim(&client, id).await {
             Ok(journal) => {
                 let generation = client.host.generation().await;
                 let mut run = Run::new(id, client, generation, journal);
-                match run.rebuild().await {
+                match run.rebuild(&mut caller).await {
                     Ok(()) => run.live(caller).await,
                     Err(stop) => run.end(stop, Some(caller)).await,
                 }
             }
             Err(failure) => {
                 client.host.waiting.release(id);
-                // Nothing was done, so a caller that has gone has missed nothing.
-                let _ = caller.answer.send(failure.into());
+                caller.refuse(failure);
             }
         }
     });
@@ -95,12 +97,19 @@ struct Undelivered {
 
 impl Run {
     /// Brings a new worker to where the last one was.
-    pub(super) async fn revive(&mut self) -> Result<(), Stop> {
-        let host = &self.client.host;
-        let pool = host.playback_pools.of(&self.journal.head.setup);
-        let worker = pool.take().await.map_err(|error| Stop::Refused(Failure::unavailable(error.to_string())))?;
-        let mut playback = Playback::start(worker, &self.journal, host.limits.timeout * PLAYBACK_PATIENCE);
-        if let Err(departure) = playback.play(self.journal.entries()).await {
+    pub(super) async fn revive(&mut self, caller: &mut Caller) -> Result<(), Stop> {
+        let (host, generation) = (self.client.host.clone(), self.dispatcher.generation.clone());
+        let has_catalog = generation.setup == self.journal.head.setup;
+        let pool = if has_catalog { generation.pool.clone() } else { host.playback_pools.of(&self.journal.head.setup) };
+        let worker = self.worker_from(&pool, caller).await?;
+        let mut playback = Playback::start(worker, has_catalog, &self.journal, host.limits.timeout * PLAYBACK_PATIENCE);
+        let played = tokio::select! {
+            biased;
+            () = caller.answer.closed() => return Err(Stop::Cancelled),
+            () = self.keeper.cancelled.cancelled() => return Err(Stop::Cancelled),
+            played = playback.play(self.journal.entries()) => played,
+        };
+        if let Err(departure) = played {
             let place = departure.position.map(|(line, column)| format!("\n    at cell.js:{line}:{column}"));
             let error = format!(
                 "The run had to be rebuilt, but the cell did not do as before, so it was stopped and sent nothing. \
@@ -115,13 +124,26 @@ impl Run {
         playback.stop.map_or(Ok(()), Err)
     }
 
+    /// While no worker can be started, each caller is told so, and the run stays suspended.
+    async fn worker_from(&mut self, pool: &Pool, caller: &mut Caller) -> Result<Worker, Stop> {
+        loop {
+            let error = match pool.take().await {
+                Ok(worker) => return Ok(worker),
+                Err(error) => error,
+            };
+            let next_caller = self.next_caller()?;
+            caller.refuse(Failure::unavailable(format!("The run is still waiting, so call wait again later. {error}")));
+            *caller = self.idle(next_caller).await?;
+        }
+    }
+
     /// Restores all that the process which had this run held for it.
-    async fn rebuild(&mut self) -> Result<(), Stop> {
+    async fn rebuild(&mut self, caller: &mut Caller) -> Result<(), Stop> {
         self.keeper.has_stored(self.journal.entries().len());
         // It was allowed to wait once, so it is not stopped for want of a share now.
         self.places_to_wait = Some(Vec::new());
         let (mut undelivered, replies) = self.restore_effects()?;
-        self.revive().await?;
+        self.revive(caller).await?;
         let now = Instant::now();
         for (id, outcome) in replies {
             if let Some(Undelivered { request, .. }) = undelivered.remove(&id) {

@@ -98,6 +98,10 @@ impl Exchange {
         unclaimed
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.state().outbox.is_none()
+    }
+
     /// Fails the requests that are waiting, and closes the server's input.
     pub fn close(&self) {
         let mut state = self.state();

@@ -53,7 +53,7 @@ impl Link {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.peer.is_transport_closed()
+        self.exchange.as_ref().map_or_else(|| self.peer.is_transport_closed(), |exchange| exchange.is_closed())
     }
 
     /// Ends once a ping, sent at each `doubt`, shows that the server or the session has gone.

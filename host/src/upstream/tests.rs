@@ -112,6 +112,7 @@ async fn an_unreadable_reply_fails_only_its_call() {
         (reply("null"), "neither a result nor an error"),
         ("{\"jsonrpc\":\"2.0\",\"id\":\"ID\",\"result\":{\"a\":\"cut\n".into(), "not valid JSON"),
         ("{\"jsonrpc\":\"2.0\",\"id\":ID,\"error\":\"just text\"}\n".into(), "just text"),
+        (reply(r#""","error":{"message":"the real cause"}"#), "the real cause"),
         (format!("{{\"jsonrpc\":\"2.0\",\"id\":ID,\"error\":{deep}}}\n"), "recursion limit"),
     ] {
         assert_has(
@@ -137,6 +138,7 @@ async fn a_reply_with_no_id_fails_the_call_that_is_left_over() {
 async fn stray_output_is_skipped() {
     let rig = Rig::one(Exposure::Global).await;
     let noise = "\n{\"id\":ID,\"result\":\"a log line\"}\n{ a: \"b\n\
+                 {\"jsonrpc\":\"2.0\",\"id\":null,\"result\":[]}\n\
                  {\"jsonrpc\":\"2.0\",\"id\":null,\"error\":{\"code\":-32601}}\nworking... ";
     let text = format!("{noise}{}", reply(r#"{"structuredContent":1}"#));
     assert_eq!(rig.text("raw", json!({ "text": text })).await, "1");

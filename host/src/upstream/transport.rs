@@ -42,12 +42,12 @@ pub(super) struct PipeTransport {
 }
 
 #[derive(Deserialize)]
-struct Envelope {
+struct Envelope<R = Members> {
     jsonrpc: Option<IgnoredAny>,
     #[serde(default)]
     id: Value,
     method: Option<IgnoredAny>,
-    result: Option<Members>,
+    result: Option<R>,
     error: Option<Value>,
 }
 
@@ -73,17 +73,24 @@ impl PipeTransport {
         let (prefix, json) = line.split_at(line.find("{\"").filter(|_| !line.starts_with('{')).unwrap_or(0));
         let prefixed = !prefix.trim().is_empty();
         match serde_json::from_str::<Envelope>(json) {
-            Ok(envelope) if envelope.jsonrpc.is_some() && envelope.method.is_none() => return self.reply(envelope),
+            Ok(Envelope { jsonrpc: Some(_), id, method: None, result, error }) => {
+                let result = result.ok_or_else(|| unreadable("its reply has neither a result nor an error".into()));
+                return self.reply(&id, error, result);
+            }
             Ok(envelope) if envelope.jsonrpc.is_some() && !prefixed => return serde_json::from_str(json).ok(),
             Ok(_) => {}
+            // The result is no object. A line of a log may look like this too, but it names no version.
+            Err(error) if error.is_data() => {
+                if let Ok(Envelope::<IgnoredAny> { jsonrpc: Some(_), id, method: None, error, .. }) =
+                    serde_json::from_str(json)
+                {
+                    return self.reply(&id, error, Err(unreadable(MISSHAPEN.into())));
+                }
+            }
             Err(error) => {
                 let outline = Outline::of(json);
-                // A line of a log may be JSON with an id and a result, but it names no version.
-                let fault = match error.is_data() {
-                    true => outline.has_version.then(|| MISSHAPEN.to_owned()),
-                    false => (!prefixed).then(|| format!("its reply is not valid JSON ({error})")),
-                };
-                if let Some(fault) = fault.filter(|_| outline.is_reply()) {
+                if !prefixed && outline.is_reply() {
+                    let fault = format!("its reply is not valid JSON ({error})");
                     return self.settle(request_number(&outline.id), Err(unreadable(fault)));
                 }
             }
@@ -92,9 +99,9 @@ impl PipeTransport {
         None
     }
 
-    fn reply(&mut self, envelope: Envelope) -> Option<ServerJsonRpcMessage> {
-        let id = request_number(&envelope.id);
-        if let Some(error) = envelope.error {
+    fn reply(&mut self, id: &Value, error: Option<Value>, result: Reply) -> Option<ServerJsonRpcMessage> {
+        let id = request_number(id);
+        if let Some(error) = error {
             let code = error["code"].as_i64().and_then(|code| i32::try_from(code).ok());
             let code = code.map_or(ErrorCode::INTERNAL_ERROR, ErrorCode);
             let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
@@ -105,7 +112,6 @@ impl PipeTransport {
             }
             return self.settle(id, Err(ErrorData::new(code, message, error.get("data").cloned())));
         }
-        let result = envelope.result.ok_or_else(|| unreadable("its reply has neither a result nor an error".into()));
         self.settle(Some(id?), result)
     }
 

@@ -43,7 +43,8 @@ pub(super) fn release_start_up_pages() {
 /// Covers the whole pages in one of [`read_only_segments`]. A refusal costs only time or memory.
 fn advise(segment: Range<usize>, page: usize, advice: i32) {
     let (start, end) = (segment.start.next_multiple_of(page), segment.end / page * page);
-    // SAFETY: these pages are never written, so their file holds the same bytes, and neither advice changes any.
+    // SAFETY: the loader mapped these pages from a file and nothing writes them, so neither advice changes a byte.
+    // That rules out packed executables and text relocations, neither of which cargo produces.
     unsafe { libc::madvise(ptr::without_provenance_mut(start), end.saturating_sub(start), advice) };
 }
 

@@ -6,13 +6,18 @@ use std::{
         ErrorKind::{BrokenPipe, ConnectionReset},
     },
     os::fd::AsFd,
+    time::Duration,
 };
 
 use futures::StreamExt;
-use rustix::net::{RecvFlags, recv};
+use rustix::{
+    io::Errno,
+    net::{RecvFlags, recv},
+};
 use tokio::{
     io::AsyncWriteExt,
     net::{UnixStream, unix::pipe},
+    time::sleep,
 };
 use tokio_util::{
     bytes::Buf,
@@ -93,11 +98,19 @@ impl Worker {
 
     async fn flush(&mut self) -> io::Result<()> {
         let socket = self.frames.get_ref().as_fd();
-        self.unsent.advance(rustix::io::write(socket, self.unsent.chunk()).unwrap_or(0));
-        if self.unsent.has_remaining() {
-            let mut sender = pipe::Sender::from_owned_fd_unchecked(socket.try_clone_to_owned()?)?;
-            sender.write_all_buf(&mut self.unsent).await?;
+        loop {
+            match rustix::io::write(socket, self.unsent.chunk()) {
+                Err(Errno::AGAIN) => {}
+                written => self.unsent.advance(written?),
+            }
+            if !self.unsent.has_remaining() {
+                return Ok(());
+            }
+            // Watching for room takes a descriptor. A cell that has started must not fail for want of one.
+            match socket.try_clone_to_owned().and_then(pipe::Sender::from_owned_fd_unchecked) {
+                Ok(mut sender) => return sender.write_all_buf(&mut self.unsent).await,
+                Err(_) => sleep(Duration::from_millis(1)).await,
+            }
         }
-        Ok(())
     }
 }

@@ -45,11 +45,12 @@ pub(crate) fn exit() -> ! {
 
 /// Becomes the engine of the host that started this process. Call it before starting any thread.
 pub fn serve() -> ! {
-    let outcome =
-        system::with_compact_heap(prepare).and_then(|(isolate, setup)| match std::env::args().nth(2).as_deref() {
-            Some(TEMPLATE_ROLE) => system::serve_as_template(isolate, &setup),
-            _ => serve_as_worker(isolate, &setup),
-        });
+    let outcome = match std::env::args().nth(2).as_deref() {
+        Some(TEMPLATE_ROLE) => {
+            system::with_compact_heap(prepare).and_then(|(isolate, setup)| system::serve_as_template(isolate, &setup))
+        }
+        _ => prepare().and_then(|(isolate, setup)| serve_as_worker(isolate, &setup)),
+    };
     if let Err(cause) = outcome {
         eprintln!("{cause}");
         std::process::exit(1);
