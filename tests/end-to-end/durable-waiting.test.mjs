@@ -63,7 +63,7 @@ test("of several processes, one has a run, and its claim ends with it", async (t
   assertFailed(await others[0].wait(runId), "invalid_input", /another codecell process/);
   await owner.kill();
   const results = await Promise.all(others.map((other) => other.wait(runId)));
-  assert.deepEqual(results.map(({ status }) => status).sort(), ["failed", "waiting"]);
+  assert.deepEqual(results.map(({ status }) => status).sort(), ["failed", "waiting"], JSON.stringify(results));
   assert.deepEqual(site.effects(), ["once"]);
 });
 

@@ -11,7 +11,8 @@ export function proc(pid, name) {
 }
 
 export const status = (pid, field) => new RegExp(`^${field}:\\s+(\\S+)`, "m").exec(proc(pid, "status"))?.[1];
-export const isAlive = (pid) => !["Z", "X", undefined].includes(status(pid, "State"));
+/** A process shows as a zombie once its first thread has ended, but holds its files and locks until its last has. */
+export const isAlive = (pid) => !["Z", "X", undefined].includes(status(pid, "State")) || status(pid, "Threads") > 1;
 
 export const children = (pid) => readdirSync("/proc").map(Number).filter((other) => other && Number(status(other, "PPid")) === pid);
 export const descendants = (pid) => children(pid).flatMap((child) => [child, ...descendants(child)]);
