@@ -42,7 +42,7 @@ pub struct Unavailable(String);
 pub struct Pool(Supply);
 
 enum Supply {
-    Forked(ForkedWorkers),
+    Forked(Box<ForkedWorkers>),
     Spawned(SpawnedWorkers),
 }
 
@@ -50,7 +50,7 @@ impl Pool {
     pub fn new(Launch { program, workers }: Launch, setup: &Setup) -> Self {
         let recipe = Recipe::new(program, setup);
         Self(match workers {
-            WorkerMode::Fork => Supply::Forked(ForkedWorkers::new(recipe)),
+            WorkerMode::Fork => Supply::Forked(Box::new(ForkedWorkers::new(recipe))),
             WorkerMode::Spawn => Supply::Spawned(SpawnedWorkers::new(recipe)),
         })
     }
