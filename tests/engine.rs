@@ -20,6 +20,7 @@ async fn run(pool: &Pool, source: &str, seed: u32, clock: Vec<ClockReading>) -> 
         seed: [seed, 1, 2, 3],
         clock,
         limits,
+        locates_requests: false,
         recorded_manifest: None,
     }));
     let (mut readings, mut pending) = (Vec::new(), Vec::new());

@@ -34,7 +34,9 @@ pub struct Start {
     /// Readings of an earlier run, which the cell gets before any of the real clock.
     pub clock: Vec<ClockReading>,
     pub limits: CellLimits,
-    /// For a cell that is played back: the catalog that it had, as in [`Setup`]. Its requests then have positions.
+    /// Gives each request its position, for a cell that is played back.
+    pub locates_requests: bool,
+    /// The catalog that such a cell had, as in [`Setup`], if the template has none.
     pub recorded_manifest: Option<String>,
 }
 

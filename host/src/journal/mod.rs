@@ -131,7 +131,14 @@ impl Journal {
 
     pub fn start(&self) -> Start {
         let Head { source, seed, limits, .. } = &*self.head;
-        Start { source: source.clone(), seed: *seed, clock: self.clock(), limits: *limits, recorded_manifest: None }
+        Start {
+            source: source.clone(),
+            seed: *seed,
+            clock: self.clock(),
+            limits: *limits,
+            locates_requests: false,
+            recorded_manifest: None,
+        }
     }
 
     /// What a retry of this run starts from.

@@ -48,7 +48,7 @@ impl Playback {
     /// `worker` comes from a template that has the journal's catalog, or none.
     pub fn start(mut worker: Worker, has_catalog: bool, journal: &Journal, turn_limit: Duration) -> Self {
         let recorded_manifest = (!has_catalog).then(|| journal.head.setup.manifest.clone());
-        worker.send(&ToWorker::Start(Start { recorded_manifest, ..journal.start() }));
+        worker.send(&ToWorker::Start(Start { locates_requests: true, recorded_manifest, ..journal.start() }));
         let budget = Budget::new(journal.head.limits.output_bytes);
         Self { worker, budget, stop: None, readings: 0, latest: None, position: None, open: HashMap::new(), turn_limit }
     }

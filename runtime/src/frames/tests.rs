@@ -101,6 +101,7 @@ fn to_worker() -> impl Strategy<Value = ToWorker> {
             seed,
             clock,
             limits: CellLimits { max_in_flight, output_bytes, data_bytes },
+            locates_requests: false,
             recorded_manifest: None,
         }
     });

@@ -76,8 +76,14 @@ impl Isolate {
     /// Runs a script of our own as if it were a cell, and answers its requests itself. It must leave no trace in the realm.
     pub fn rehearse(&mut self, source: &str) {
         let limits = CellLimits { max_in_flight: 1, output_bytes: 1024, data_bytes: 1024 };
-        let start =
-            Start { source: source.to_owned(), seed: [1; 4], clock: Vec::new(), limits, recorded_manifest: None };
+        let start = Start {
+            source: source.to_owned(),
+            seed: [1; 4],
+            clock: Vec::new(),
+            limits,
+            locates_requests: false,
+            recorded_manifest: None,
+        };
         let mut ending = self.start(start, Box::new(|_| {}));
         for id in 1.. {
             if ending.is_some() {
@@ -113,7 +119,7 @@ impl Isolate {
     }
 
     fn start(&mut self, start: Start, sink: Sink) -> Option<Ending> {
-        let Start { source, seed, clock, limits, recorded_manifest } = start;
+        let Start { source, seed, clock, limits, locates_requests, recorded_manifest } = start;
         self.value = None;
         {
             deno_core::scope!(scope, self.runtime);
@@ -125,12 +131,10 @@ impl Isolate {
                 Ok(function) => function,
                 Err(refusal) => return Some(Ending::Failed(failure(FailureKind::InvalidInput, refusal))),
             };
-            if let Some(manifest) = recorded_manifest {
-                self.state.borrow_mut().borrow_mut::<Bridge>().locates_requests = true;
-                if !self.prelude.install_catalog(scope, &manifest) {
-                    let refusal = "The recorded catalog is damaged.".to_owned();
-                    return Some(Ending::Failed(failure(FailureKind::InvalidInput, refusal)));
-                }
+            self.state.borrow_mut().borrow_mut::<Bridge>().locates_requests = locates_requests;
+            if recorded_manifest.is_some_and(|manifest| !self.prelude.install_catalog(scope, &manifest)) {
+                let refusal = "The recorded catalog is damaged.".to_owned();
+                return Some(Ending::Failed(failure(FailureKind::InvalidInput, refusal)));
             }
             self.prelude.seed(scope, seed);
             let promise =
