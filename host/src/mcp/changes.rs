@@ -6,7 +6,6 @@ use crate::host::Host;
 pub(super) async fn announce_changes<Sent: Future>(host: &Host, announce: impl Fn() -> Sent) {
     let mut changes = host.catalog_changes();
     let mut known = host.generation().await;
-    known.pool.restock().await;
     while changes.changed().await.is_ok() {
         let latest = host.generation().await;
         if latest.catalog.manifest() != known.catalog.manifest() {
