@@ -3,10 +3,19 @@ import assert from "node:assert/strict";
 import { constants, copyFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
-import { BINARY, FIXTURE, GATES, assertFailed, scratch, start } from "./support/codecell.mjs";
+import { BINARY, FIXTURE, GATES, scratch, start } from "./support/codecell.mjs";
 import { BALLAST, allGone, ballasted, descendants, engineProcesses, eventually, killAll, proc, templates } from "./support/processes.mjs";
 
 const SUSPEND = "const kept = 41; await yield_control(); return kept + 1;";
+const HELD = `text("before"); ${BALLAST} const { key } = await hold({ key: "k" }); text("after"); return key;`;
+const UNTIL_HELD = 'await until({ key: "k", event: "held" });';
+
+/** The cell HELD ends as if nothing had happened to it. */
+async function assertGoesOn(codecell, running) {
+  await codecell.value('await release({ key: "k" });');
+  assert.deepEqual(await running, { status: "completed", value: "k", output: ["before", "after"].map((text) => ({ type: "text", text })) });
+  assert.deepEqual(await codecell.value("return (await events()).events;"), ["held k", "released k"]);
+}
 
 for (const workers of ["fork", "spawn"]) {
   const launch = (t, config, options) => start(t, { codeMode: { workers, timeoutMs: 60_000 }, ...config }, options);
@@ -21,14 +30,13 @@ for (const workers of ["fork", "spawn"]) {
     assert.equal(templates(codecell.pid).length, workers === "fork" ? 1 : 0);
   });
 
-  test(`${workers}: a killed worker fails its own cell, and no other`, async (t) => {
-    const codecell = await launch(t);
+  test(`${workers}: a worker that is killed in the middle of exec is rebuilt, and harms no other`, async (t) => {
+    const codecell = await launch(t, { mcpServers: { gates: GATES } });
     const neighbour = await codecell.exec(SUSPEND);
-    const busy = codecell.exec(`text("before"); ${BALLAST} for (;;);`);
+    const running = codecell.exec(HELD);
+    await codecell.value(UNTIL_HELD);
     await killAll([await eventually(() => ballasted(codecell.pid)[0], "the cell ran")]);
-    const result = await busy;
-    assertFailed(result, "runtime_unavailable", /killed/);
-    assert.deepEqual(result.output, [{ type: "text", text: "before" }]);
+    await assertGoesOn(codecell, running);
     assert.equal((await codecell.wait(neighbour.runId)).value, 42);
     assert.equal(await codecell.value("return 1;"), 1);
   });
@@ -74,14 +82,14 @@ for (const workers of ["fork", "spawn"]) {
   });
 }
 
-test("a killed template takes its workers with it, and is replaced", async (t) => {
-  const codecell = await start(t, { codeMode: { timeoutMs: 60_000 } });
-  const busy = codecell.exec(`${BALLAST} for (;;);`);
-  await eventually(() => ballasted(codecell.pid)[0], "the cell ran");
+test("a killed template takes its workers with it, and is replaced, and their cells go on", async (t) => {
+  const codecell = await start(t, { mcpServers: { gates: GATES }, codeMode: { timeoutMs: 60_000 } });
+  const running = codecell.exec(HELD);
+  await codecell.value(UNTIL_HELD);
   const [engine, [template]] = [engineProcesses(codecell.pid), templates(codecell.pid)];
   await killAll([template]);
   await allGone(engine);
-  assertFailed(await busy, "runtime_unavailable", /killed/);
+  await assertGoesOn(codecell, running);
   assert.equal(await codecell.value("return 1;"), 1);
   assert.equal(templates(codecell.pid).length, 1);
 });

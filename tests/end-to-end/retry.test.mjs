@@ -3,11 +3,10 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import test from "node:test";
 import { assertFailed } from "./support/codecell.mjs";
-import { assertValue, installation } from "./support/installation.mjs";
+import { assertValue, installation, statuses } from "./support/installation.mjs";
 import { eventually } from "./support/processes.mjs";
 
 const range = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => from + index);
-const statuses = (result) => result.calls.map(({ status }) => status);
 const ONE = 'const one = await act({ key: "one" });';
 
 async function setUp(t, codeMode) {
@@ -19,7 +18,7 @@ test("a cell that fails at call 40 of 64 goes on from there", async (t) => {
   const { site, codecell } = await setUp(t);
   const cell = (bad) => `let sum = 0; for (let key = 1; key <= 64; key++) sum += (await act({ key, fails: key === ${bad} })).key; return sum;`;
   const failed = await codecell.exec(cell(40));
-  assert.deepEqual(failed.calls, range(1, 40).map((n) => ({ n, tool: "act", status: n === 40 ? "failed" : "done" })));
+  assert.deepEqual(failed.calls, range(1, 40).map((n) => ({ n, tool: "act", summary: `act key: ${n}, fails: ${n === 40}`, status: n === 40 ? "failed" : "done" })));
   assert.equal(failed.omittedCalls, undefined);
   assert.match(failed.retryHint, /retryOf/);
   const mended = await codecell.retry(failed, cell(0));
@@ -67,7 +66,7 @@ test("an unanswered call is sent again only if its tool is safe to repeat, or it
   site.open("g");
   const cell = `return Promise.all(${calls}.map((call) => call.then(({ times }) => times, ({ code }) => code)));`;
   assertValue(await codecell.retry(failed, cell), ["effect_unknown", 2, 2]);
-  assertValue(await codecell.retry(failed, cell, [1]), [2, 3, 3]);
+  assertValue(await codecell.retry(failed, cell, [1]), [2, 2, 2]);
 });
 
 test("a chain of retries knows all that the earlier runs did, even through a syntax error", async (t) => {

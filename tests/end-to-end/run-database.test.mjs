@@ -3,11 +3,15 @@ import assert from "node:assert/strict";
 import { chmodSync, mkdirSync, readFileSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
+import { SAMPLE_ORIGIN, sampleId } from "../formats/sample.mjs";
 import { BINARY, assertFailed, file, inRepository } from "./support/codecell.mjs";
 import { assertValue, installation } from "./support/installation.mjs";
+import { BROWSER, openShop } from "./support/shop.mjs";
 
-const SAMPLE = readFileSync(inRepository("tests/formats/runs-1.sqlite"));
-const [WAITING, FAILED] = [1, 2].map((n) => `00000000-0000-4000-8000-00000000000${n}`);
+const FORMAT = 2;
+const sample = (name) => readFileSync(inRepository(`tests/formats/runs-${name}.sqlite`));
+const SAMPLE = sample(1);
+const [WAITING, FAILED] = [1, 2].map(sampleId);
 const USER_VERSION_OFFSET = 60;
 const CELL = 'await yield_control(); return (await act({ key: "a" })).times;';
 
@@ -26,22 +30,58 @@ function edited(from, to) {
 
 const everything = (folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name));
 
-test("a database of format 1 is resumed and retried", async (t) => {
-  const site = installation(t);
-  plant(site, SAMPLE);
+for (let format = 1; format <= FORMAT; format++) {
+  test(`a database of format ${format} is resumed and retried`, async (t) => {
+    const site = installation(t);
+    assert.equal(sample(format).readUInt32BE(USER_VERSION_OFFSET), format);
+    plant(site, sample(format));
+    const codecell = await site.launch();
+    const resumed = await codecell.wait(WAITING);
+    assertValue(resumed, { first: 1, refused: "tool_error", inFlight: "effect_unknown", kept: 7, saved: [1, 2], last: 1 });
+    assert.deepEqual(resumed.output, [{ type: "text", text: "after" }]);
+    const retried = await codecell.retry({ retryId: FAILED }, 'await act({ key: "one" }); await act({ key: "two" });');
+    assert.deepEqual([retried.reusedCalls, site.effects()], [2, ["last"]]);
+  });
+}
+
+const [HELD_CLICK, HELD_CALL, WILL_CLICK, CLICKED] = [1, 2, 3, 4].map(sampleId);
+
+/** A new browser shows a page of the same shape as the sample's, so that the old ids would fit it. */
+async function withBrowserSample(t, policy) {
+  const [site, shop] = [installation(t, {}, {}, { browser: BROWSER, policy }), await openShop(t)];
+  plant(site, sample("1-browser"));
   const codecell = await site.launch();
-  const resumed = await codecell.wait(WAITING);
-  assertValue(resumed, { first: 1, refused: "tool_error", inFlight: "effect_unknown", kept: 7, saved: [1, 2], last: 1 });
-  assert.deepEqual(resumed.output, [{ type: "text", text: "after" }]);
-  const retried = await codecell.retry({ retryId: FAILED }, 'await act({ key: "one" }); await act({ key: "two" });');
-  assert.deepEqual([retried.reusedCalls, site.effects()], [2, ["last"]]);
+  await codecell.value(shop.cell('await go("/new"); await refOf("Pay");'));
+  return { site, shop, codecell };
+}
+
+test("of the calls that format 1 held, a server's is sent once, and a click reaches no new page", async (t) => {
+  const { site, shop, codecell } = await withBrowserSample(t, { approve: ["act", "browser:act:click"] });
+  for (const runId of [HELD_CALL, HELD_CLICK]) assert.equal(site.command("runs", "approve", runId).status, 0);
+  assertValue(await codecell.wait(HELD_CALL), 1);
+  assertValue(await codecell.wait(HELD_CLICK), "tool_error");
+  assert.deepEqual([site.effects(), shop.posts], [["held"], []]);
+});
+
+test("the browser calls of format 1 are reused, and their refs reach no new page", async (t) => {
+  const { shop, codecell } = await withBrowserSample(t, {});
+  assertValue(await codecell.wait(WILL_CLICK), "tool_error");
+  const retried = await codecell.retry({ retryId: CLICKED }, `
+    const { url } = await browser({ action: "navigate", url: "${SAMPLE_ORIGIN}/old" });
+    const { text } = await browser({ action: "snapshot" });
+    const click = (name) => browser({ action: "act", kind: "click", targetId: "t1", ref: text.match(name + '" .ref=(e[0-9]+)')[1] });
+    await click("Add");
+    return [url, await click("Pay").then(() => "sent", () => "refused")];`);
+  assertValue(retried, [`${SAMPLE_ORIGIN}/old`, "refused"]);
+  assert.deepEqual([retried.reusedCalls, shop.posts], [3, []]);
 });
 
 test("a rebuilt cell that departs from its journal fails, and sends nothing", async (t) => {
   const site = installation(t);
   plant(site, edited("key: 'first'", "key: 'other'"));
-  assertFailed(await (await site.launch()).wait(WAITING), "internal_error", /sent nothing.*first.*other.*cell\.js:\d+/s);
-  assert.deepEqual(site.effects(), []);
+  const result = await (await site.launch()).wait(WAITING);
+  assertFailed(result, "internal_error", /sent nothing.*first.*other.*cell\.js:\d+/s);
+  assert.deepEqual([result.reason, site.effects()], ["rebuild_diverged", []]);
 });
 
 test("a damaged journal is reported, and harms no other run", async (t) => {
@@ -54,7 +94,7 @@ test("a damaged journal is reported, and harms no other run", async (t) => {
 });
 
 const newer = Buffer.from(SAMPLE);
-newer.writeUInt32BE(2, USER_VERSION_OFFSET);
+newer.writeUInt32BE(FORMAT + 1, USER_VERSION_OFFSET);
 for (const [what, bytes, cause] of [
   ["garbage", Buffer.alloc(8192, "garbage"), /not a database/],
   ["cut short", SAMPLE.subarray(0, 6000), /malformed/],

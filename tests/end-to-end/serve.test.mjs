@@ -6,11 +6,10 @@ import { test } from "node:test";
 import { promisify } from "node:util";
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { GATES, assertFailed, configFile, inRepository, run, scratch, server, start } from "./support/codecell.mjs";
-import { bearer, serve } from "./support/serve.mjs";
+import { JSON_RPC, bearer, post, serve } from "./support/serve.mjs";
 
 const TOKENS = { ada: "${ADA_TOKEN}", bob: "secret-of-bob" };
 const ENV = { env: { ADA_TOKEN: "secret-of-ada" } };
-const JSON_RPC = { "content-type": "application/json", accept: "application/json, text/event-stream" };
 const PING = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "ping" });
 const YIELD = "await yield_control(); return 7;";
 const hold = (client, key) => client.call("exec", { code: `return (await hold({ key: "${key}" })).key;`, awaitResults: true });
@@ -20,20 +19,6 @@ async function status(url, headers, body) {
   const sent = request(url, { method: body ? "POST" : "GET", headers: { ...JSON_RPC, ...headers }, agent: false });
   const [response] = await once(sent.on("error", () => {}).end(body), "response");
   return response.resume().statusCode;
-}
-
-/** A request in the revision of the protocol that has no sessions. */
-function post(url, token, method, params, signal) {
-  const version = "2026-07-28";
-  const _meta = {
-    "io.modelcontextprotocol/protocolVersion": version,
-    "io.modelcontextprotocol/clientCapabilities": {},
-    "io.modelcontextprotocol/clientInfo": { name: "codecell-tests", version: "1" },
-  };
-  const headers = { ...JSON_RPC, ...bearer(token), "mcp-protocol-version": version, "mcp-method": method };
-  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } });
-  if (params.name) headers["mcp-name"] = params.name;
-  return fetch(url, { method: "POST", headers, body, signal });
 }
 
 async function sessionless(url, token, name, input, signal) {

@@ -1,10 +1,8 @@
 // Makes a sample run database in this build's format: `node tests/formats/make-runs.mjs NEW_FILE`. It needs `sqlite3`.
 // A committed sample is never made again, because it stands for what users have on disk. A new format adds one.
-import { execFileSync } from "node:child_process";
-import { resolve } from "node:path";
 import { installation } from "../end-to-end/support/installation.mjs";
+import { saveSample } from "./sample.mjs";
 
-const target = resolve(process.argv[2]);
 const site = installation({ after() {} });
 const codecell = await site.launch();
 const runId = await codecell.suspend(`text('before');
@@ -21,10 +19,4 @@ return { first, refused, inFlight: await inFlight, kept: await load('kept'), sav
 const failed = await codecell.exec("await act({ key: 'one' }); throw 1;");
 const { retryId } = await codecell.retry(failed, "await act({ key: 'one' }); await act({ key: 'two' }); throw 2;");
 await codecell.kill();
-
-const rename = (id, index) => {
-  const fixed = `00000000-0000-4000-8000-00000000000${index + 1}`;
-  return `UPDATE runs SET id = '${fixed}' WHERE id = '${id}'; UPDATE entries SET run = '${fixed}' WHERE run = '${id}';`;
-};
-const farExpiry = `UPDATE runs SET expires_at = ${Date.UTC(2200, 0)};`;
-execFileSync("sqlite3", [site.database, ...[runId, retryId].map(rename), farExpiry, `VACUUM INTO '${target.replaceAll("'", "''")}';`]);
+saveSample(site.database, [runId, retryId]);

@@ -20,6 +20,8 @@ export const descendants = (pid) => children(pid).flatMap((child) => [child, ...
 const isEngine = (pid) => proc(pid, "cmdline").includes("__codecell-engine");
 export const templates = (host) => children(host).filter((pid) => proc(pid, "cmdline").includes("__codecell-engine\0template"));
 export const engineProcesses = (host) => descendants(host).filter(isEngine);
+export const workers = (host) => engineProcesses(host).filter((pid) => !templates(host).includes(pid));
+export const ledgerServers = (host) => descendants(host).filter((pid) => proc(pid, "cmdline").split("\0")[1]?.endsWith("ledger-tools.mjs"));
 
 /** A cell that starts with this can be told from the workers that are kept ready. */
 export const BALLAST = "globalThis.ballast = new Uint8Array(40 << 20).fill(1);";

@@ -7,7 +7,22 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { BINARY, configFile } from "./codecell.mjs";
 
+export const JSON_RPC = { "content-type": "application/json", accept: "application/json, text/event-stream" };
 export const bearer = (token) => (token ? { authorization: `Bearer ${token}` } : {});
+
+/** A request in the revision of the protocol that has no sessions. */
+export function post(url, token, method, params, signal) {
+  const version = "2026-07-28";
+  const _meta = {
+    "io.modelcontextprotocol/protocolVersion": version,
+    "io.modelcontextprotocol/clientCapabilities": {},
+    "io.modelcontextprotocol/clientInfo": { name: "codecell-tests", version: "1" },
+  };
+  const headers = { ...JSON_RPC, ...bearer(token), "mcp-protocol-version": version, "mcp-method": method };
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } });
+  if (params.name) headers["mcp-name"] = params.name;
+  return fetch(url, { method: "POST", headers, body, signal });
+}
 
 /** The server and its clients end with the test `t`. */
 export async function serve(t, config = {}, { env, binary = BINARY } = {}) {
