@@ -1,49 +1,157 @@
-//! The built-in browser, as a catalog tool.
+//! The built-in browser, as a catalog tool. The browser's crate has types of its own, which are converted here.
 
 use std::sync::Arc;
 
-use codecell_browser::Browser;
+use codecell_browser::{self as browser, Browser};
 use futures::future::BoxFuture;
-use serde_json::{Map, Value};
 
 use crate::{
     browser_owner::SharedBrowser,
     catalog::{Manual, Source, ToolDefinition},
-    tool::{CallError, Outcome, Tool, to_json},
+    tool::{
+        CallContext, CallError, ClientState, Effect, Expected, Input, Intent, IssuedIds, Kind, Observation, Reply,
+        Target, Tool, ToolId, Visit, to_json,
+    },
 };
 
-tokio::task_local! {
-    /// The caller's own browser, if it is one client among many.
-    pub(crate) static OWN_BROWSER: Arc<Browser>;
+const NAME: &str = "browser";
+
+pub(crate) fn id() -> ToolId {
+    ToolId { server: None, tool: NAME.into(), is_operation: false }
 }
 
-pub(crate) fn source(browser: Arc<SharedBrowser>) -> Source {
+pub(crate) fn source(shared: Arc<SharedBrowser>) -> Source {
     let definition = ToolDefinition {
-        name: "browser".into(),
+        name: NAME.into(),
         label: Some("Browser".into()),
-        description: codecell_browser::DESCRIPTION.into(),
-        input_schema: codecell_browser::input_schema(),
+        description: browser::DESCRIPTION.into(),
+        input_schema: browser::input_schema(),
         output_schema: None,
         is_repeatable: false,
+        is_read_only: false,
     };
     let manual = Manual {
-        input_hint: codecell_browser::INPUT_HINT,
-        output_hint: codecell_browser::OUTPUT_HINT,
+        input_hint: browser::INPUT_HINT,
+        output_hint: browser::OUTPUT_HINT,
         type_name: "BrowserTool",
         declarations: codecell_js::cell::BROWSER_DECLARATIONS,
-        guide: codecell_browser::guide(),
+        guide: browser::guide(),
     };
-    Source::built_in(definition, browser, Some(manual))
+    Source::built_in(definition, shared, Some(manual))
+}
+
+/// The file of a picture that the browser took for this client. Any other path is refused.
+pub(crate) fn read_picture(
+    shared: &SharedBrowser,
+    client: Option<&ClientState>,
+    path: &str,
+) -> Result<Vec<u8>, String> {
+    match own_browser(client)? {
+        Some(own) => own.read_picture(path).map_err(|error| error.to_string()),
+        None => shared.read_picture(path),
+    }
+}
+
+/// The browser of one client among many. Such a client never falls back to the shared one.
+fn own_browser(client: Option<&ClientState>) -> Result<Option<&Browser>, String> {
+    let foreign = || "The browser was given another tool's state. This is a bug in codecell; please report it.".into();
+    client.map(|state| state.downcast_ref().ok_or_else(foreign)).transpose()
 }
 
 impl Tool for SharedBrowser {
-    fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
+    fn call(&self, context: CallContext, input: Input) -> BoxFuture<'_, Reply> {
         Box::pin(async move {
-            let answer = match OWN_BROWSER.try_get() {
-                Ok(own) => Box::pin(own.call(input)).await.map_err(|error| error.to_string()),
-                Err(_) => SharedBrowser::call(self, input).await,
+            let caller = caller(&context);
+            let reply = match own_browser(context.client.as_ref()) {
+                Ok(Some(own)) => Box::pin(own.call_as(caller, input)).await,
+                Ok(None) => self.call_as(caller, input).await,
+                Err(message) => return Reply::not_sent(CallError::tool(message)),
             };
-            answer.map(|details| to_json(&details)).map_err(CallError::tool)
+            Reply {
+                outcome: reply.outcome.map(|details| to_json(&details)).map_err(CallError::tool),
+                effect: effect(reply.effect),
+                observation: Some(Box::new(observation(reply.observation))),
+            }
         })
     }
+
+    fn subjects(&self, input: &Input) -> Vec<String> {
+        browser::subjects(input)
+    }
+
+    fn possible_subjects(&self) -> Vec<String> {
+        browser::possible_subjects()
+    }
+
+    fn summary(&self, input: &Input) -> Option<String> {
+        browser::summary(input)
+    }
+
+    fn intent(&self, input: &Input) -> Option<Intent> {
+        let intent = self.intent_of(input)?;
+        let kind = match intent.kind {
+            browser::Kind::Read => Kind::Read,
+            browser::Kind::Event => Kind::Event,
+            browser::Kind::Navigation => Kind::Navigation,
+            browser::Kind::Act => Kind::Act,
+        };
+        let target = match intent.target {
+            browser::Target::Handle(handle) => Target::Handle(handle),
+            browser::Target::New => Target::New,
+            browser::Target::All => Target::All,
+        };
+        Some(Intent { kind, target })
+    }
+
+    fn locate(&self, context: CallContext, input: Input) -> BoxFuture<'_, Result<Observation, CallError>> {
+        Box::pin(async move {
+            let caller = caller(&context);
+            let located = match own_browser(context.client.as_ref()).map_err(CallError::tool)? {
+                Some(own) => own.locate(caller, input).await.map_err(|error| error.to_string()),
+                None => self.locate_as(caller, input).await,
+            };
+            located.map(observation).map_err(CallError::tool)
+        })
+    }
+
+    fn isolated_state(&self) -> Option<ClientState> {
+        Some(Arc::new(self.apart()))
+    }
+}
+
+fn caller(context: &CallContext) -> browser::Caller {
+    let ids = |IssuedIds { source, instance, counts }| browser::IssuedIds { source, instance, counts };
+    browser::Caller {
+        run: (!context.run.is_nil()).then(|| context.run.to_string()),
+        issued_ids: context.issued_ids.iter().cloned().map(ids).collect(),
+        expected: context.expected.clone().map(|expected| match expected {
+            Expected::Instance { scope } => browser::Expected::Instance { scope },
+            Expected::Scope { scope } => browser::Expected::Scope { scope },
+            Expected::Unchanged { scope, location, revision } => {
+                browser::Expected::Unchanged { scope, location, revision }
+            }
+        }),
+    }
+}
+
+fn effect(effect: browser::Effect) -> Effect {
+    match effect {
+        browser::Effect::NotSent => Effect::NotSent,
+        browser::Effect::Refused => Effect::Refused,
+        browser::Effect::Done => Effect::Done,
+        browser::Effect::Unknown => Effect::Unknown,
+    }
+}
+
+fn observation(seen: browser::Observation) -> Observation {
+    let ids = |browser::IssuedIds { source, instance, counts }| IssuedIds { source, instance, counts };
+    let visit = |browser::Visit { scope, handles, location, signature, revision, is_own_revision }| Visit {
+        scope,
+        handles,
+        location,
+        signature,
+        revision,
+        is_own_revision,
+    };
+    Observation { summary: seen.summary, issued_ids: seen.issued_ids.map(ids), visit: seen.visit.map(visit) }
 }

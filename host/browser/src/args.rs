@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 
 use crate::error::{Code, Error, Result};
 
+/// The fields that hold a ref.
+pub(crate) const REF_KEYS: [&str; 4] = ["ref", "startRef", "endRef", "inputRef"];
+
 #[derive(Clone, Copy)]
 pub(crate) struct Args<'a> {
     fields: &'a Map<String, Value>,
@@ -59,6 +62,11 @@ impl<'a> Args<'a> {
         Ok(self.text(key)?.map(str::trim).filter(|text| !text.is_empty()))
     }
 
+    /// `string`, for a reader that leaves it to the action to refuse a bad field.
+    pub fn word(&self, key: &str) -> Option<&'a str> {
+        self.string(key).ok().flatten()
+    }
+
     pub fn strings(&self, key: &str) -> Result<Vec<&'a str>> {
         let read = |value: &'a Value| value.as_array()?.iter().map(Value::as_str).collect();
         Ok(self.typed(key, "an array of strings", read)?.unwrap_or_default())
@@ -75,6 +83,11 @@ impl<'a> Args<'a> {
 
     pub fn keys(&self) -> impl Iterator<Item = &'a str> {
         self.fields.keys().map(String::as_str)
+    }
+
+    /// `keys`, and then those of the call around a `request`.
+    pub fn all_keys(&self) -> impl Iterator<Item = &'a str> {
+        self.keys().chain(self.outer.into_iter().flat_map(|outer| outer.keys().map(String::as_str)))
     }
 
     pub fn boolean(&self, key: &str) -> Result<Option<bool>> {

@@ -72,7 +72,8 @@ pub(crate) async fn doctor(profile: &Profile, settings: &Settings) -> Value {
 }
 
 fn configuration(profile: &Profile, settings: &Settings) -> Finding {
-    match profile.check_settings() {
+    let would_launch = profile.attachment.is_none() && profile.ready_tabs().is_none();
+    match profile.check_settings().and_then(|()| if would_launch { profile.plan.check_cookies() } else { Ok(()) }) {
         _ if !settings.enabled => Status::Fail.with_fix("The browser tool is off.", "Set `browser.enabled` to true."),
         Err(fix) => Status::Fail.with_fix("This profile cannot be used as it is configured.", fix),
         Ok(()) => Status::Pass.because("The browser tool is on."),

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
+pub(crate) const MAY_HAVE_TAKEN_EFFECT: &str = "may have taken effect";
+
 /// A failed call. Its text holds the code where one applies, the cause and the next step.
 #[derive(Debug, Clone)]
 pub struct Error {
@@ -20,6 +22,8 @@ enum Kind {
     TabClosed,
     /// A navigation became a download.
     Download,
+    /// A page could not be loaded, and Chromium said why.
+    NotLoaded,
     Other,
 }
 
@@ -84,6 +88,25 @@ impl Error {
 
     pub(crate) fn is_download(&self) -> bool {
         self.kind == Kind::Download
+    }
+
+    pub(crate) fn not_loaded(message: String) -> Self {
+        Self { kind: Kind::NotLoaded, message }
+    }
+
+    /// Whether a navigation that ends with this is known to have shown no page.
+    pub(crate) fn is_failed_load(&self) -> bool {
+        use Code::{NavigationBlocked, NavigationCheckFailed};
+        matches!(self.kind, Kind::NotLoaded | Kind::Download | Kind::Coded(NavigationBlocked | NavigationCheckFailed))
+    }
+
+    /// Warns that the call failed after something had gone out.
+    pub(crate) fn after_sending(mut self) -> Self {
+        if !self.message.contains(MAY_HAVE_TAKEN_EFFECT) {
+            let gap = if self.message.ends_with(['.', '!', '?']) { " " } else { "\n" };
+            self.message += &format!("{gap}The input {MAY_HAVE_TAKEN_EFFECT}, so check before you repeat it.");
+        }
+        self
     }
 
     pub(crate) fn tab_crashed() -> Self {

@@ -3,7 +3,11 @@
 mod act;
 mod args;
 mod attach;
+mod call;
 mod closed_roots;
+mod contract;
+mod cookie_store;
+mod delivery;
 mod devtools;
 mod doctor;
 mod element;
@@ -23,56 +27,31 @@ mod profile;
 mod schema;
 mod settings;
 mod snapshot;
+mod subjects;
 mod tabs;
 mod text;
 mod untrusted;
 
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value, json};
 
 use act::Act;
-pub use act::KINDS as ACT_KINDS;
 use args::Args;
+use call::Call;
+pub use call::Stops;
+pub use contract::{Caller, Effect, Expected, Intent, IssuedIds, Kind, Observation, Reply, Target, Visit};
 pub use devtools::repair_surrogates;
 pub use error::Error;
 use error::{Code, Result};
 pub use import::DEFAULT_IMPORT;
 use policy::Policy;
-use profile::{Profile, Profiles, START_TIMEOUT};
-pub use schema::{DESCRIPTION, INPUT_HINT, OUTPUT_HINT, guide, input_schema};
+use profile::{Profiles, START_TIMEOUT};
+pub use schema::{ACTIONS, DESCRIPTION, INPUT_HINT, OUTPUT_HINT, guide, input_schema};
 pub use settings::Settings;
-use tabs::{Details, Tab, Tabs};
-
-pub const ACTIONS: &[&str] = &[
-    "status",
-    "start",
-    "stop",
-    "doctor",
-    "profiles",
-    "importprofile",
-    "tabs",
-    "open",
-    "focus",
-    "close",
-    "navigate",
-    "text",
-    "snapshot",
-    "act",
-    "dialog",
-    "screenshot",
-    "pdf",
-    "upload",
-    "download",
-    "waitfordownload",
-    "console",
-    "requests",
-    "errors",
-    "emulate",
-    "judge",
-];
+pub use subjects::{possible_subjects, subjects};
+use tabs::Details;
 
 /// The tool. A browser is launched on first use, and ends with `shutdown` or when this is dropped.
 pub struct Browser {
@@ -85,6 +64,12 @@ pub struct Browser {
     /// The browsers in which the tools made by `apart` have their contexts.
     shared: OnceLock<Profiles>,
     is_apart: bool,
+    stops: Stops,
+}
+
+/// A call in a few words, such as `click #pay`. It holds no typed text.
+pub fn summary(input: &Map<String, Value>) -> Option<String> {
+    call::summary(Args::new(input), None)
 }
 
 impl Browser {
@@ -99,6 +84,7 @@ impl Browser {
             state_dir,
             shared: OnceLock::new(),
             is_apart: false,
+            stops: Stops::default(),
         }
     }
 
@@ -122,12 +108,56 @@ impl Browser {
             state_dir,
             shared: OnceLock::new(),
             is_apart: true,
+            stops: Stops::default(),
         }
     }
 
-    /// Runs one action. Calls may overlap, and dropping the future cancels the call.
+    /// Runs one action for a caller with no past. Calls may overlap, and dropping the future cancels the call.
     pub async fn call(&self, input: Map<String, Value>) -> Result<Value, Error> {
-        let args = Args::new(&input);
+        let caller = Caller::default();
+        let call = self.accept(&caller, &input)?;
+        call.run(Box::pin(self.perform(&call))).await.0
+    }
+
+    /// `call`, which holds to what the caller expects, and also says what effect it had and where.
+    pub async fn call_as(&self, mut caller: Caller, input: Map<String, Value>) -> Reply {
+        self.stops.apply(&mut caller);
+        let call = match self.accept(&caller, &input) {
+            Ok(call) => call,
+            Err(error) => return Reply::new(Err(error.to_string()), Effect::NotSent),
+        };
+        let (outcome, effect) = call.run(Box::pin(self.perform(&call))).await;
+        let observation = call.observation();
+        if call.action == "stop" {
+            self.stops.note(&caller, &observation);
+        }
+        Reply { outcome: outcome.map_err(|error| error.to_string()), effect, observation }
+    }
+
+    /// Where a call would run now. Nothing is sent to that tab, but the browser and a blank tab are opened if the call
+    /// would open them. There is no visit if the tab that the caller expects is gone.
+    pub async fn locate(&self, mut caller: Caller, input: Map<String, Value>) -> Result<Observation, Error> {
+        self.stops.apply(&mut caller);
+        let call = self.accept(&caller, &input)?;
+        if let Some(Intent { target: Target::Handle(_), .. }) = self.intent(&input) {
+            Box::pin(call.locate()).await?;
+        }
+        Ok(call.observation())
+    }
+
+    /// What a call would do. It is absent for `start`, `stop`, `importprofile` and input that would be refused.
+    pub fn intent(&self, input: &Map<String, Value>) -> Option<Intent> {
+        let args = Args::new(input);
+        call::intent(args, self.profiles.canonical_name(args.string("profile").ok()?), &self.settings)
+    }
+
+    /// For a caller that has another process run some of its calls.
+    pub fn stops(&self) -> &Stops {
+        &self.stops
+    }
+
+    fn accept<'a>(&'a self, caller: &'a Caller, input: &'a Map<String, Value>) -> Result<Call<'a>> {
+        let args = Args::new(input);
         let action = args.string("action")?.unwrap_or_default();
         let profile = self.profiles.get(args.string("profile")?)?;
         if !self.settings.enabled && !matches!(action, "status" | "doctor") {
@@ -139,6 +169,11 @@ impl Browser {
         if profile.is_lightpanda() {
             lightpanda::check(action, args, profile)?;
         }
+        Ok(Call::new(profile, caller, input))
+    }
+
+    async fn perform(&self, call: &Call<'_>) -> Result<Value> {
+        let Call { profile, args, action, .. } = *call;
         // The large futures are boxed: each wrapper around one would otherwise copy it on the stack.
         match action {
             "profiles" if self.is_apart => {
@@ -155,7 +190,7 @@ impl Browser {
             "status" => Ok(Box::pin(profile.status(self.settings.enabled)).await),
             "doctor" => Ok(Box::pin(doctor::doctor(profile, &self.settings)).await),
             "judge" => {
-                let tab = use_tab(profile, args).await?;
+                let tab = call.use_tab().await?;
                 tab.answer(judge::judge(&tab, self.settings.decision.as_ref())).await
             }
             "start" => {
@@ -169,7 +204,7 @@ impl Browser {
             "tabs" => {
                 let running = profile.tabs_if_running().await?;
                 let tabs = match &running {
-                    Some(tabs) => tabs.describe().await?,
+                    Some(tabs) => call.describe(tabs).await?,
                     None => Vec::new(),
                 };
                 Ok(json!({ "ok": true, "running": running.is_some(), "tabCount": tabs.len(), "tabs": tabs }))
@@ -177,32 +212,32 @@ impl Browser {
             "open" => {
                 let label = navigate::label(args)?;
                 let url = navigate::destination(args, &self.policy).await?;
-                navigate::open(&*profile.start(START_TIMEOUT).await?, &url, label).await
+                navigate::open(call.tabs().await?, call.new_tab().await?, &url, label).await
             }
             "focus" => {
-                let handle = args.string("targetId")?;
-                let handle = handle.ok_or_else(|| Error::new("`focus` needs a `targetId`. `tabs` lists them."))?;
-                let tabs = profile.start(START_TIMEOUT).await?;
-                let tab = tabs.resolve(handle)?;
-                tabs.focus(&tab).await?;
+                if args.string("targetId")?.is_none() {
+                    return Err(Error::new("`focus` needs a `targetId`. `tabs` lists them."));
+                }
+                let tab = call.open_tab().await?;
+                call.tabs().await?.focus(&tab).await?;
                 Ok(json!({ "ok": true, "targetId": tab.target_id() }))
             }
             "close" => {
-                let tabs = profile.start(START_TIMEOUT).await?;
-                let tab = chosen_tab(&tabs, args)?.ok_or_else(|| Error::new("There is no open tab to close."))?;
+                let (tabs, tab) = (call.tabs().await?, call.open_tab().await?);
+                delivery::mark()?;
                 tabs.close(&tab);
                 Ok(json!({ "ok": true, "targetId": tab.target_id() }))
             }
-            "navigate" => Box::pin(self.navigate(profile, args)).await,
+            "navigate" => Box::pin(self.navigate(call)).await,
             "text" => {
                 let text = text::Text::parse(args)?;
-                let tab = use_tab(profile, args).await?;
+                let tab = call.use_tab().await?;
                 tab.answer(text.run(&tab)).await
             }
             "snapshot" => {
                 let options = snapshot::Options::parse(args, &self.settings)?;
                 let limit = args.timeout(20_000, 500..=120_000)?;
-                let tab = use_tab(profile, args).await?;
+                let tab = call.use_tab().await?;
                 tab.answer_or_report_dialog(async {
                     let mut details = match args.flag("labels")? {
                         true => Box::pin(images::labelled_snapshot(&tab, &self.images, &options, limit)).await?,
@@ -213,32 +248,32 @@ impl Browser {
                 })
                 .await
             }
-            "dialog" => tabs::Answer::parse(args)?.run(&*use_tab(profile, args).await?).await,
+            "dialog" => tabs::Answer::parse(args)?.run(&*call.use_tab().await?).await,
             "upload" => {
                 let upload = files::Upload::parse(args, &self.upload_dir, &self.settings)?;
-                Box::pin(upload.run(&*profile.start(START_TIMEOUT).await?, &use_tab(profile, args).await?)).await
+                Box::pin(upload.run(call.tabs().await?, &call.use_tab().await?)).await
             }
             "download" | "waitfordownload" => {
                 let fetch = files::Fetch::parse(action, args, &profile.download_dir, &self.settings)?;
-                Box::pin(fetch.run(&*profile.start(START_TIMEOUT).await?, &*use_tab(profile, args).await?)).await
+                Box::pin(fetch.run(call.tabs().await?, &*call.use_tab().await?)).await
             }
             "console" | "errors" | "requests" => {
                 let query = logs::Query::parse(action, args)?;
-                let tab = use_tab(profile, args).await?;
+                let tab = call.use_tab().await?;
                 tab.answer(async { Ok(query.run(&tab.logs)) }).await
             }
             "screenshot" => {
                 let screenshot = images::Screenshot::parse(args)?;
-                let tab = use_tab(profile, args).await?;
+                let tab = call.use_tab().await?;
                 tab.answer(screenshot.run(&tab, &self.images)).await
             }
             "pdf" => {
                 let limit = images::pdf::timeout(args)?;
-                let tab = use_tab(profile, args).await?;
+                let tab = call.use_tab().await?;
                 tab.answer(images::pdf::print(&tab, &self.images, limit)).await
             }
-            "emulate" => emulate::Emulation::parse(args)?.run(&*use_tab(profile, args).await?).await,
-            "act" => Box::pin(self.act(profile, args)).await,
+            "emulate" => emulate::Emulation::parse(args)?.run(&*call.use_tab().await?).await,
+            "act" => Box::pin(self.act(call)).await,
             _ => Err(Error::new(format!("Unknown action {action:?}. Set `action` to one of: {}.", ACTIONS.join(", ")))),
         }
     }
@@ -253,10 +288,10 @@ impl Browser {
         futures::future::join_all(self.shared.get().into_iter().chain([&self.profiles]).map(Profiles::stop_all)).await;
     }
 
-    async fn navigate(&self, profile: &Profile, args: Args<'_>) -> Result<Value> {
-        let limit = args.timeout(20_000, 1000..=120_000)?;
-        let url = navigate::destination(args, &self.policy).await?;
-        let tab = use_tab_at_any_address(profile, args).await?;
+    async fn navigate(&self, call: &Call<'_>) -> Result<Value> {
+        let limit = call.args.timeout(20_000, 1000..=120_000)?;
+        let url = navigate::destination(call.args, &self.policy).await?;
+        let tab = call.make_tab_current().await?;
         tab.answer_or_report_new_dialog(files::or_download(
             &tab,
             limit,
@@ -268,13 +303,13 @@ impl Browser {
         .await
     }
 
-    async fn act(&self, profile: &Profile, call: Args<'_>) -> Result<Value> {
-        let args = call.of_act()?;
+    async fn act(&self, call: &Call<'_>) -> Result<Value> {
+        let args = call.args.of_act()?;
         let act = Act::parse(args, &self.settings)?;
-        if let (Some(outer), Some(nested)) = (call.string("targetId")?, args.string("targetId")?)
+        if let (Some(outer), Some(nested)) = (call.args.string("targetId")?, args.string("targetId")?)
             && outer != nested
         {
-            let tabs = profile.start(START_TIMEOUT).await?;
+            let tabs = call.tabs().await?;
             let meant = tabs.resolve(outer)?;
             if !tabs.resolve(nested).is_ok_and(|tab| Arc::ptr_eq(&tab, &meant)) {
                 return Err(Code::TargetIdMismatch.error(format!(
@@ -282,35 +317,11 @@ impl Browser {
                 )));
             }
         }
-        let tab = use_tab(profile, args).await?;
-        let tabs = profile.start(START_TIMEOUT).await?;
-        act.check_stays_in(&tabs, &tab)?;
+        let tab = call.use_tab().await?;
+        let tabs = call.tabs().await?;
+        act.check_stays_in(tabs, &tab)?;
         Ok(act.with_progress(
-            files::with_downloads(&tab, tab.answer_or_report_dialog(Box::pin(act.run(&tabs, &tab)))).await?,
+            files::with_downloads(&tab, tab.answer_or_report_dialog(Box::pin(act.run(tabs, &tab)))).await?,
         ))
     }
-}
-
-fn chosen_tab(tabs: &Tabs, args: Args<'_>) -> Result<Option<Arc<Tab>>> {
-    args.string("targetId")?.map_or_else(|| Ok(tabs.current()), |handle| tabs.resolve(handle).map(Some))
-}
-
-/// The tab that a call reads or acts on.
-async fn use_tab(profile: &Profile, args: Args<'_>) -> Result<Arc<Tab>> {
-    let tab = use_tab_at_any_address(profile, args).await?;
-    tab.check_address().await?;
-    Ok(tab)
-}
-
-/// The tab that a call is about, attached and made current. The browser and a blank tab are opened if need be.
-async fn use_tab_at_any_address(profile: &Profile, args: Args<'_>) -> Result<Arc<Tab>> {
-    let tabs = profile.start(START_TIMEOUT).await?;
-    let tab = match chosen_tab(&tabs, args)? {
-        Some(tab) => tab,
-        None => tabs.open_blank().await?,
-    };
-    tabs.make_current(&tab);
-    tab.is_lightpanda.store(profile.is_lightpanda(), Ordering::Relaxed);
-    tab.attach().await?;
-    Ok(tab)
 }

@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
 use crate::args::Args;
+use crate::delivery;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::tabs::{Details, LoadState, Navigation, Tab, Tabs};
@@ -19,10 +20,18 @@ const OPEN_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a frame may hold up the `load` event of a page that is otherwise there.
 const FRAME_PATIENCE: Duration = Duration::from_secs(2);
 
+/// After these, the server may have had the request.
+const UNANSWERED: [&str; 4] =
+    ["net::ERR_EMPTY_RESPONSE", "net::ERR_CONNECTION_RESET", "net::ERR_CONNECTION_CLOSED", "net::ERR_TIMED_OUT"];
+
+pub(crate) fn address<'a>(args: Args<'a>) -> Result<&'a str> {
+    let url = args.string("url")?.or(args.string("targetUrl")?);
+    url.ok_or_else(|| Error::new("`url` is missing. Give the address to load."))
+}
+
 /// The call's `url`, if the policy allows it.
 pub(crate) async fn destination(args: Args<'_>, policy: &Policy) -> Result<Url> {
-    let url = args.string("url")?.or(args.string("targetUrl")?);
-    Ok(policy.check(url.ok_or_else(|| Error::new("`url` is missing. Give the address to load."))?).await?)
+    Ok(policy.check(address(args)?).await?)
 }
 
 pub(crate) fn label<'a>(args: Args<'a>) -> Result<Option<&'a str>> {
@@ -34,10 +43,10 @@ pub(crate) fn label<'a>(args: Args<'a>) -> Result<Option<&'a str>> {
     }
 }
 
-pub(crate) async fn open(tabs: &Tabs, url: &Url, label: Option<&str>) -> Result<Value> {
-    // The tab starts blank, so that it is watched from its first request on.
-    let mut opening = Opening { tabs, tab: Some(tabs.open_blank().await?) };
-    let tab = opening.tab.clone().expect("just set");
+/// `tab` is new and blank, so that it is watched from its first request on.
+pub(crate) async fn open(tabs: &Tabs, tab: Arc<Tab>, url: &Url, label: Option<&str>) -> Result<Value> {
+    let mut opening = Opening { tabs, tab: Some(tab.clone()) };
+    delivery::mark()?;
     if url.as_str() != "about:blank" {
         let load = async {
             if let Ok(committed) = timeout(OPEN_PATIENCE, commit(&tab, url)).await {
@@ -132,7 +141,12 @@ async fn commit(tab: &Tab, url: &Url) -> Result<()> {
             true => "Its certificate is not trusted. Check the address, or install the authority that signed it.",
             false => "Check the address, and that its server is up.",
         };
-        return Err(Error::new(format!("{url} could not be loaded: {cause}. {advice}")));
+        let message = format!("{url} could not be loaded: {cause}. {advice}");
+        return Err(if UNANSWERED.contains(&cause.as_str()) {
+            Error::new(message)
+        } else {
+            Error::not_loaded(message)
+        });
     }
     // A navigation within the document has no loader.
     tab.until(|frames| {

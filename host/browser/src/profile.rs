@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::browser::CloseParams;
@@ -55,6 +55,11 @@ impl Profiles {
         };
         let by_name = self.by_name.iter().map(context).collect();
         Self { default: self.default.clone(), by_name, imports: Imports::new(settings, state_dir) }
+    }
+
+    /// The name that `get` would find the profile under.
+    pub fn canonical_name<'a>(&'a self, name: Option<&'a str>) -> &'a str {
+        canonical(name.unwrap_or(&self.default))
     }
 
     pub fn get(&self, name: Option<&str>) -> Result<&Profile> {
@@ -163,6 +168,15 @@ impl Profile {
             running: Mutex::default(),
             transition: tokio::sync::Mutex::default(),
         }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Gives every later tab a higher number than `count`.
+    pub fn number_tabs_above(&self, count: u64) {
+        self.tab_count.fetch_max(count, Ordering::Relaxed);
     }
 
     fn running(&self) -> Option<Arc<Running>> {

@@ -2,6 +2,34 @@
 
 use serde_json::{Value, json};
 
+pub const ACTIONS: &[&str] = &[
+    "status",
+    "start",
+    "stop",
+    "doctor",
+    "profiles",
+    "importprofile",
+    "tabs",
+    "open",
+    "focus",
+    "close",
+    "navigate",
+    "text",
+    "snapshot",
+    "act",
+    "dialog",
+    "screenshot",
+    "pdf",
+    "upload",
+    "download",
+    "waitfordownload",
+    "console",
+    "requests",
+    "errors",
+    "emulate",
+    "judge",
+];
+
 pub const DESCRIPTION: &str = "Drives a real web browser: open pages, read them, click and type. Tabs, labels and refs \
 outlive the cell. Check `tabs` before `open`, give a new tab a `label`, and pass that as `targetId`. Read prose with \
 `text`, and find controls with `snapshot`, whose lines carry refs such as [ref=e12]. Then `act` on a ref: \
@@ -103,7 +131,7 @@ const FIELDS: &[(&str, &str, &str)] = &[
 
 /// The schema of a call. A null field counts as absent.
 pub fn input_schema() -> Value {
-    let mut properties = json!({ "action": { "type": "string", "enum": crate::ACTIONS } });
+    let mut properties = json!({ "action": { "type": "string", "enum": ACTIONS } });
     for &(name, kind, description) in FIELDS {
         properties[name] = match kind {
             OF_AN_ACT => json!({ "description": description }),

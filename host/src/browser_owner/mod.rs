@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codecell_browser::{Browser, DEFAULT_IMPORT, Settings};
+use codecell_browser::{Browser, Caller, DEFAULT_IMPORT, Effect, Intent, Observation, Reply, Settings};
 use serde_json::{Map, Value};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -24,6 +24,7 @@ use serve::Claim;
 
 pub(crate) type Input = Map<String, Value>;
 pub(crate) type Answer = Result<Value, String>;
+type Located = Result<Observation, String>;
 
 /// An owner that is starting or ending holds the lock but does not listen, and nothing announces the change.
 const RETRY_PAUSE: Duration = Duration::from_millis(25);
@@ -82,17 +83,53 @@ impl SharedBrowser {
         })
     }
 
-    /// Runs one action. Calls may overlap, and dropping the future cancels the call.
+    /// Runs one action for a caller with no past. Calls may overlap, and dropping the future cancels the call.
     pub async fn call(&self, input: Input) -> Answer {
-        match action_of(&input) {
-            _ if !self.settings.enabled => self.call_here(input).await,
-            "importprofile" if !self.settings.allow_system_profile_import => self.call_here(input).await,
-            "profiles" => self.profiles(input).await,
-            _ => match self.route(&input).await? {
-                Route::Here(_claim) => self.call_here(input).await,
-                Route::There(owner, profile) => self.call_owner(*owner, &profile, input).await,
-            },
+        self.call_as(Caller::default(), input).await.outcome
+    }
+
+    /// `call`, which holds to what the caller expects, and also says what effect it had and where.
+    pub async fn call_as(&self, mut caller: Caller, input: Input) -> Reply {
+        let route = match action_of(&input) {
+            _ if !self.settings.enabled => Ok(Route::Here(None)),
+            "importprofile" if !self.settings.allow_system_profile_import => Ok(Route::Here(None)),
+            "profiles" => {
+                let listed = self.profiles(input).await;
+                let effect = if listed.is_ok() { Effect::Done } else { Effect::NotSent };
+                return Reply::new(listed, effect);
+            }
+            _ => self.route(&input).await,
+        };
+        match route {
+            Ok(Route::Here(_claim)) => Box::pin(self.browser.call_as(caller, input)).await,
+            Ok(Route::There(owner, profile)) => {
+                // A background owner ends with its browser, so only this process can remember who stopped it.
+                self.browser.stops().apply(&mut caller);
+                let is_stop = action_of(&input) == "stop";
+                let reply = self.call_owner(*owner, &profile, &caller, input).await;
+                if is_stop {
+                    self.browser.stops().note(&caller, &reply.observation);
+                }
+                reply
+            }
+            Err(message) => Reply::new(Err(message), Effect::NotSent),
         }
+    }
+
+    /// Where a call would run now.
+    pub async fn locate_as(&self, mut caller: Caller, input: Input) -> Located {
+        let route = if self.settings.enabled { self.route(&input).await? } else { Route::Here(None) };
+        match route {
+            Route::Here(_claim) => self.locate_here(caller, input).await,
+            Route::There(owner, profile) => {
+                self.browser.stops().apply(&mut caller);
+                self.locate_at_owner(*owner, &profile, &caller, input).await
+            }
+        }
+    }
+
+    pub fn intent_of(&self, input: &Input) -> Option<Intent> {
+        self.browser.intent(input)
     }
 
     /// A tool with its own tabs and cookies, which no other process reaches.
@@ -170,7 +207,7 @@ impl SharedBrowser {
             let mut input = input.clone();
             input.insert("profile".into(), entry["name"].clone());
             if let Ok(Route::There(owner, name)) = self.route(&input).await
-                && let Ok(theirs) = self.call_owner(*owner, &name, input).await
+                && let Ok(theirs) = self.call_owner(*owner, &name, &Caller::default(), input).await.outcome
                 && let Some(theirs) =
                     theirs["profiles"].as_array().and_then(|all| all.iter().find(|p| p["name"] == name))
             {
@@ -196,6 +233,10 @@ impl SharedBrowser {
         Box::pin(self.browser.call(input)).await.map_err(|error| error.to_string())
     }
 
+    async fn locate_here(&self, caller: Caller, input: Input) -> Located {
+        self.browser.locate(caller, input).await.map_err(|error| error.to_string())
+    }
+
     fn claims(&self) -> MutexGuard<'_, HashMap<String, Arc<Claim>>> {
         self.claims.lock().expect("no panic under this lock")
     }
@@ -207,7 +248,7 @@ impl SharedBrowser {
 }
 
 fn action_of(input: &Input) -> &str {
-    input.get("action").and_then(Value::as_str).unwrap_or_default()
+    input.get("action").and_then(Value::as_str).unwrap_or_default().trim()
 }
 
 /// Whether the action never launches a browser.

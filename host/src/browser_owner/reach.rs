@@ -8,13 +8,14 @@ use std::{
     time::Duration,
 };
 
-use serde_json::json;
+use codecell_browser::{Caller, Effect, Kind, Reply, Target};
+use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
 use super::{
-    Answer, Input, SharedBrowser, action_of,
+    Answer, Input, Located, SharedBrowser, action_of,
     address::Address,
-    wire::{Connection, Greeting, MAX_MESSAGE_BYTES, Rules},
+    wire::{Connection, Greeting, MAX_MESSAGE_BYTES, Rules, Verb},
 };
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,34 +41,65 @@ impl Owner {
 }
 
 impl SharedBrowser {
-    pub(super) async fn call_owner(&self, owner: Owner, profile: &str, input: Input) -> Answer {
-        let Owner { greeting: Greeting { pid, background, rules }, mut connection } = owner;
-        let action = action_of(&input);
-        let conflict = Rules::new(&self.settings, profile).conflict_with(&rules).map(|key| {
-            format!(
-                "The browser of profile {profile:?} belongs to process {pid}, which has another `browser.{key}`. \
-                 Use the same configuration file, or `stop` that browser first, or set another `stateDir`."
-            )
-        });
+    pub(super) async fn call_owner(&self, owner: Owner, profile: &str, caller: &Caller, input: Input) -> Reply {
+        let Owner { greeting, mut connection } = owner;
+        let (action, intent) = (action_of(&input), self.intent_of(&input));
+        let conflict = self.conflict(&greeting, profile);
         if let Some(conflict) = &conflict
             && !matches!(action, "status" | "doctor" | "profiles" | "stop")
         {
-            return Err(conflict.clone());
+            return Reply::new(Err(conflict.clone()), Effect::NotSent);
         }
-        let exchange = async {
-            connection.send(&input).await?;
-            connection.receive::<Answer>().await
+        let is_about_a_tab = intent.as_ref().is_some_and(|intent| intent.target != Target::All);
+        if !greeting.takes_callers && caller.run.is_some() && is_about_a_tab {
+            return Reply::new(Err(outdated(greeting.pid, profile)), Effect::NotSent);
+        }
+        let is_read = intent.is_some_and(|intent| intent.kind == Kind::Read);
+        let effect_of_failure = if is_read { Effect::Refused } else { Effect::Unknown };
+        let reply = match greeting.takes_callers {
+            true => connection.exchange(&(Verb::Call, caller, &input)).await,
+            false => connection.exchange(&input).await.map(|answer: Answer| {
+                let effect = if answer.is_ok() { Effect::Done } else { effect_of_failure };
+                Reply::new(answer, effect)
+            }),
         };
-        let mut details = exchange.await.ok_or_else(|| {
+        let mut reply = reply.unwrap_or_else(|| {
+            let warning = if is_read { "" } else { " It may have taken effect." };
+            Reply::new(Err(ended(greeting.pid, warning)), effect_of_failure)
+        });
+        if let Ok(details) = &mut reply.outcome {
+            self.complete(action, details, &greeting, conflict);
+        }
+        reply
+    }
+
+    pub(super) async fn locate_at_owner(&self, owner: Owner, profile: &str, caller: &Caller, input: Input) -> Located {
+        let Owner { greeting, mut connection } = owner;
+        if let Some(conflict) = self.conflict(&greeting, profile) {
+            return Err(conflict);
+        }
+        if !greeting.takes_callers {
+            return Err(outdated(greeting.pid, profile));
+        }
+        connection.exchange(&(Verb::Locate, caller, &input)).await.unwrap_or_else(|| Err(ended(greeting.pid, "")))
+    }
+
+    /// Why this process may not use the owner's browser.
+    fn conflict(&self, owner: &Greeting, profile: &str) -> Option<String> {
+        Rules::new(&self.settings, profile).conflict_with(&owner.rules).map(|key| {
             format!(
-                "Process {pid}, which owned the browser, ended during this call, or the call was over {} MiB. \
-                 It may have taken effect. Look at `tabs`; the next action starts a browser if there is none.",
-                MAX_MESSAGE_BYTES >> 20
+                "The browser of profile {profile:?} belongs to process {}, which has another `browser.{key}`. \
+                 Use the same configuration file, or `stop` that browser first, or set another `stateDir`.",
+                owner.pid
             )
-        })??;
+        })
+    }
+
+    /// Adds to an owner's result what only the caller knows, and notes the picture that it names.
+    fn complete(&self, action: &str, details: &mut Value, owner: &Greeting, conflict: Option<String>) {
         match action {
             "status" | "start" => {
-                details["owner"] = json!({ "pid": pid, "background": background });
+                details["owner"] = json!({ "pid": owner.pid, "background": owner.background });
                 if let Some(conflict) = conflict {
                     details["settingsConflict"] = conflict.into();
                 }
@@ -90,7 +122,6 @@ impl SharedBrowser {
             }
             _ => {}
         }
-        Ok(details)
     }
 
     /// Starts a background owner, unless the one in `started` still runs. Of several that race, one gets the lock.
@@ -122,4 +153,19 @@ impl SharedBrowser {
         *started = Some(spawn().map_err(|error| self.unusable_folder(&error))?);
         Ok(())
     }
+}
+
+fn ended(pid: u32, warning: &str) -> String {
+    format!(
+        "Process {pid}, which owned the browser, ended during this call, or the call was over {} MiB.{warning} \
+         Look at `tabs`; the next action starts a browser if there is none.",
+        MAX_MESSAGE_BYTES >> 20
+    )
+}
+
+fn outdated(pid: u32, profile: &str) -> String {
+    format!(
+        "The browser of profile {profile:?} belongs to process {pid}, an earlier version of codecell, which cannot \
+         tell a run what a call did. Nothing was sent. `stop` that browser; the next action starts a new one."
+    )
 }

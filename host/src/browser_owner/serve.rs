@@ -6,20 +6,31 @@ use std::{
     time::Duration,
 };
 
+use codecell_browser::Reply;
+use serde::Serialize;
 use tokio::net::UnixListener;
 use tokio_util::sync::DropGuard;
 
 use super::{
-    Input, RETRY_PAUSE, Role, SharedBrowser, action_of,
+    Answer, Located, RETRY_PAUSE, Role, SharedBrowser, action_of,
     address::{Address, Lock, is_same_user},
     only_looks,
-    wire::{Connection, Greeting, Rules},
+    wire::{Connection, Greeting, Request, Rules, Verb},
 };
 
 /// This process's ownership of a profile. Each call in progress holds a reference.
 pub(super) struct Claim {
     _listening: DropGuard,
     _lock: Lock,
+}
+
+/// The caller knows which it asked for.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Response {
+    Bare(Answer),
+    Reply(Reply),
+    Located(Located),
 }
 
 impl SharedBrowser {
@@ -73,15 +84,22 @@ impl SharedBrowser {
         }
         let claim = self.claims().get(profile)?.clone();
         let rules = Rules::new(&self.settings, profile);
-        connection.send(&Greeting { pid: std::process::id(), background, rules }).await?;
-        let mut input: Input = connection.receive().await?;
+        connection.send(&Greeting { pid: std::process::id(), background, rules, takes_callers: true }).await?;
+        let Request { asked, mut input } = Request::read(connection.receive().await?)?;
         let action = action_of(&input).to_owned();
         if action != "importprofile" {
             input.insert("profile".into(), profile.into());
         }
         self.used.notify_one();
+        let work = async {
+            match asked {
+                None => Response::Bare(self.call_here(input).await),
+                Some((Verb::Call, caller)) => Response::Reply(Box::pin(self.browser.call_as(caller, input)).await),
+                Some((Verb::Locate, caller)) => Response::Located(self.locate_here(caller, input).await),
+            }
+        };
         let answer = tokio::select! {
-            answer = self.call_here(input) => answer,
+            answer = work => answer,
             _ = connection.receive::<()>() => return None,
         };
         self.used.notify_one();

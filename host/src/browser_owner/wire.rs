@@ -1,10 +1,14 @@
-//! One connection carries one call, as three lines of JSON: the owner's greeting, the input and the answer.
+//! One connection carries one call, as three lines of JSON: the owner's greeting, the request and the answer.
 //! Hanging up cancels the call.
+//!
+//! A process of an earlier version sends the bare input, and answers with the bare result. Its greeting lacks
+//! `takes_callers`. An input is an object and a request is an array, so neither can be taken for the other.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use codecell_browser::Settings;
+use codecell_browser::{Caller, Settings};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
 use tokio::{
     io::AsyncWriteExt,
     net::{
@@ -34,6 +38,11 @@ impl Connection {
         self.writer.write_all(&line).await.ok()
     }
 
+    pub async fn exchange<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Option<T> {
+        self.send(request).await?;
+        self.receive().await
+    }
+
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
         let Line::Whole(line) = self.lines.next().await? else { return None };
         serde_json::from_str(&line).ok()
@@ -45,6 +54,31 @@ pub(super) struct Greeting {
     pub pid: u32,
     pub background: bool,
     pub rules: Rules,
+    /// Whether the owner takes a [`Verb`] and a caller with the input.
+    #[serde(default)]
+    pub takes_callers: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Verb {
+    Call,
+    Locate,
+}
+
+/// Sent as `[verb, caller, input]`, or as the input alone.
+pub(super) struct Request {
+    pub asked: Option<(Verb, Caller)>,
+    pub input: Map<String, Value>,
+}
+
+impl Request {
+    pub fn read(message: Value) -> Option<Self> {
+        if let Value::Object(input) = message {
+            return Some(Self { asked: None, input });
+        }
+        let (verb, caller, input) = serde_json::from_value(message).ok()?;
+        Some(Self { asked: Some((verb, caller)), input })
+    }
 }
 
 /// The settings that bound what a call may do. An owner applies its own, so a caller compares them first.
@@ -82,5 +116,26 @@ impl Rules {
         }
         let differing = self.must_match.iter().find(|(key, value)| owner.must_match.get(*key) != Some(value));
         differing.map(|(key, _)| key.as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_shapes_of_an_earlier_version_are_not_misread() {
+        let rules = Rules::new(&Settings::default(), "codecell");
+        let greeting: Greeting =
+            serde_json::from_value(json!({ "pid": 1, "background": true, "rules": rules })).unwrap();
+        assert!(!greeting.takes_callers);
+
+        let input = json!({ "action": "tabs" });
+        assert!(Request::read(input.clone()).unwrap().asked.is_none());
+        let request = json!((Verb::Locate, Caller::default(), input));
+        assert!(serde_json::from_value::<Map<String, Value>>(request.clone()).is_err(), "an earlier owner hangs up");
+        assert!(matches!(Request::read(request).unwrap().asked, Some((Verb::Locate, _))));
     }
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::attempts::{Attempt, Obstacle, Target};
 use super::mouse::{Point, move_to};
+use crate::delivery;
 use crate::element::{Element, World, frame_owner};
 use crate::error::Result;
 use crate::tabs::Tab;
@@ -52,6 +53,11 @@ pub(super) async fn aim(
         if !element.call::<bool>(page::HAS_POINTER, &[]).await? {
             return give_up(&element, Obstacle::Moving).await;
         }
+    }
+    if let Err(changed) = delivery::check() {
+        // The guard would swallow a later press that is meant for something else.
+        let _ = element.call::<Option<Obstacle>>(page::END_GUARD, &[]).await;
+        return Err(changed);
     }
     Ok(Attempt::Ready((element, point)))
 }

@@ -10,12 +10,15 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::settle::Aftermath;
 use crate::args::Args;
+use crate::delivery;
 use crate::element::{Element, World, stale_ref};
 use crate::error::{Code, Error, Result};
 use crate::tabs::Tab;
 
 /// The pauses before the second and later attempts. No event says that an element has become ready.
 const PAUSES_MS: [u64; 5] = [0, 0, 10, 25, 50];
+/// How long past the deadline a page function may answer. Without its answer, the act's effect would be unknown.
+const LAST_ANSWER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The element that an act is about.
 #[derive(Clone)]
@@ -98,6 +101,11 @@ pub(super) enum Attempt<T> {
     Ready(T),
 }
 
+/// What a page function answers when nothing is in the way. One that meets an obstacle changes nothing.
+pub(super) trait Answer: DeserializeOwned {
+    fn has_changed_page(&self) -> bool;
+}
+
 /// An element whose page function found nothing in the way.
 pub(super) struct Ready<'t, T> {
     pub turn: tokio::sync::MutexGuard<'t, ()>,
@@ -132,7 +140,7 @@ impl<'a> Attempts<'a> {
     }
 
     /// Calls a page function on the element until it answers with something other than an obstacle.
-    pub async fn until_ready<'t, T: DeserializeOwned>(
+    pub async fn until_ready<'t, T: Answer>(
         mut self,
         tab: &'t Tab,
         function: &str,
@@ -146,12 +154,18 @@ impl<'a> Attempts<'a> {
                 let found = if found.is_some() { found } else { target.find(tab).await? };
                 let Some(element) = found else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
                 let aftermath = Aftermath::of_input_to(tab, &element.frame);
-                Ok(match element.call(function, arguments).await? {
+                let mark = delivery::mark()?;
+                let answer: Attempt<T> = element.call(function, arguments).await?;
+                if !matches!(&answer, Attempt::Ready(answer) if answer.has_changed_page()) {
+                    mark.withdraw();
+                }
+                Ok(match answer {
                     Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),
                     Attempt::Ready(answer) => Attempt::Ready(Ready { turn, element, aftermath, answer }),
                 })
             };
-            if let Some(ready) = self.check(attempt).await? {
+            let patience = if self.obstacle.is_some() { LAST_ANSWER_PATIENCE } else { Duration::ZERO };
+            if let Some(ready) = self.check_until(self.deadline + patience, attempt).await? {
                 return Ok(ready);
             }
         }
@@ -159,7 +173,15 @@ impl<'a> Attempts<'a> {
 
     /// Runs checks under the deadline. Gives nothing if they are to be tried again.
     pub async fn check<T>(&mut self, checks: impl Future<Output = Result<Attempt<T>>>) -> Result<Option<T>> {
-        let obstacle = match timeout_at(self.deadline, checks).await.map_err(|_| self.timed_out())? {
+        self.check_until(self.deadline, checks).await
+    }
+
+    async fn check_until<T>(
+        &mut self,
+        deadline: Instant,
+        checks: impl Future<Output = Result<Attempt<T>>>,
+    ) -> Result<Option<T>> {
+        let obstacle = match timeout_at(deadline, checks).await.map_err(|_| self.timed_out())? {
             Ok(Attempt::Ready(ready)) => return Ok(Some(ready)),
             Ok(Attempt::Blocked(obstacle)) => obstacle,
             // The page navigated. The next attempt finds a ref stale, and looks a selector up afresh.
@@ -181,7 +203,7 @@ impl<'a> Attempts<'a> {
     /// Waits for the next attempt's turn at the tab's input. Between attempts other acts have theirs.
     pub async fn turn<'t>(&self, tab: &'t Tab) -> Result<tokio::sync::MutexGuard<'t, ()>> {
         self.pause().await?;
-        timeout_at(self.deadline, tab.input.lock()).await.map_err(|_| self.timed_out())
+        timeout_at(self.deadline, super::take_turn(tab)).await.map_err(|_| self.timed_out())?
     }
 
     /// Waits until the next attempt is due, or fails at the deadline.

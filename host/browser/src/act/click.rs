@@ -109,7 +109,7 @@ impl ClickCoords {
     }
 
     pub async fn run(&self, tab: &Tab) -> Result<()> {
-        let _turn = tab.input.lock().await;
+        let _turn = super::take_turn(tab).await?;
         let aftermath = Aftermath::of_input_to(tab, &tab.main_frame()?);
         let input = async {
             let mut mouse = Mouse::new(tab.session()?, self.button.clone(), 0);

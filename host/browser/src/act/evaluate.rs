@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::args::Args;
+use crate::delivery;
 use crate::devtools::repair_surrogates;
 use crate::element::{Element, Evaluated, World, stale_ref};
 use crate::error::{Code, Error, Result};
@@ -53,31 +54,39 @@ impl Script {
                 false => format!("(\n{}\n)", self.source.trim_end_matches(';')),
             };
             let truth_only = self.truth_only;
-            let evaluated: Evaluated = match element {
+            let (mark, evaluated): (_, Evaluated) = match element {
                 Some(element) => {
                     let call =
                         format!("function () {{ return ({RUN_SCRIPT})(async (el) => {code}, this, {truth_only}) }}");
-                    element.evaluate(&call, &[]).await?
+                    (delivery::mark()?, element.evaluate(&call, &[]).await?)
                 }
                 None => {
                     let mut call =
                         EvaluateParams::new(format!("({RUN_SCRIPT})(async () => {code}, void 0, {truth_only})"));
                     (call.await_promise, call.return_by_value) = (Some(true), Some(true));
-                    frame.session.send(call).await?
+                    let (mark, reply) = delivery::mark_and_send(|| frame.session.send(call))?;
+                    (mark, reply.await?)
                 }
             };
-            match evaluated.outcome() {
-                Ok(returned) => return Ok(serde_json::from_value(returned.value).unwrap_or_default()),
-                Err(thrown) if !thrown.starts_with("SyntaxError") => {
-                    return Ok(Outcome { thrown: Some(thrown), ..Outcome::default() });
+            let thrown = match evaluated.outcome() {
+                Ok(returned) => {
+                    let outcome: Outcome = serde_json::from_value(returned.value).unwrap_or_default();
+                    if outcome.detached {
+                        mark.withdraw();
+                    }
+                    return Ok(outcome);
                 }
-                Err(thrown) if is_body => {
-                    return Err(Code::InvalidRequest.error(format!(
-                        "`fn` is not valid JavaScript ({thrown}). Send a function, an expression or a body with `return`."
-                    )));
-                }
-                Err(_) => self.is_body.store(true, Ordering::Relaxed),
+                Err(thrown) if thrown.starts_with("SyntaxError") => thrown,
+                Err(thrown) => return Ok(Outcome { thrown: Some(thrown), ..Outcome::default() }),
+            };
+            // Source that does not compile has not run.
+            mark.withdraw();
+            if is_body {
+                return Err(Code::InvalidRequest.error(format!(
+                    "`fn` is not valid JavaScript ({thrown}). Send a function, an expression or a body with `return`."
+                )));
             }
+            self.is_body.store(true, Ordering::Relaxed);
         }
     }
 }

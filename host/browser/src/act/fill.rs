@@ -8,7 +8,7 @@ use futures::future::maybe_done;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::attempts::{Attempts, Target};
+use super::attempts::{Answer, Attempts, Target};
 use super::click::Click;
 use super::typing::Type;
 use crate::args::Args;
@@ -35,6 +35,12 @@ enum Toggle {
     Unfit(String),
     /// How many clicks it may take to reach the wanted state.
     Clicks(u8),
+}
+
+impl Answer for Toggle {
+    fn has_changed_page(&self) -> bool {
+        false
+    }
 }
 
 impl Fill {

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use codecell_js::page;
+use serde::Deserialize;
 
 use super::aim::{Purpose, aim};
-use super::attempts::{Attempts, Target};
+use super::attempts::{Answer, Attempts, Target};
 use super::mouse::move_to;
 use super::settle::Aftermath;
 use crate::args::Args;
@@ -15,6 +16,15 @@ use crate::tabs::Tab;
 pub(crate) struct Approach {
     target: Target,
     timeout: Duration,
+}
+
+#[derive(Deserialize)]
+struct Revealed(bool);
+
+impl Answer for Revealed {
+    fn has_changed_page(&self) -> bool {
+        self.0
+    }
 }
 
 impl Approach {
@@ -38,6 +48,6 @@ impl Approach {
     }
 
     pub async fn scroll_into_view(&self, tab: &Tab) -> Result<()> {
-        Attempts::new(&self.target, self.timeout).until_ready::<bool>(tab, page::REVEAL, &[]).await.map(drop)
+        Attempts::new(&self.target, self.timeout).until_ready::<Revealed>(tab, page::REVEAL, &[]).await.map(drop)
     }
 }

@@ -181,7 +181,7 @@ impl Press {
     }
 
     pub async fn run(&self, tab: &Tab) -> Result<()> {
-        let _turn = tab.input.lock().await;
+        let _turn = super::take_turn(tab).await?;
         let aftermath = Aftermath::of_input_to(tab, &tab.main_frame()?);
         let input = async {
             strike(tab, &self.keys, self.hold).await?;

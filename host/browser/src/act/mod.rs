@@ -21,12 +21,27 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::args::Args;
+use crate::delivery;
 use crate::error::{Code, Result};
 use crate::settings::Settings;
 use crate::tabs::{Details, Tab, Tabs};
 
-pub const KINDS: &str = "click, clickCoords, type, press, hover, scrollIntoView, drag, select, fill, resize, wait, \
-                     evaluate, close, batch";
+pub(crate) const KINDS: &[&str] = &[
+    "click",
+    "clickCoords",
+    "type",
+    "press",
+    "hover",
+    "scrollIntoView",
+    "drag",
+    "select",
+    "fill",
+    "resize",
+    "wait",
+    "evaluate",
+    "close",
+    "batch",
+];
 /// How long a page may take over input that it has been sent.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -84,8 +99,13 @@ impl Act {
             "press" => Self::Press(keyboard::Press::parse(args)?),
             "wait" => Self::Wait(wait::Wait::parse(args)?),
             "evaluate" => Self::Evaluate(evaluate::Evaluate::parse(args)?),
-            "" => return Err(Code::KindRequired.error(format!("`kind` is missing. Set it to one of: {KINDS}."))),
-            _ => return Err(Code::KindRequired.error(format!("There is no act {kind:?}. Use one of: {KINDS}."))),
+            _ => {
+                let kinds = KINDS.join(", ");
+                return Err(Code::KindRequired.error(match kind {
+                    "" => format!("`kind` is missing. Set it to one of: {kinds}."),
+                    _ => format!("There is no act {kind:?}. Use one of: {kinds}."),
+                }));
+            }
         })
     }
 
@@ -115,6 +135,7 @@ impl Act {
     }
 
     async fn perform(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
+        delivery::check()?;
         // The other acts note their input as they send it, and `wait` has none.
         if matches!(self, Self::Evaluate(_) | Self::Resize(_) | Self::ScrollIntoView(_)) {
             tab.note_input();
@@ -129,6 +150,7 @@ impl Act {
             Self::Fill(fill) => fill.run(tab).await,
             Self::Resize(resize) => resize.run(tab).await.map(|()| Details::new()),
             Self::Close => {
+                delivery::mark()?;
                 tabs.close(tab);
                 Ok(Details::new())
             }
@@ -139,6 +161,12 @@ impl Act {
             Self::Evaluate(evaluate) => evaluate.run(tab).await,
         }
     }
+}
+
+/// Waits for the tab's input, and fails if the tab has meanwhile ceased to be as the caller expects.
+async fn take_turn(tab: &Tab) -> Result<tokio::sync::MutexGuard<'_, ()>> {
+    let turn = tab.input.lock().await;
+    delivery::check().map(|()| turn)
 }
 
 /// `timeoutMs` of an act that waits for an element.

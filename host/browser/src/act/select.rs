@@ -6,7 +6,7 @@ use codecell_js::page;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::attempts::{Attempts, Target};
+use super::attempts::{Answer, Attempts, Target};
 use crate::args::Args;
 use crate::error::{Code, Result};
 use crate::tabs::{Details, Tab};
@@ -23,6 +23,12 @@ enum Chosen {
     Unfit(String),
     /// The values that are selected, if the page has changed the choice.
     Instead(Option<Vec<String>>),
+}
+
+impl Answer for Chosen {
+    fn has_changed_page(&self) -> bool {
+        matches!(self, Self::Instead(_))
+    }
 }
 
 impl Select {

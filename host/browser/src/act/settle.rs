@@ -6,7 +6,7 @@ use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
 use tokio::time::timeout;
 
 use super::INPUT_TIMEOUT;
-use crate::error::{Error, Result};
+use crate::error::{Error, MAY_HAVE_TAKEN_EFFECT, Result};
 use crate::tabs::{Frame, Navigation, Tab};
 
 /// A navigation that the page asked for has been cancelled if it has not started by then.
@@ -50,7 +50,7 @@ impl<'a> Aftermath<'a> {
             Ok(outcome) => outcome,
             Err(_) => Err(Error::new(format!(
                 "The input was sent, but the page, or the one that it leads to, has not answered for {} s. \
-                 Do not repeat it before a snapshot shows what happened.",
+                 It {MAY_HAVE_TAKEN_EFFECT}. Do not repeat it before a snapshot shows what happened.",
                 INPUT_TIMEOUT.as_secs()
             ))),
         }

@@ -8,12 +8,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::INPUT_TIMEOUT;
-use super::attempts::{Attempts, Ready, Target};
+use super::attempts::{Answer, Attempts, Ready, Target};
 use super::click::Click;
 use super::keyboard::{Key, strike};
 use super::select::Select;
 use super::settle::Aftermath;
 use crate::args::Args;
+use crate::delivery;
 use crate::element::Element;
 use crate::error::{Code, Error, Result, within};
 use crate::tabs::{Details, Frame, Tab};
@@ -36,6 +37,12 @@ enum Prepared {
     Unfit(String),
     Select,
     Send(Input),
+}
+
+impl Answer for Prepared {
+    fn has_changed_page(&self) -> bool {
+        matches!(self, Self::Send(_))
+    }
 }
 
 #[derive(Deserialize)]
@@ -93,7 +100,10 @@ impl Type {
         };
         let replace = async {
             match input {
-                Input::Text => insert(tab, &self.text).await?,
+                Input::Text => {
+                    delivery::check()?;
+                    insert(tab, &self.text).await?;
+                }
                 Input::Delete => tap(tab, "Delete").await?,
                 Input::Nothing => {}
             }
@@ -148,6 +158,7 @@ async fn insert(tab: &Tab, text: &str) -> Result<()> {
 
 /// Presses one key. A control character, which has none, is inserted.
 async fn tap(tab: &Tab, name: &str) -> Result<()> {
+    delivery::check()?;
     match Key::named(name) {
         Some(key) => strike(tab, &[key], Duration::ZERO).await,
         None => insert(tab, name).await,

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::delivery;
 use crate::error::{Error, Result};
 pub use surrogates::repair_surrogates;
 
@@ -180,20 +181,26 @@ impl Session {
         tracing::trace!(id, %method, session = self.id(), "command");
         let bytes = serde_json::to_vec(&Call { id, method: &method, session_id: self.id(), params })
             .expect("generated command types serialise to JSON");
-        let mut state = self.router.pending.lock();
-        let refusal = match &mut *state {
-            Err(cause) => cause.clone(),
+        let mut settle = Some(Box::new(settle) as Settle);
+        let queued = delivery::admit(&method, || match &mut *self.router.pending.lock() {
+            Err(cause) => Err(cause.clone()),
             Ok(_) if bytes.len() > MAX_COMMAND_BYTES => {
-                Error::new(format!("The input is over {} MiB. Send it in parts.", MAX_COMMAND_BYTES >> 20))
+                Err(Error::new(format!("The input is over {} MiB. Send it in parts.", MAX_COMMAND_BYTES >> 20)))
             }
-            Ok(pending) if pending.len() < MAX_COMMANDS && self.router.outgoing.try_send(bytes).is_ok() => {
-                pending.insert(id, Pending { session: self.id.clone(), method, settle: Box::new(settle) });
-                return id;
+            Ok(pending) => {
+                if pending.len() >= MAX_COMMANDS || self.router.outgoing.try_send(bytes).is_err() {
+                    return Err(Error::new(
+                        "The browser is not keeping up with its commands. Make fewer calls at once.",
+                    ));
+                }
+                let (session, method) = (self.id.clone(), method.clone());
+                pending.extend(settle.take().map(|settle| (id, Pending { session, method, settle })));
+                Ok(())
             }
-            Ok(_) => Error::new("The browser is not keeping up with its commands. Make fewer calls at once."),
-        };
-        drop(state);
-        settle(Err(refusal));
+        });
+        if let (Err(refusal), Some(settle)) = (queued, settle) {
+            settle(Err(refusal));
+        }
         id
     }
 }

@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::Folder;
 use crate::act::Act;
 use crate::args::Args;
+use crate::delivery;
 use crate::devtools::{Reply, Session};
 use crate::element::{Element, World, stale_ref};
 use crate::error::{Code, Error, Result, within};
@@ -95,6 +96,7 @@ impl<'a> Upload<'a> {
                 within(limit, answer?).await?;
             }
             Way::NextChooser => {
+                delivery::mark()?;
                 let mut arming = Arming::new(tab, self.files);
                 tokio::spawn(async move {
                     if let Ok(Ok(Ok(setting))) = timeout(limit, &mut arming.answer).await {
@@ -114,6 +116,7 @@ async fn find(tab: &Tab, selector: &str) -> Result<Element> {
             Err(error) if !error.is_refusal() => return Err(error),
             _ => sleep(POLL_PAUSE).await,
         }
+        delivery::check()?;
     }
 }
 

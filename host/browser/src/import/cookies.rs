@@ -2,20 +2,16 @@
 
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
-use std::{fs, io};
 
 use chromiumoxide::cdp::browser_protocol::network::CookieParam;
-use rusqlite::{Connection, Row};
+use rusqlite::Row;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
-use super::key::Keys;
+use crate::cookie_store::{DatabaseCopy, Failure, Keys};
 use crate::error::{Error, Result};
 
 /// Chromium itself keeps about 3 300, and some more that are partitioned.
 const MAX_COOKIES: usize = 100_000;
-/// From this version on, a value is encrypted with the SHA-256 of its host before it.
-const HOST_HASH_VERSION: i64 = 24;
 const SECONDS_FROM_1601_TO_1970: f64 = 11_644_473_600.0;
 
 #[derive(Default)]
@@ -46,20 +42,11 @@ pub(super) fn read(database: &Path, keys: &Keys, domains: &[String]) -> Result<J
     Ok(jar)
 }
 
-fn read_copy(database: &Path, keys: &Keys, domains: &[String]) -> Result<Jar, Box<dyn std::error::Error>> {
-    // SQLite writes even to read, when it recovers a log, and a running browser holds a lock.
-    let folder = tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir()?;
-    for name in ["Cookies", "Cookies-wal", "Cookies-journal"] {
-        match fs::File::open(database.with_file_name(name)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            source => _ = io::copy(&mut source?, &mut fs::File::create(folder.path().join(name))?)?,
-        }
-    }
-    let copy = Connection::open(folder.path().join("Cookies"))?;
-    let version: i64 =
-        copy.query_row("SELECT CAST(value AS INTEGER) FROM meta WHERE key = 'version'", [], |row| row.get(0))?;
+fn read_copy(database: &Path, keys: &Keys, domains: &[String]) -> Result<Jar, Failure> {
+    let copy = DatabaseCopy::of(database)?;
+    let version = copy.version()?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64();
-    let mut statement = copy.prepare("SELECT * FROM cookies")?;
+    let mut statement = copy.connection.prepare("SELECT * FROM cookies")?;
     let mut rows = statement.query([])?;
     let mut jar = Jar::default();
     while let Some(row) = rows.next()? {
@@ -102,9 +89,7 @@ fn value(row: &Row<'_>, host: &str, keys: &Keys, version: i64) -> Option<String>
     if encrypted.is_empty() {
         return text(row, "value").map(str::to_owned);
     }
-    let plain = keys.decrypt(encrypted)?;
-    let value = if version < HOST_HASH_VERSION { &plain[..] } else { plain.strip_prefix(&Sha256::digest(host)[..])? };
-    String::from_utf8(value.to_vec()).ok()
+    String::from_utf8(keys.decrypt(encrypted, host, version)?).ok()
 }
 
 fn cookie(row: &Row<'_>, host: &str, value: &str) -> Option<CookieParam> {
@@ -138,6 +123,7 @@ fn cookie(row: &Row<'_>, host: &str, value: &str) -> Option<CookieParam> {
 mod tests {
     use aes::cipher::block_padding::Pkcs7;
     use aes::cipher::{BlockEncryptMut, KeyIvInit};
+    use rusqlite::Connection;
 
     use super::*;
 
@@ -152,8 +138,8 @@ mod tests {
             INSERT INTO cookies VALUES ('a.test', 'plain', 'p', x'', '/', 0, 0, 0),
                 ('a.test', 'expired', 'e', x'', '/', 1, 0, 0), ('nota.test', 'other', 'o', x'', '/', 0, 0, 0);";
         source.execute_batch(schema).unwrap();
-        let keys = Keys { v10: [1; 16], v11: [2; 16] };
-        let cipher = cbc::Encryptor::<aes::Aes128>::new(&keys.v11.into(), &[b' '; 16].into());
+        let keys = Keys { v10: [1; 16], v11: Some([2; 16]) };
+        let cipher = cbc::Encryptor::<aes::Aes128>::new(&[2; 16].into(), &[b' '; 16].into());
         let encrypted = [b"v11".to_vec(), cipher.encrypt_padded_vec_mut::<Pkcs7>(b"old")].concat();
         source
             .execute("INSERT INTO cookies VALUES ('.www.a.test', 'sealed', '', ?, '/', 0, 1, 1)", [encrypted])

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::cookie_store::PLACES;
 use crate::error::{Error, Result};
 use crate::settings::Settings;
 
@@ -75,7 +76,7 @@ impl Installed {
             if name.is_none() && id != "Default" && !id.starts_with("Profile ") {
                 return None;
             }
-            let places = ["Network/Cookies", "Cookies"].map(|place| entry.path().join(place));
+            let places = PLACES.map(|place| entry.path().join(place));
             let cookies = places.into_iter().find(|path| path.is_file());
             Some(SystemProfile { name: name.unwrap_or(&id).to_owned(), id, cookies })
         };

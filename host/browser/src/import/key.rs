@@ -1,19 +1,15 @@
-//! The keys with which Chromium encrypts cookie values.
+//! The keys with which an installed browser encrypts its cookies.
 
 use std::time::Duration;
 
-use aes::cipher::block_padding::Pkcs7;
-use aes::cipher::{BlockDecryptMut, KeyIvInit};
 use tokio::process::Command;
 
 use super::installed::Installed;
+use crate::cookie_store::{FIXED_PASSWORD, IS_MACOS, Keys, derive_key};
 use crate::error::{Error, Result};
 use crate::settings::Settings;
 
-const IS_MACOS: bool = cfg!(target_os = "macos");
 const PROMPT_TIMEOUT: Duration = Duration::from_secs(120);
-/// What Chromium uses on Linux when it has no keyring.
-const FIXED_PASSWORD: &[u8] = b"peanuts";
 
 /// Where the browser's "Safe Storage" password comes from.
 pub(super) enum Password {
@@ -38,11 +34,11 @@ impl Password {
     }
 
     pub async fn keys(self, browser: &Installed) -> Result<Keys> {
-        let own = derive(&match self {
+        let own = derive_key(&match self {
             Self::Given(password) => password.into_bytes(),
             Self::Keychain => ask_keychain(browser.account).await?,
         });
-        Ok(Keys { v10: if IS_MACOS { own } else { derive(FIXED_PASSWORD) }, v11: own })
+        Ok(Keys { v10: if IS_MACOS { own } else { derive_key(FIXED_PASSWORD) }, v11: Some(own) })
     }
 }
 
@@ -53,26 +49,5 @@ async fn ask_keychain(account: &str) -> Result<Vec<u8>> {
     match tokio::time::timeout(PROMPT_TIMEOUT, command.stdin(std::process::Stdio::null()).output()).await {
         Ok(Ok(output)) if output.status.success() => Ok(output.stdout.trim_ascii_end().to_vec()),
         _ => Err(Error::new(format!("The Keychain did not give {service:?}. Try again, and allow it at the prompt."))),
-    }
-}
-
-fn derive(password: &[u8]) -> [u8; 16] {
-    pbkdf2::pbkdf2_hmac_array::<sha1::Sha1, 16>(password, b"saltysalt", if IS_MACOS { 1003 } else { 1 })
-}
-
-/// A key for each prefix that an encrypted value can have.
-pub(super) struct Keys {
-    pub v10: [u8; 16],
-    pub v11: [u8; 16],
-}
-
-impl Keys {
-    pub fn decrypt(&self, encrypted: &[u8]) -> Option<Vec<u8>> {
-        let (key, blocks) = match encrypted.split_at_checked(3)? {
-            (b"v10", blocks) => (self.v10, blocks),
-            (b"v11", blocks) => (self.v11, blocks),
-            _ => return None,
-        };
-        cbc::Decryptor::<aes::Aes128>::new(&key.into(), &[b' '; 16].into()).decrypt_padded_vec_mut::<Pkcs7>(blocks).ok()
     }
 }

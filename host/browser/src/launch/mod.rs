@@ -1,5 +1,6 @@
 //! Starts Chromium on a private pipe, and sees to it that it ends.
 
+mod cookies;
 mod data_dir;
 pub(crate) mod executable;
 
@@ -96,6 +97,22 @@ impl Plan {
         self.extra_args.iter().any(|arg| flags.iter().any(|flag| arg.trim().trim_start_matches('-').starts_with(flag)))
     }
 
+    /// The value that `extraArgs` gives a flag. Chromium takes the last, so it replaces ours.
+    fn extra_value(&self, flag: &str) -> Option<&str> {
+        self.extra_args
+            .iter()
+            .rev()
+            .find_map(|arg| arg.trim().trim_start_matches('-').strip_prefix(flag)?.strip_prefix('='))
+    }
+
+    /// Refuses a folder of the user's choice if a launch would erase cookies in it.
+    pub fn check_cookies(&self) -> Result<()> {
+        let chosen = self.extra_value("user-data-dir").map(Path::new);
+        let Some(folder) = chosen.or((!self.data_dir_is_private).then_some(&self.data_dir)) else { return Ok(()) };
+        let has_keyring = self.extra_value("password-store").is_some_and(|store| store != "basic");
+        cookies::check(folder, has_keyring && cfg!(target_os = "linux"))
+    }
+
     /// Starts the process, and returns our end of its DevTools pipe.
     pub fn launch(&self) -> Result<(Process, UnixStream)> {
         if !self.headless && !has_display() {
@@ -111,6 +128,9 @@ impl Plan {
                 "The browser profile {path} cannot be used: {error}. Set `stateDir` to a writable folder."
             ))
         })?;
+        if matches!(data_dir, DataDir::Owned { .. }) {
+            self.check_cookies()?;
+        }
         if self.data_dir_is_private {
             data_dir.clear_stale_lock();
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::lines::{self, Line};
 use super::options::Options;
-use super::tree::{Place, Tree};
+use super::tree::{Node, Tree};
 use crate::tabs::{Details, Ref};
 use crate::untrusted::{self, cut, units};
 
@@ -19,7 +19,7 @@ pub(super) fn details(
     tree: &Tree,
     options: &Options,
     baseline: Option<&HashSet<Ref>>,
-    ref_of: &mut dyn FnMut(Place) -> Ref,
+    ref_of: &mut dyn FnMut(&Node) -> Ref,
 ) -> (Details, HashSet<Ref>) {
     let is_new = |line: &Line| line.element.zip(baseline).is_some_and(|(element, known)| !known.contains(&element));
     let (mut kept, mut used, mut match_count) = (Vec::new(), 0, 0);

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::options::Options;
-use super::tree::{Node, Place, TEXT, Tree, walk};
+use super::tree::{Node, TEXT, Tree, walk};
 use crate::tabs::{Details, Ref, Tab};
 use crate::untrusted::{self, units};
 
@@ -27,11 +27,11 @@ impl Entry<'_> {
     }
 }
 
-pub(super) fn details(tab: &Tab, tree: &Tree, options: &Options, ref_of: &mut dyn FnMut(Place) -> Ref) -> Details {
+pub(super) fn details(tab: &Tab, tree: &Tree, options: &Options, ref_of: &mut dyn FnMut(&Node) -> Ref) -> Details {
     let root = tree.root.map(|place| Node::new("RootWebArea", tree.title.clone(), place));
     let nodes = root.iter().map(|root| (0, root)).chain(walk(&tree.nodes).map(|(depth, node)| (depth + 1, node)));
     let entries = nodes.map(|(depth, node)| Entry {
-        r#ref: format!("ax{}", ref_of(node.place).number),
+        r#ref: format!("ax{}", ref_of(node).number),
         role: if node.role == TEXT { "StaticText" } else { node.role },
         name: &node.name,
         value: node.value.as_deref(),

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::names::shorten;
 use super::options::{Options, RefScheme};
 use super::roles::{GENERIC, is_control};
-use super::tree::{Node, Place, TEXT};
+use super::tree::{Node, TEXT};
 use crate::tabs::Ref;
 
 /// The longest link target shown, in UTF-16 units. A `data:` address can be a whole file.
@@ -25,7 +25,7 @@ pub(super) struct Line {
 pub(super) fn write(
     nodes: &[Node],
     options: &Options,
-    ref_of: &mut dyn FnMut(Place) -> Ref,
+    ref_of: &mut dyn FnMut(&Node) -> Ref,
     take: &mut dyn FnMut(Line) -> ControlFlow<()>,
 ) {
     let _ = Writer { options, ref_of, take, seen: HashMap::new() }.nodes(nodes, 0, 0);
@@ -33,7 +33,7 @@ pub(super) fn write(
 
 struct Writer<'a, 'tree> {
     options: &'a Options,
-    ref_of: &'a mut dyn FnMut(Place) -> Ref,
+    ref_of: &'a mut dyn FnMut(&Node) -> Ref,
     take: &'a mut dyn FnMut(Line) -> ControlFlow<()>,
     /// How many controls have had each role and name.
     seen: HashMap<(&'static str, &'tree str), usize>,
@@ -77,7 +77,7 @@ impl<'tree> Writer<'_, 'tree> {
 
     fn element(&mut self, node: &'tree Node, depth: usize, indent: usize) -> ControlFlow<()> {
         let options = self.options;
-        let element = (self.ref_of)(node.place);
+        let element = (self.ref_of)(node);
         let mut line = self.start(indent);
         self.describe(node, element, &mut line);
         let link = node.link.as_ref().filter(|link| !options.urls && !options.interactive && !link.written.is_empty());

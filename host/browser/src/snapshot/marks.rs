@@ -43,7 +43,7 @@ fn marks(refs: &mut Refs, tree: &Tree, frames: &[Frame], wanted: fn(&Node) -> bo
         let frame = frames[node.place.frame].clone();
         let name = node.clickable.as_ref().filter(|_| node.role == GENERIC || node.name.is_empty());
         let name = name.unwrap_or(&node.name).clone();
-        Mark { element: refs.assign(&frame, node.place.node), frame, node: node.place.node, role: node.role, name }
+        Mark { element: node.assign_ref(refs, frames), frame, node: node.place.node, role: node.role, name }
     };
     walk(&tree.nodes).map(|(_, node)| node).filter(|node| wanted(node)).map(mark).collect()
 }

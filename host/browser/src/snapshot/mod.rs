@@ -29,7 +29,7 @@ use capture::Capture;
 pub(crate) use marks::{Mark, controls};
 pub(crate) use options::Options;
 use options::{Format, RefScheme};
-use tree::{Place, Tree};
+use tree::{Node, Tree};
 
 /// How often a page that navigates meanwhile is read again.
 const ATTEMPTS: usize = 4;
@@ -64,7 +64,7 @@ pub(crate) async fn snapshot_and_mark(
     let options = &Options { refs, ..options.clone() };
     let (tree, frames) = read_steadily(tab, options, limit).await?;
     let mut refs = tab.refs();
-    let ref_of = &mut |place: Place| refs.assign(&frames[place.frame], place.node);
+    let ref_of = &mut |node: &Node| node.assign_ref(&mut refs, &frames);
     if options.format == Format::Aria {
         return Ok(aria::details(tab, &tree, options, ref_of));
     }

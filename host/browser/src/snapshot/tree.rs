@@ -1,5 +1,10 @@
 //! The accessibility tree of a page, whatever it was read from.
 
+use crate::tabs::{Frame, Ref, Refs};
+use crate::untrusted::cut;
+
+/// How much of a name is kept with its ref, in UTF-16 units.
+const MAX_LABEL: usize = 200;
 /// The role of a run of text.
 pub(super) const TEXT: &str = "text";
 
@@ -54,6 +59,14 @@ impl Node {
             pointer: false,
             children: Vec::new(),
         }
+    }
+
+    /// Gives the node its ref, and has the registry remember what it is.
+    pub fn assign_ref(&self, refs: &mut Refs, frames: &[Frame]) -> Ref {
+        let name = self.clickable.as_ref().filter(|_| self.name.is_empty()).unwrap_or(&self.name);
+        // A run of text shares its ref with the element that holds it.
+        let role = (self.role != TEXT).then_some(self.role);
+        refs.assign(&frames[self.place.frame], self.place.node, role, cut(name, MAX_LABEL))
     }
 
     /// The text of a node that holds nothing else.

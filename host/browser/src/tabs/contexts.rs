@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::targets::TargetInfo;
-use super::{BROWSER_TIMEOUT, Tabs};
+use super::{BROWSER_TIMEOUT, Tabs, new_instance};
 use crate::devtools::{Event, Listener};
 use crate::error::{Error, Result, within};
 use crate::files::{Folder, Transfers};
@@ -109,6 +109,8 @@ impl Context {
         whole.browser.clone().send_then(CreateBrowserContextParams::default(), move |created: Result<Created>| {
             drop(sender.send(created.map(|Created { browser_context_id: id }| {
                 let tabs = Arc::new(Tabs {
+                    instance: new_instance(),
+                    highest_ref: AtomicU64::new(0),
                     tenure: whole.tenure,
                     browser: whole.browser.clone(),
                     context: Some(id.clone()),

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Details, Frame, Navigation, Tab};
 use crate::args::Args;
+use crate::delivery;
 use crate::devtools::Session;
 use crate::error::{Error, Result, within};
 use crate::files::with_downloads;
@@ -79,7 +80,10 @@ impl Answer {
     /// The act that met the dialog has returned, so this call answers for what the page goes on to do.
     pub async fn run(self, tab: &Tab) -> Result<Value> {
         let (main, before, limit) = (tab.main_frame()?, tab.frames(), self.timeout);
-        let Some((command, leaves)) = tab.change_dialogs(|dialogs| dialogs.answer_or_arm(self))? else {
+        // An armed answer goes out later, with no call to count it.
+        let mark = delivery::mark()?;
+        let answer = tab.change_dialogs(|dialogs| dialogs.answer_or_arm(self));
+        let Some((command, leaves)) = answer.inspect_err(|_| mark.withdraw())? else {
             return Ok(json!({ "ok": true }));
         };
         let answered = async {

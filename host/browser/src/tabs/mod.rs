@@ -31,7 +31,7 @@ pub(crate) use contexts::Context;
 use contexts::Contexts;
 pub(crate) use dialogs::Answer;
 pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
-pub(crate) use refs::{Ref, Refs};
+pub(crate) use refs::{Label, Ref, Refs, ref_number, with_refs_above};
 pub(crate) use tab::{Details, Tab};
 use targets::TargetInfo;
 
@@ -50,6 +50,10 @@ pub(crate) enum Tenure {
 }
 
 pub(crate) struct Tabs {
+    /// Random, and new with each launch, connection or context.
+    instance: String,
+    /// The highest ref number that a call has been answered with, in any tab.
+    highest_ref: AtomicU64,
     tenure: Tenure,
     browser: Session,
     /// The browser context that these tabs are in, unless it is the default one.
@@ -137,6 +141,15 @@ impl List {
     }
 }
 
+fn new_instance() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// The 3 of `t3`.
+pub(crate) fn tab_number(word: &str) -> Option<u64> {
+    word.strip_prefix('t')?.parse().ok()
+}
+
 impl Tabs {
     pub fn connect(
         incoming: impl Stream<Item = Incoming> + Send + 'static,
@@ -147,6 +160,8 @@ impl Tabs {
         tenure: Tenure,
     ) -> Arc<Self> {
         Arc::new_cyclic(|tabs| Self {
+            instance: new_instance(),
+            highest_ref: AtomicU64::new(0),
             tenure,
             browser: Session::connect(incoming, sink, tabs.clone()),
             context: None,
@@ -176,6 +191,16 @@ impl Tabs {
         &self.browser
     }
 
+    pub fn instance(&self) -> &str {
+        &self.instance
+    }
+
+    /// The highest tab number and ref number so far. `used` is the tab of the call that is being answered.
+    pub fn highest_ids(&self, used: Option<&Tab>) -> [u64; 2] {
+        let in_tab = used.map_or(0, Tab::highest_ref);
+        [self.tab_count.load(Ordering::Relaxed), self.highest_ref.fetch_max(in_tab, Ordering::Relaxed).max(in_tab)]
+    }
+
     pub fn count(&self) -> usize {
         self.list.lock().entries.len()
     }
@@ -187,6 +212,32 @@ impl Tabs {
     /// The tab that a label, `tabId`, raw id or prefix of one names.
     pub fn resolve(&self, handle: &str) -> Result<Arc<Tab>> {
         Ok(self.list.lock().resolve(handle)?.tab.clone())
+    }
+
+    pub fn find(&self, target_id: &str) -> Option<Arc<Tab>> {
+        self.list.lock().find(target_id).map(|entry| entry.tab.clone())
+    }
+
+    pub fn has_label(&self, label: &str) -> bool {
+        self.list.lock().entries.iter().any(|entry| entry.label.as_deref() == Some(label))
+    }
+
+    /// Each `targetId` that means `tab` now, and "" if it is the current tab. `given` may be a prefix of its raw id.
+    pub fn handles_of(&self, tab: &Tab, given: Option<&str>) -> Vec<String> {
+        let is_current = self.current().is_some_and(|current| current.target_id() == tab.target_id());
+        let list = self.list.lock();
+        let Some(entry) = list.find(tab.target_id()) else { return Vec::new() };
+        let mut handles = Vec::from_iter(is_current.then(String::new));
+        for word in
+            [Some(entry.tab_id.as_str()), entry.label.as_deref(), Some(tab.target_id()), given].into_iter().flatten()
+        {
+            if list.resolve(word).is_ok_and(|named| std::ptr::eq(named, entry))
+                && !handles.iter().any(|known| known == word)
+            {
+                handles.push(word.into());
+            }
+        }
+        handles
     }
 
     /// The tab that holds a frame. A tab's top frame has the tab's own id.

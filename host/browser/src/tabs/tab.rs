@@ -18,8 +18,9 @@ use tokio::sync::watch;
 use super::dialogs::Dialogs;
 use super::frames::{DocumentId, Frame, FrameTree, Frames};
 use super::guard::Guard;
-use super::refs::Refs;
+use super::refs::{Label, Refs};
 use super::targets::TargetInfo;
+use crate::delivery::Revisions;
 use crate::devtools::{Event, Session};
 use crate::emulate::Emulation;
 use crate::error::{Error, Result, within};
@@ -40,6 +41,7 @@ pub(crate) struct Tab {
     refs: Mutex<Refs>,
     pub(super) guard: Guard,
     pub is_lightpanda: AtomicBool,
+    pub revisions: Arc<Mutex<Revisions>>,
     pub baselines: Mutex<Baselines>,
     pub emulation: Mutex<Emulation>,
     pub logs: Logs,
@@ -76,6 +78,7 @@ impl Tab {
             refs: Mutex::default(),
             guard,
             is_lightpanda: AtomicBool::new(false),
+            revisions: Arc::default(),
             baselines: Mutex::default(),
             emulation: Mutex::default(),
             logs: Logs::default(),
@@ -142,7 +145,16 @@ impl Tab {
     pub fn refs(&self) -> MutexGuard<'_, Refs> {
         let mut refs = self.refs.lock();
         refs.forget_dead_documents(&self.state.borrow().frames);
+        refs.serve_running_call();
         refs
+    }
+
+    pub fn label_of(&self, word: &str) -> Option<Label> {
+        self.refs.lock().label(word)
+    }
+
+    pub(super) fn highest_ref(&self) -> u64 {
+        self.refs.lock().highest()
     }
 
     /// The frame and `backendNodeId` behind a ref, while its document lives.

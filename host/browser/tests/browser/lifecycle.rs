@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::acts::{act, read};
 use crate::support::{self, Harness, assert_contains};
 
-fn signal(pid: &Value, signal: i32) -> bool {
+pub fn signal(pid: &Value, signal: i32) -> bool {
     // SAFETY: kill takes plain integers, and the process is the browser that this test launched.
     unsafe { libc::kill(pid.as_i64().unwrap() as i32, signal) == 0 }
 }
@@ -138,5 +138,32 @@ async fn a_popup_is_a_tab_and_a_click_may_close_it() {
     h.call(act("wait", json!({ "fn": "seen.length" }))).await;
     h.call(act("click", json!({ "selector": "button", "targetId": "t2" }))).await;
     h.call(act("wait", json!({ "fn": "seen.includes('ok')", "targetId": "t1" }))).await;
+    h.finish().await;
+}
+
+#[tokio::test]
+async fn a_folder_is_refused_if_a_launch_would_erase_its_cookies() {
+    let folder = tempfile::tempdir().unwrap();
+    let h = Harness::with_settings(json!({ "profiles": { "codecell": { "userDataDir": folder.path() } } })).await;
+    h.visit("<script>document.cookie = 'kept=yes; max-age=600'</script>").await;
+    h.call(action("stop")).await;
+    h.visit("").await;
+    assert_eq!(read(&h, "document.cookie").await, "kept=yes");
+    h.call(action("stop")).await;
+
+    let places = ["Default/Network/Cookies", "Default/Cookies"].map(|place| folder.path().join(place));
+    let path = places.iter().find(|path| path.exists()).unwrap();
+    let database = rusqlite::Connection::open(path).unwrap();
+    let own: Vec<u8> = database.query_row("SELECT encrypted_value FROM cookies", [], |row| row.get(0)).unwrap();
+    // As a keyring leaves a value on Linux, and as the Keychain does on macOS: under the usual prefix, with another key.
+    for foreign in [[b"v11", &own[3..]].concat(), [&b"v10"[..], &[7; 48]].concat()] {
+        database.execute("UPDATE cookies SET encrypted_value = ?", [foreign]).unwrap();
+        let before = std::fs::read(path).unwrap();
+        let refusal = h.error(action("start")).await;
+        assert_contains(&refusal, "would erase them");
+        assert_contains(&refusal, "existing-session");
+        assert_contains(&h.call(action("doctor")).await["checks"].to_string(), "would erase them");
+        assert_eq!(std::fs::read(path).unwrap(), before);
+    }
     h.finish().await;
 }

@@ -8,6 +8,8 @@ mod batches;
 mod checkups;
 mod clients;
 mod dialogs;
+mod effects;
+mod expectations;
 mod files;
 mod forms;
 mod lifecycle;

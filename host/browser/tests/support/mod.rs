@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use codecell_browser::{Browser, Error};
-use serde_json::{Value, json};
+use codecell_browser::{Browser, Caller, Error, Expected, IssuedIds, Observation, Reply, Visit};
+use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -149,4 +149,55 @@ pub fn browser(overrides: Value, state_dir: &TempDir) -> Browser {
 #[track_caller]
 pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is missing from: {text}");
+}
+
+pub fn fields(input: Value) -> Map<String, Value> {
+    serde_json::from_value(input).unwrap()
+}
+
+pub fn navigate(url: &str) -> Value {
+    json!({ "action": "navigate", "url": url })
+}
+
+/// The ref on the line of a snapshot that has this name.
+pub fn ref_of(snapshot: &str, name: &str) -> String {
+    let after_name = snapshot.split_once(&format!("\"{name}\"")).unwrap_or_else(|| panic!("no {name}: {snapshot}")).1;
+    after_name.split_once("[ref=").unwrap().1.split(']').next().unwrap().into()
+}
+
+/// A caller that brings back the ids of its replies, as the host's runs do.
+pub struct Run<'a> {
+    pub browser: &'a Browser,
+    pub issued_ids: Vec<IssuedIds>,
+    name: &'a str,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(browser: &'a Browser, name: &'a str) -> Self {
+        Self { browser, issued_ids: Vec::new(), name }
+    }
+
+    fn caller(&self, expected: Option<Expected>) -> Caller {
+        Caller { run: Some(self.name.into()), issued_ids: self.issued_ids.clone(), expected }
+    }
+
+    pub async fn call(&mut self, expected: Option<Expected>, input: Value) -> Reply {
+        let reply = self.browser.call_as(self.caller(expected), fields(input)).await;
+        self.issued_ids.extend(reply.observation.issued_ids.clone());
+        reply
+    }
+
+    pub async fn locate(&self, expected: Option<Expected>, input: Value) -> Result<Observation, String> {
+        self.browser.locate(self.caller(expected), fields(input)).await.map_err(|error| error.to_string())
+    }
+
+    pub async fn visit(&mut self, input: Value) -> Visit {
+        let reply = self.call(None, input).await;
+        reply.observation.visit.unwrap_or_else(|| panic!("no visit: {:?}", reply.outcome))
+    }
+
+    pub async fn snapshot(&mut self) -> String {
+        self.call(None, json!({ "action": "act", "kind": "wait", "loadState": "load" })).await;
+        self.call(None, json!({ "action": "snapshot" })).await.outcome.unwrap()["text"].as_str().unwrap().into()
+    }
 }

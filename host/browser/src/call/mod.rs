@@ -1,0 +1,288 @@
+//! One call: chooses its browser and tab as its caller expects, and reports what it did there.
+
+mod ids;
+mod intent;
+mod scope;
+mod signature;
+mod stops;
+mod summary;
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
+
+use serde_json::{Map, Value};
+
+use crate::args::Args;
+use crate::contract::{Caller, Effect, Expected, IssuedIds, Kind, Observation, Visit};
+use crate::delivery::{self, Delivery, Recipient};
+use crate::error::{Error, Result};
+use crate::profile::{Profile, START_TIMEOUT};
+use crate::tabs::{Tab, Tabs, with_refs_above};
+use ids::EarlierIds;
+pub(crate) use intent::intent;
+use scope::Scope;
+pub use stops::Stops;
+pub(crate) use summary::summary;
+
+pub(crate) struct Call<'a> {
+    pub profile: &'a Profile,
+    pub args: Args<'a>,
+    pub action: &'a str,
+    input: &'a Map<String, Value>,
+    caller: &'a Caller,
+    kind: Option<Kind>,
+    /// The browser that ran as the call began.
+    running: Option<Arc<Tabs>>,
+    delivery: Arc<Delivery>,
+    /// The browser that the call uses. It never moves on to a later one.
+    tabs: OnceLock<Arc<Tabs>>,
+    entry: OnceLock<Entry>,
+}
+
+/// The call's tab, and what was true of it before anything was sent.
+struct Entry {
+    tab: Arc<Tab>,
+    location: String,
+    signature: String,
+    summary: Option<String>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(profile: &'a Profile, caller: &'a Caller, input: &'a Map<String, Value>) -> Self {
+        let args = Args::new(input);
+        let kind = intent::kind(args);
+        Self {
+            profile,
+            args,
+            action: args.word("action").unwrap_or_default(),
+            input,
+            caller,
+            kind,
+            running: profile.ready_tabs(),
+            delivery: Delivery::new(caller.run.as_deref(), matches!(kind, Some(Kind::Act | Kind::Navigation))),
+            tabs: OnceLock::new(),
+            entry: OnceLock::new(),
+        }
+    }
+
+    /// Runs the call's work, and says what effect it had.
+    pub async fn run(&self, work: impl Future<Output = Result<Value>>) -> (Result<Value>, Effect) {
+        let earlier = self.earlier_ids(self.running.as_deref());
+        self.profile.number_tabs_above(earlier.tab);
+        let outcome = self.delivery.track(with_refs_above(earlier.element, work)).await;
+        // A batch would report this as the failure of an entry.
+        let outcome = self.delivery.refusal().map_or(outcome, Err);
+        let has_sent = self.delivery.has_sent();
+        match outcome {
+            Err(error) if self.kind == Some(Kind::Navigation) && error.is_failed_load() => {
+                (Err(error), Effect::Refused)
+            }
+            Err(error) if has_sent => (Err(error.after_sending()), Effect::Unknown),
+            Err(error) => (Err(error), Effect::NotSent),
+            Ok(details) => {
+                let has_failed = details["results"].as_array().into_iter().flatten().any(|entry| entry["ok"] == false);
+                let effect = match has_sent {
+                    true if has_failed => Effect::Unknown,
+                    false if has_failed || details["blockedByDialog"] == true => Effect::Refused,
+                    _ => Effect::Done,
+                };
+                (Ok(details), effect)
+            }
+        }
+    }
+
+    /// Finds the tab that the call would use. It does not become the current one.
+    pub async fn locate(&self) -> Result<()> {
+        let running = self.running.as_deref();
+        let is_gone = self.expected_scope().is_some() && running.and_then(|tabs| self.expected_tab(tabs)).is_none();
+        if is_gone {
+            return Ok(());
+        }
+        self.profile.number_tabs_above(self.earlier_ids(running).tab);
+        if matches!(self.action, "focus" | "close") {
+            let tab = self.chosen_tab().await?.ok_or_else(no_tab)?;
+            self.enter(&tab);
+            return Ok(());
+        }
+        self.attach(&self.chosen_or_blank_tab().await?).await
+    }
+
+    pub fn observation(&self) -> Observation {
+        let (entry, summary) = (self.entry.get(), || summary(self.args, None));
+        let tabs = self.tabs.get().cloned().or_else(|| self.profile.ready_tabs()).or_else(|| self.running.clone());
+        let issued_ids = tabs.as_ref().map(|tabs| IssuedIds {
+            source: self.profile.name().into(),
+            instance: tabs.instance().into(),
+            counts: tabs.highest_ids(entry.map(|entry| &*entry.tab)).into(),
+        });
+        let visit = tabs.zip(entry).map(|(tabs, entry)| {
+            let handles = tabs.handles_of(&entry.tab, intent::target_id(self.args).ok().flatten());
+            let revision = self.delivery.revision();
+            Visit {
+                scope: Scope::name(&tabs, &entry.tab),
+                handles: handles.iter().map(|word| intent::handle(self.profile.name(), word)).collect(),
+                location: entry.location.clone(),
+                signature: entry.signature.clone(),
+                revision: revision.number,
+                is_own_revision: revision.is_by(self.caller.run.as_deref()),
+            }
+        });
+        Observation { summary: entry.map_or_else(summary, |entry| entry.summary.clone()), issued_ids, visit }
+    }
+
+    /// The call's browser, which is launched if need be. A call that is refused launches none.
+    pub async fn tabs(&self) -> Result<&Arc<Tabs>> {
+        if let Some(tabs) = self.tabs.get() {
+            return Ok(tabs);
+        }
+        let running = self.profile.ready_tabs();
+        if self.action != "open" {
+            self.earlier_ids(running.as_deref()).check(self.input, running.as_deref())?;
+            self.check_expected(running.as_deref())?;
+        }
+        let tabs = match running {
+            Some(tabs) => tabs,
+            None => self.profile.start(START_TIMEOUT).await?,
+        };
+        Ok(self.tabs.get_or_init(|| tabs))
+    }
+
+    /// The list of `tabs`, in which no suggested id is one that this caller would be refused.
+    pub async fn describe(&self, tabs: &Arc<Tabs>) -> Result<Vec<Value>> {
+        let earlier = self.earlier_ids(Some(self.tabs.get_or_init(|| tabs.clone())));
+        let mut listed = tabs.describe().await?;
+        for tab in &mut listed {
+            if tab.get("label").is_none() && tab["tabId"].as_str().is_some_and(|id| earlier.has_tab(id)) {
+                tab["suggestedTargetId"] = tab["targetId"].clone();
+            }
+        }
+        Ok(listed)
+    }
+
+    /// The blank tab that `open` begins with.
+    pub async fn new_tab(&self) -> Result<Arc<Tab>> {
+        let tab = self.tabs().await?.open_blank().await?;
+        self.enter(&tab);
+        Ok(tab)
+    }
+
+    /// The tab of `focus` or `close`, which ask its page nothing.
+    pub async fn open_tab(&self) -> Result<Arc<Tab>> {
+        let tab = self.chosen_tab().await?.ok_or_else(no_tab)?;
+        self.enter(&tab);
+        delivery::check()?;
+        Ok(tab)
+    }
+
+    /// The tab that the call reads or acts on.
+    pub async fn use_tab(&self) -> Result<Arc<Tab>> {
+        let tab = self.make_tab_current().await?;
+        tab.check_address().await?;
+        delivery::check()?;
+        Ok(tab)
+    }
+
+    /// The call's tab at any address, attached and made current. A blank one is opened if need be.
+    pub async fn make_tab_current(&self) -> Result<Arc<Tab>> {
+        let tab = self.chosen_or_blank_tab().await?;
+        self.tabs().await?.make_current(&tab);
+        self.attach(&tab).await?;
+        Ok(tab)
+    }
+
+    async fn attach(&self, tab: &Arc<Tab>) -> Result<()> {
+        tab.is_lightpanda.store(self.profile.is_lightpanda(), Ordering::Relaxed);
+        // A tab's address is known only once it is attached.
+        let attached = tab.attach().await;
+        self.enter(tab);
+        attached
+    }
+
+    async fn chosen_or_blank_tab(&self) -> Result<Arc<Tab>> {
+        match self.chosen_tab().await? {
+            Some(tab) => Ok(tab),
+            None => self.tabs().await?.open_blank().await,
+        }
+    }
+
+    async fn chosen_tab(&self) -> Result<Option<Arc<Tab>>> {
+        let handle = intent::target_id(self.args)?;
+        let tabs = self.tabs().await?;
+        let Some(expected) = self.expected_tab(tabs) else {
+            // The tab may have closed since `tabs` looked.
+            self.check_expected(Some(tabs))?;
+            return handle.map_or_else(|| Ok(tabs.current()), |handle| tabs.resolve(handle).map(Some));
+        };
+        if let Some(handle) = handle
+            && !tabs.resolve(handle).is_ok_and(|named| Arc::ptr_eq(&named, &expected))
+        {
+            return Err(Error::new(format!(
+                "The targetId {handle:?} no longer names the tab that this call was meant for, so nothing was sent. \
+                 Find the tab in `tabs`, and take a new snapshot."
+            )));
+        }
+        Ok(Some(expected))
+    }
+
+    fn enter(&self, tab: &Arc<Tab>) {
+        let is_expected = self.tabs.get().is_some_and(|tabs| self.expected_scope() == Some(&Scope::name(tabs, tab)));
+        let unchanged = match &self.caller.expected {
+            Some(Expected::Unchanged { location, revision, .. }) if is_expected => Some((location.clone(), *revision)),
+            _ => None,
+        };
+        let watched = tab.clone();
+        let url = Box::new(move || watched.url());
+        self.delivery.address_to(Recipient { revisions: tab.revisions.clone(), url, unchanged });
+        self.entry.get_or_init(|| Entry {
+            tab: tab.clone(),
+            location: tab.url(),
+            signature: signature::signature(self.args, tab),
+            summary: summary(self.args, Some(tab)),
+        });
+    }
+
+    fn earlier_ids(&self, running: Option<&Tabs>) -> EarlierIds {
+        EarlierIds::new(&self.caller.issued_ids, self.profile.name(), running)
+    }
+
+    /// The scope that the call must run in.
+    fn expected_scope(&self) -> Option<&str> {
+        match self.caller.expected.as_ref()? {
+            Expected::Instance { .. } => None,
+            Expected::Scope { scope } | Expected::Unchanged { scope, .. } => Some(scope),
+        }
+    }
+
+    fn expected_tab(&self, tabs: &Tabs) -> Option<Arc<Tab>> {
+        Scope::parse(self.expected_scope()?).tab(tabs)
+    }
+
+    /// Refuses a call whose browser or tab is gone.
+    fn check_expected(&self, running: Option<&Tabs>) -> Result<()> {
+        let Some(Expected::Instance { scope } | Expected::Scope { scope } | Expected::Unchanged { scope, .. }) =
+            &self.caller.expected
+        else {
+            return Ok(());
+        };
+        // A `close` that names no tab would take whichever is current now, which is someone else's.
+        let names_a_tab = matches!(intent::target_id(self.args), Ok(Some(_)));
+        if self.kind == Some(Kind::Navigation) && (self.action == "navigate" || names_a_tab) {
+            return Ok(());
+        }
+        match running.filter(|tabs| Scope::parse(scope).is_in(tabs)) {
+            None => Err(Error::new(
+                "The browser was restarted, and the page that this call was meant for is gone, so nothing was sent. \
+                 `navigate` to it again, and take a new snapshot.",
+            )),
+            Some(tabs) if self.expected_scope().is_some() && self.expected_tab(tabs).is_none() => Err(Error::new(
+                "The tab that this call was meant for was closed, so nothing was sent. `open` the page again, and \
+                 take a new snapshot.",
+            )),
+            Some(_) => Ok(()),
+        }
+    }
+}
+
+fn no_tab() -> Error {
+    Error::new("There is no open tab to close.")
+}
