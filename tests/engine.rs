@@ -1,18 +1,21 @@
 //! The runtime crate with the real engine behind it. It is tested here because the engine is the `codecell` binary.
 
 use codecell_runtime::{
-    Launch, Pool,
-    protocol::{CellLimits, ClockReading, Ending, FromWorker, Setup, Start, ToWorker},
+    Launch, Pool, Worker, WorkerMode,
+    protocol::{CellLimits, ClockReading, Ending, FromWorker, Setup, Start, ToWorker, Turn},
 };
 
 fn pool(time_zone: &str, locale: &str) -> Pool {
-    let manifest = r#"{ "tools": [], "servers": [] }"#.to_owned();
-    let setup = Setup { manifest, memory_bytes: 64 << 20, time_zone: time_zone.into(), locale: locale.into() };
-    Pool::new(Launch { program: Some(env!("CARGO_BIN_EXE_codecell").into()), ..Launch::default() }, &setup)
+    pool_of(WorkerMode::Fork, time_zone, locale)
 }
 
-/// Runs a cell whose requests are answered newest first. Gives its value and its clock readings.
-async fn run(pool: &Pool, source: &str, seed: u32, clock: Vec<ClockReading>) -> (String, Vec<ClockReading>) {
+fn pool_of(workers: WorkerMode, time_zone: &str, locale: &str) -> Pool {
+    let manifest = r#"{ "tools": [], "servers": [] }"#.to_owned();
+    let setup = Setup { manifest, memory_bytes: 64 << 20, time_zone: time_zone.into(), locale: locale.into() };
+    Pool::new(Launch { program: Some(env!("CARGO_BIN_EXE_codecell").into()), workers }, &setup)
+}
+
+async fn start(pool: &Pool, source: &str, seed: u32, clock: Vec<ClockReading>) -> Worker {
     let limits = CellLimits { max_in_flight: 16, output_bytes: 65536, data_bytes: 65536 };
     let mut worker = pool.take().await.unwrap();
     worker.send(&ToWorker::Start(Start {
@@ -23,6 +26,22 @@ async fn run(pool: &Pool, source: &str, seed: u32, clock: Vec<ClockReading>) -> 
         locates_requests: false,
         recorded_manifest: None,
     }));
+    worker
+}
+
+/// The end of the worker's turn, or its last words.
+async fn next_word(worker: &mut Worker) -> FromWorker {
+    loop {
+        match worker.receive().await.unwrap() {
+            FromWorker::Clock(_) | FromWorker::Unconfined(_) => {}
+            other => return other,
+        }
+    }
+}
+
+/// Runs a cell whose requests are answered newest first. Gives its value and its clock readings.
+async fn run(pool: &Pool, source: &str, seed: u32, clock: Vec<ClockReading>) -> (String, Vec<ClockReading>) {
+    let mut worker = start(pool, source, seed, clock).await;
     let (mut readings, mut pending) = (Vec::new(), Vec::new());
     loop {
         match worker.receive().await.unwrap() {
@@ -76,6 +95,87 @@ async fn a_cell_has_the_time_zone_and_locale_of_its_setup() {
         return [timeZone, locale, new Date(0).getHours(), (1234.5).toLocaleString()];";
     let (value, _) = run(&pool("Asia/Seoul", "de-DE"), source, 1, Vec::new()).await;
     assert_eq!(value, r#"["Asia/Seoul","de-DE",9,"1.234,5"]"#);
+}
+
+#[tokio::test]
+async fn a_failure_names_its_reason() {
+    let pool = pool("UTC", "en-US");
+    let reason = |word| match word {
+        FromWorker::Turn(Turn { ending: Some(Ending::Failed(failure)), .. }) => failure.reason.name(),
+        other => panic!("{other:?}"),
+    };
+    for (source, expected) in [
+        ("return (;", "syntax_error"),
+        ("```js\n1\n```\nand\n```js\n2\n```", "syntax_error"),
+        ("enum Colour { Red }", "unsupported_syntax"),
+        ("class A { @sealed b() {} }", "unsupported_syntax"),
+        (&"[".repeat(100_000), "source_too_complex"),
+        ("ls -la", "shell_command"),
+        ("import fs from 'fs';", "module_access"),
+        ("require('fs');", "module_access"),
+        ("process.exit();", "module_access"),
+        ("for (;;) setTimeout(() => {});", "too_many_requests"),
+        ("await new Promise(() => {});", "never_settles"),
+        ("throw 1;", "exception"),
+        ("throw Object.assign(new Error(), { code: 'denied' });", "exception"),
+        ("queueMicrotask(() => null.a); await 0;", "exception"),
+        ("new ArrayBuffer(2 ** 29);", "out_of_memory"),
+        ("await results.load(1);", "invalid_request"),
+    ] {
+        let word = next_word(&mut start(&pool, source, 1, Vec::new()).await).await;
+        assert_eq!(reason(word), expected, "{source:.60}");
+    }
+    let codes = "input_contract output_contract invalid_contract tool_error denied effect_unknown retry_conflict";
+    for code in codes.split(' ') {
+        let mut worker = start(&pool, "await API.read('a');", 1, Vec::new()).await;
+        next_word(&mut worker).await;
+        worker.send(&ToWorker::Reject { id: 1, code: code.into(), message: "no".into() });
+        assert_eq!(reason(next_word(&mut worker).await), code);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_refused_allocation_is_out_of_memory_whoever_aborts() {
+    let pool = pool("UTC", "en-US");
+    for source in [
+        "const all = []; for (;;) all.push({ at: all.length });",
+        "'x'.repeat(4e8).split('');",
+        "new Array(1e8).fill(1.5);",
+        // These two are Rust's, and ask for much more than is left.
+        "new TextDecoder().decode(new Uint8Array(45 << 20));",
+        "new URL('http://a/' + 'é'.repeat(15e6));",
+    ] {
+        let word = next_word(&mut start(&pool, source, 1, Vec::new()).await).await;
+        assert_eq!(word, FromWorker::OutOfMemory, "{source}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_fatal_signal_is_named_and_a_kill_is_not() {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
+    let pool = pool_of(WorkerMode::Spawn, "UTC", "en-US");
+    let children = || -> Vec<i32> {
+        let list = std::fs::read_to_string("/proc/thread-self/children").unwrap();
+        list.split_whitespace().map(|id| id.parse().unwrap()).collect()
+    };
+    let signals = [(SIGABRT, "SIGABRT"), (SIGTRAP, "SIGTRAP"), (SIGILL, "SIGILL"), (SIGSEGV, "SIGSEGV")];
+    for (signal, name) in signals.into_iter().chain([(SIGBUS, "SIGBUS"), (SIGFPE, "SIGFPE"), (SIGKILL, "")]) {
+        let earlier = children();
+        // A refused allocation that the cell survived must not be blamed.
+        let source = "try { new ArrayBuffer(2 ** 29); } catch {} await yield_control();";
+        let mut worker = start(&pool, source, 1, Vec::new()).await;
+        assert!(matches!(next_word(&mut worker).await, FromWorker::Turn(_)));
+        let id = children().into_iter().find(|id| !earlier.contains(id)).unwrap();
+        // SAFETY: `kill` takes plain integers, and the id is that of a child which has not been reaped.
+        assert_eq!(unsafe { libc::kill(id, signal) }, 0);
+        match worker.receive().await {
+            Ok(FromWorker::Crashed(cause)) if signal != SIGKILL => assert!(cause.contains(name), "{cause}"),
+            Err(codecell_runtime::WorkerError::Gone) if signal == SIGKILL => {}
+            other => panic!("{signal}: {other:?}"),
+        }
+    }
 }
 
 /// The real program on a kernel that lacks something, which a seccomp filter around all of codecell stands in for.

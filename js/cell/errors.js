@@ -116,15 +116,17 @@ function causesOf(error) {
  * @returns {import("./protocol.js").Failure}
  */
 export function explain(thrown) {
-  if (!isError(thrown)) return { kind: "uncaught", fromRequest: false, message: describeNonError(thrown) };
+  if (!isError(thrown)) return { kind: "uncaught", reason: "exception", fromRequest: false, message: describeNonError(thrown) };
   const text = headline(thrown);
   const frames = framesOf(thrown);
   const code = requestErrors.get(thrown);
   if (code) {
     const kind = code === "input_contract" || code === "invalid_input" ? "invalidInput" : "uncaught";
-    return { kind, fromRequest: true, message: text + frames };
+    return { kind, reason: code === "invalid_input" ? "invalid_request" : code, fromRequest: true, message: text + frames };
   }
-  if (isRefusedAllocation(text)) return { kind: "outOfMemory", fromRequest: false, message: frames };
+  if (isRefusedAllocation(text)) return { kind: "outOfMemory", reason: "out_of_memory", fromRequest: false, message: frames };
   const { refused, advice } = adviceFor(text);
-  return { kind: refused ? "invalidInput" : "uncaught", fromRequest: false, message: text + advice + frames + causesOf(thrown) };
+  const message = text + advice + frames + causesOf(thrown);
+  if (refused) return { kind: "invalidInput", reason: "module_access", fromRequest: false, message };
+  return { kind: "uncaught", reason: "exception", fromRequest: false, message };
 }

@@ -18,6 +18,8 @@ export type Method =
 
 export interface Failure {
   kind: "invalidInput" | "uncaught" | "outOfMemory";
+  /** One of the names of `FailureReason`. */
+  reason: string;
   /** Whether the error that ended the cell came from a request. */
   fromRequest: boolean;
   message: string;

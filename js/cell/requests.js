@@ -50,7 +50,7 @@ function send(method, payload, site) {
     throw requestError(site ?? new Error(), "invalid_input", `The request is ${bytes} bytes as JSON, over the limit of ${limit}. Send the data in smaller parts.`);
   }
   const message = `More than ${sent.overflow.limit} tool calls, timers and other requests were pending at once, so the latest ones were not sent. Await them in batches.`;
-  return ops.op_abandon({ kind: "invalidInput", fromRequest: false, message: message + framesOf(new Error()) });
+  return ops.op_abandon({ kind: "invalidInput", reason: "too_many_requests", fromRequest: false, message: message + framesOf(new Error()) });
 }
 
 /**

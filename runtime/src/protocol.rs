@@ -1,7 +1,8 @@
 //! The messages between host and worker.
 //!
-//! They alternate. The host sends one [`ToWorker`]; the worker runs until it has nothing left to do and ends
-//! its turn with [`FromWorker::Turn`]. So the host alone decides what a cell sees, and in which order.
+//! The worker takes one [`ToWorker`] at a time, runs until it has nothing left to do, and ends that turn with
+//! [`FromWorker::Turn`]. Replies may queue in the socket meanwhile, and each still gets a turn of its own. So the host
+//! alone decides what a cell sees, and in which order.
 
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +73,7 @@ pub enum FromWorker {
     Turn(Turn),
     /// The engine gave up on an allocation, and the process is ending.
     OutOfMemory,
-    /// A fault in the worker itself, which is ending.
+    /// A fault in the worker itself, or a fatal signal that is not about memory. The process is ending.
     Crashed(String),
     /// Opens the first turn, on a system that lacks these layers.
     Unconfined(Vec<SandboxLayer>),
@@ -108,10 +109,23 @@ pub enum Ending {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: FailureKind,
+    pub reason: FailureReason,
     /// Whether the error that ended the cell came from a request.
     pub from_request: bool,
     /// For `OutOfMemory`, just the stack frames.
     pub message: Clipped,
+}
+
+impl Failure {
+    /// One that came from no request.
+    pub(crate) fn new(kind: FailureKind, reason: FailureReason, message: impl Into<String>) -> Self {
+        Self { kind, reason, from_request: false, message: message.into().into() }
+    }
+
+    /// The cell was not run.
+    pub(crate) fn refusal(reason: FailureReason, message: impl Into<String>) -> Self {
+        Self::new(FailureKind::InvalidInput, reason, message)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,6 +134,61 @@ pub enum FailureKind {
     InvalidInput,
     Uncaught,
     OutOfMemory,
+}
+
+/// Why a cell failed, more finely than [`FailureKind`]. Results show these names, so none may change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureReason {
+    SyntaxError,
+    /// TypeScript that needs generated code, or a decorator.
+    UnsupportedSyntax,
+    /// Too large, or nested too deeply, to be parsed.
+    SourceTooComplex,
+    ShellCommand,
+    ModuleAccess,
+    /// The catalog of a stored or recorded run cannot be read.
+    DamagedCatalog,
+    TooManyRequests,
+    /// The cell awaits a promise that nothing can settle.
+    NeverSettles,
+    /// The cell threw it, or left a promise of its own rejected.
+    Exception,
+    OutOfMemory,
+    /// A request rejected with `invalid_input`. The rest are the other codes of a rejection.
+    InvalidRequest,
+    InputContract,
+    OutputContract,
+    InvalidContract,
+    ToolError,
+    Denied,
+    EffectUnknown,
+    RetryConflict,
+}
+
+impl FailureReason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SyntaxError => "syntax_error",
+            Self::UnsupportedSyntax => "unsupported_syntax",
+            Self::SourceTooComplex => "source_too_complex",
+            Self::ShellCommand => "shell_command",
+            Self::ModuleAccess => "module_access",
+            Self::DamagedCatalog => "damaged_catalog",
+            Self::TooManyRequests => "too_many_requests",
+            Self::NeverSettles => "never_settles",
+            Self::Exception => "exception",
+            Self::OutOfMemory => "out_of_memory",
+            Self::InvalidRequest => "invalid_request",
+            Self::InputContract => "input_contract",
+            Self::OutputContract => "output_contract",
+            Self::InvalidContract => "invalid_contract",
+            Self::ToolError => "tool_error",
+            Self::Denied => "denied",
+            Self::EffectUnknown => "effect_unknown",
+            Self::RetryConflict => "retry_conflict",
+        }
+    }
 }
 
 /// The start of a text, and the size of all of it.

@@ -8,8 +8,11 @@ use jsonschema::{Draft, ValidationError, Validator};
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::{Entry, HINT_BYTES, clip, depth, typescript};
-use crate::tool::{CallError, CallErrorCode, CallStatus, Outcome};
+use super::{Entry, HINT_BYTES, clip, depth, summary, typescript};
+use crate::{
+    text::parse_json,
+    tool::{CallContext, CallError, CallErrorCode, ClientState, Effect, Input, Intent, Observation, Reply},
+};
 
 const MAX_LISTED_FAULTS: usize = 5;
 const MAX_FAULT_UNITS: usize = 300;
@@ -17,7 +20,11 @@ const MAX_FAULT_UNITS: usize = 300;
 /// A call whose input has passed its checks. Nothing has been sent yet.
 pub(crate) struct PreparedCall {
     entry: Arc<Entry>,
-    input: Map<String, Value>,
+    /// The run's name for the tool, which need not be the catalog's.
+    name: String,
+    input: Input,
+    /// Set if the approved input could not be read. The call is then never sent.
+    refusal: Option<CallError>,
 }
 
 /// A tool's schemas, compiled on its first call.
@@ -28,21 +35,19 @@ pub(super) struct Validators {
 }
 
 impl PreparedCall {
-    pub(super) fn new(entry: Arc<Entry>, input: &RawValue) -> Result<Self, CallError> {
+    pub(super) fn new(entry: Arc<Entry>, name: &str, input: &str) -> Result<Self, CallError> {
         let code = if entry.is_global() { CallErrorCode::InputContract } else { CallErrorCode::ToolError };
         let refuse = |fault: String| {
             let expected = entry.input_hint(HINT_BYTES);
-            CallError::new(code, format!("{} was not called: {fault}. It takes {expected}", entry.callable_name))
+            CallError::new(code, format!("{name} was not called: {fault}. It takes {expected}"))
         };
-        let mut input = input.get().as_bytes().to_vec();
-        repair_surrogates(&mut input);
-        let input: Value = serde_json::from_slice(&input).map_err(|error| {
+        let input = parse(input).map_err(|error| {
             refuse(format!("its input cannot be read ({error}). Send plain JSON, nested 127 levels deep at most"))
         })?;
         if entry.is_global() && input.is_object() {
-            let validator = entry.input_validator()?;
+            let validator = entry.input_validator(name)?;
             // Found now, a broken output schema costs no effect.
-            entry.output_validator()?;
+            entry.output_validator(name)?;
             check(validator, &input, "input").map_err(refuse)?;
         }
         let Value::Object(mut input) = input else {
@@ -51,12 +56,16 @@ impl PreparedCall {
         if !entry.is_global() {
             complete(&entry.definition.input_schema, &mut input).map_err(refuse)?;
         }
-        Ok(Self { entry, input })
+        Ok(Self { entry, name: name.to_owned(), input, refusal: None })
     }
 
-    /// The input, if this is a call of the built-in browser.
-    pub fn browser_input(&self) -> Option<&Map<String, Value>> {
-        (self.entry.manual().is_some() && self.entry.definition.name == "browser").then_some(&self.input)
+    /// Sends exactly `approved`, which [`Self::input_json`] gave earlier, although the schema may have new defaults.
+    pub fn with_input(self, approved: &str) -> Self {
+        if let Ok(Value::Object(input)) = parse_json(approved) {
+            return Self { input, ..self };
+        }
+        let message = format!("{} was not called: its approved input is damaged. Make the call again.", self.name);
+        Self { refusal: Some(CallError::tool(message)), ..self }
     }
 
     pub fn input_json(&self) -> String {
@@ -67,60 +76,92 @@ impl PreparedCall {
         self.entry.definition.is_repeatable
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.entry.definition.is_read_only
+    }
+
+    pub fn intent(&self) -> Option<Intent> {
+        self.entry.tool.intent(&self.input)
+    }
+
+    /// The call in a few words.
+    pub fn summary(&self) -> String {
+        let name = if self.entry.is_global() { &self.name } else { self.entry.method() };
+        summary::shortened(self.entry.tool.summary(&self.input).unwrap_or_else(|| summary::of(name, &self.input)))
+    }
+
+    pub fn isolated_state(&self) -> Option<ClientState> {
+        self.entry.tool.isolated_state()
+    }
+
+    pub(super) fn subjects(&self) -> Vec<String> {
+        self.entry.tool.subjects(&self.input)
+    }
+
+    /// Where the call would run now. It is not sent.
+    pub fn locate(&self, context: CallContext) -> BoxFuture<'static, Result<Observation, CallError>> {
+        let (tool, input) = (self.entry.tool.clone(), self.input.clone());
+        Box::pin(async move { tool.locate(context, input).await })
+    }
+
     /// Runs the tool when first polled, and checks its output. Dropping the future cancels the call.
-    pub fn send(self) -> BoxFuture<'static, Outcome> {
-        let Self { entry, input } = self;
+    pub fn send(self, context: CallContext) -> BoxFuture<'static, Reply> {
+        let Self { entry, name, input, refusal } = self;
         Box::pin(async move {
-            let output = entry.tool.call(input).await?;
-            entry.check_output(&output)?;
-            entry.observe(&output);
-            Ok(output)
+            if let Some(refusal) = refusal {
+                return Reply::not_sent(refusal);
+            }
+            let mut reply = entry.tool.call(context, input).await;
+            // A result that reports the tool's own error has no schema, and teaches nothing.
+            if let Ok(output) = &reply.outcome
+                && reply.effect != Effect::Refused
+            {
+                match entry.check_output(&name, output) {
+                    Ok(()) => entry.observe(output),
+                    Err(breach) => reply.outcome = Err(breach),
+                }
+            }
+            reply
         })
     }
 }
 
+fn parse(input: &str) -> serde_json::Result<Value> {
+    // Only an escape can be half of a surrogate pair, and most inputs need no copy.
+    if !input.contains("\\u") {
+        return parse_json(input);
+    }
+    let mut bytes = input.as_bytes().to_vec();
+    repair_surrogates(&mut bytes);
+    parse_json(&String::from_utf8_lossy(&bytes))
+}
+
 impl Entry {
-    fn input_validator(&self) -> Result<&Validator, CallError> {
-        self.validator(&self.validators.input, &self.definition.input_schema, "input")
+    fn input_validator(&self, name: &str) -> Result<&Validator, CallError> {
+        validator(name, &self.validators.input, &self.definition.input_schema, "input")
     }
 
-    fn output_validator(&self) -> Result<Option<&Validator>, CallError> {
+    fn output_validator(&self, name: &str) -> Result<Option<&Validator>, CallError> {
         let schema = self.definition.output_schema.as_ref();
-        schema.map(|schema| self.validator(&self.validators.output, schema, "output")).transpose()
+        schema.map(|schema| validator(name, &self.validators.output, schema, "output")).transpose()
     }
 
-    fn validator<'a>(
-        &self,
-        compiled: &'a OnceLock<Result<Validator, String>>,
-        schema: &Value,
-        side: &str,
-    ) -> Result<&'a Validator, CallError> {
-        compiled.get_or_init(|| compile(schema)).as_ref().map_err(|fault| {
-            let message = format!(
-                "{} was not called: its {side} schema is invalid ({fault}). Its server must correct the schema, \
-                 or be configured without \"expose\": \"global\".",
-                self.callable_name
-            );
-            CallError::new(CallErrorCode::InvalidContract, message)
-        })
-    }
-
-    fn check_output(&self, output: &RawValue) -> Result<(), CallError> {
+    fn check_output(&self, name: &str, output: &RawValue) -> Result<(), CallError> {
         // Only a namespaced tool gets this far with a broken schema, and then goes unchecked.
-        let Ok(Some(validator)) = self.output_validator() else { return Ok(()) };
+        let Ok(Some(validator)) = self.output_validator(name) else { return Ok(()) };
         let unreadable = |error| format!("it cannot be checked ({error})");
         let (code, checked) = if self.is_global() {
             let value = serde_json::from_str(output.get()).map_err(unreadable);
             (CallErrorCode::OutputContract, value.and_then(|value| check(validator, &value, "result")))
         } else {
             let result = serde_json::from_str::<McpResult>(output.get()).map_err(unreadable);
-            (CallErrorCode::ToolError, result.and_then(|result| result.check(validator)))
+            let value = result.and_then(|result| result.structured_content.ok_or("it has no structuredContent".into()));
+            (CallErrorCode::ToolError, value.and_then(|value| check(validator, &value, "structuredContent")))
         };
         checked.map_err(|fault| {
-            let name = &self.callable_name;
             let message =
                 format!("{name} ran, and its effects stand, but its result breaks its output schema: {fault}");
-            CallError::new(code, message).with_status(CallStatus::Done)
+            CallError::new(code, message)
         })
     }
 }
@@ -129,17 +170,21 @@ impl Entry {
 #[serde(rename_all = "camelCase")]
 struct McpResult {
     structured_content: Option<Value>,
-    is_error: Option<bool>,
 }
 
-impl McpResult {
-    fn check(self, validator: &Validator) -> Result<(), String> {
-        match self.structured_content {
-            _ if self.is_error == Some(true) => Ok(()),
-            Some(value) => check(validator, &value, "structuredContent"),
-            None => Err("it has no structuredContent".into()),
-        }
-    }
+fn validator<'a>(
+    name: &str,
+    compiled: &'a OnceLock<Result<Validator, String>>,
+    schema: &Value,
+    side: &str,
+) -> Result<&'a Validator, CallError> {
+    compiled.get_or_init(|| compile(schema)).as_ref().map_err(|fault| {
+        let message = format!(
+            "{name} was not called: its {side} schema is invalid ({fault}). Its server must correct the schema, \
+             or be configured without \"expose\": \"global\"."
+        );
+        CallError::new(CallErrorCode::InvalidContract, message)
+    })
 }
 
 fn compile(schema: &Value) -> Result<Validator, String> {

@@ -3,19 +3,16 @@
 
 use std::{
     collections::HashMap,
-    fs::{self, DirBuilder},
-    io::{self, Write},
-    os::unix::fs::DirBuilderExt,
+    fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use super::{Catalog, Entry, shape::Shape};
+use super::{Catalog, Entry, shape::Shape, state_file};
 use crate::tool::Json;
 
 /// The number is the version of the format, so that other versions of codecell keep files of their own.
@@ -109,8 +106,8 @@ impl LearnedShapes {
             std::mem::take(&mut inbox.samples)
         };
         for (entry, result) in samples {
-            let has_changed = !entry.is_failure(&result)
-                && widen(known.shapes.get_or_insert_with(|| self.read()), entry.shape_key(), Shape::of(&result));
+            let has_changed =
+                widen(known.shapes.get_or_insert_with(|| self.read()), entry.shape_key(), Shape::of(&result));
             known.revision += u64::from(has_changed);
             let mut inbox = lock(&self.inbox);
             let pace = inbox.paces.entry(entry.callable_name.clone()).or_default();
@@ -150,7 +147,7 @@ impl LearnedShapes {
         for (key, shape) in own {
             widen(&mut shapes, &key, shape);
         }
-        if let Err(error) = write(file, &shapes) {
+        if let Err(error) = state_file::write(file, &shapes) {
             tracing::warn!("cannot keep learned result types in {}: {error}. Check stateDir.", file.display());
         }
     }
@@ -192,15 +189,6 @@ impl Entry {
             format!("{} {:08x}", self.callable_name, u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]))
         })
     }
-
-    fn is_failure(&self, result: &RawValue) -> bool {
-        #[derive(Deserialize)]
-        struct Flag {
-            #[serde(rename = "isError")]
-            is_error: bool,
-        }
-        !self.is_global() && serde_json::from_str(result.get()).is_ok_and(|flag: Flag| flag.is_error)
-    }
 }
 
 /// Returns whether the tool's shape has changed.
@@ -215,16 +203,6 @@ fn widen(shapes: &mut Shapes, key: &str, seen: Shape) -> bool {
     }
     shapes.push((key.to_owned(), shape));
     true
-}
-
-/// Whole or not at all, and for its owner alone, as a temporary file is.
-fn write(file: &Path, shapes: &Shapes) -> io::Result<()> {
-    let folder = file.parent().expect("a file in the state folder");
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
-    temporary.write_all(&serde_json::to_vec(shapes)?)?;
-    temporary.persist(file)?;
-    Ok(())
 }
 
 fn cost(result: &RawValue) -> usize {

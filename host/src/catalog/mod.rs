@@ -3,9 +3,13 @@
 //! A catalog never changes, but for the result types that it learns. What is costly (validators, the search index, declarations) is built on
 //! first use.
 
+mod admission;
 mod api_files;
+mod bindings;
 mod call;
 mod depth;
+mod given_names;
+mod globals;
 mod learned;
 mod metadata;
 mod names;
@@ -13,20 +17,27 @@ mod overview;
 mod search;
 mod shape;
 mod source;
+mod state_file;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod typescript;
 mod words;
 
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, OnceLock, Weak},
+};
 
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 use crate::{
-    policy::Policy,
-    tool::{CallError, Tool},
+    policy::Subject,
+    tool::{Bindings, CallError, Tool, ToolId},
 };
+pub(crate) use admission::Admission;
 pub(crate) use call::PreparedCall;
+pub(crate) use given_names::GivenNames;
 pub(crate) use learned::LearnedShapes;
 #[cfg(test)]
 pub(crate) use names::is_reserved;
@@ -38,13 +49,25 @@ const HINT_BYTES: usize = 1000;
 pub(crate) struct Catalog {
     /// Everything callable, ordered by callable name.
     entries: Vec<Arc<Entry>>,
+    /// What the policy has taken out. A rebuilt run may still hold one.
+    denied: Vec<Arc<Entry>>,
+    configured: Vec<ConfiguredServer>,
     /// The namespaced servers, in the order of their sources.
     servers: Vec<Server>,
     manifest: OnceLock<String>,
+    bindings: OnceLock<Arc<Bindings>>,
+    by_id: OnceLock<HashMap<ToolId, Arc<Entry>>>,
     search_index: OnceLock<search::Index>,
     /// With the revision of the learned shapes that they show.
     files: Mutex<Option<(u64, Arc<api_files::Files>)>>,
     learned: Option<Arc<LearnedShapes>>,
+}
+
+struct ConfiguredServer {
+    name: String,
+    is_global: bool,
+    /// Set until it has listed its tools.
+    unlisted_state: Option<String>,
 }
 
 struct Server {
@@ -56,7 +79,11 @@ struct Server {
 
 struct Entry {
     callable_name: String,
+    id: ToolId,
     place: Place,
+    /// Set for a global tool.
+    standing: Option<globals::Standing>,
+    policy_names: OnceLock<Vec<Subject>>,
     definition: Arc<ToolDefinition>,
     tool: Arc<dyn Tool>,
     validators: call::Validators,
@@ -73,56 +100,38 @@ enum Place {
 }
 
 impl Catalog {
-    /// Earlier sources win a collision of names.
-    pub fn new(sources: Vec<Source>) -> Self {
-        let mut globals: Vec<(Option<&str>, &Offer, Option<Manual>)> = Vec::new();
-        let mut namespaced = Vec::new();
-        for source in &sources {
-            match source {
-                Source::BuiltIn(offer, manual) => globals.push((None, offer, *manual)),
-                Source::Global { server, tools } => {
-                    globals.extend(tools.iter().map(|offer| (Some(&**server), offer, None)))
+    /// The `given` global names stay with their tools, listed or not. Earlier sources win any other collision.
+    fn with_names(sources: Vec<Source>, given: &Bindings) -> Self {
+        let configured: Vec<_> = sources.iter().filter_map(ConfiguredServer::of).collect();
+        // From the configuration, so that an identifier does not depend on which servers are up.
+        let namespaced: Vec<&str> =
+            configured.iter().filter(|server| !server.is_global).map(|server| &*server.name).collect();
+        let identifiers: HashMap<_, _> =
+            namespaced.iter().copied().zip(names::server_identifiers(&namespaced)).collect();
+        let servers: Vec<Server> = (sources.iter())
+            .filter_map(|source| match source {
+                Source::Namespace { server, tools, operations } => {
+                    Some(Server::new(identifiers[&**server].clone(), server, tools, operations))
                 }
-                Source::Namespace { server, tools, operations } => namespaced.push((&**server, tools, operations)),
-            }
-        }
-        let identifiers = names::server_identifiers(&namespaced.iter().map(|(name, ..)| *name).collect::<Vec<_>>());
-        let servers: Vec<Server> = (identifiers.into_iter().zip(namespaced))
-            .map(|(identifier, (name, tools, operations))| Server::new(identifier, name, tools, operations))
+                _ => None,
+            })
             .collect();
 
-        let tool_names: Vec<_> = globals.iter().map(|(server, offer, _)| (*server, &*offer.definition.name)).collect();
-        let mut entries: Vec<Arc<Entry>> = (names::callable_names(&tool_names).into_iter().zip(globals))
-            .map(|(name, (server, offer, manual))| {
-                Entry::new(name, Place::Global { built_in: server.is_none(), manual }, offer.clone())
-            })
-            .chain(servers.iter().flat_map(|server| server.members.iter().cloned()))
-            .collect();
+        let mut entries = globals::entries(&sources, given);
+        entries.extend(servers.iter().flat_map(|server| server.members.iter().cloned()));
         entries.sort_by(|a, b| a.callable_name.cmp(&b.callable_name));
         Self {
             entries,
+            denied: Vec::new(),
+            configured,
             servers,
             manifest: OnceLock::new(),
+            bindings: OnceLock::new(),
+            by_id: OnceLock::new(),
             search_index: OnceLock::new(),
             files: Mutex::default(),
             learned: None,
         }
-    }
-
-    /// Drops the tools that are denied. They have had their names, so a change of policy renames no other.
-    pub fn under(mut self, policy: &Policy) -> Self {
-        if !policy.is_empty() {
-            policy.warn_of_idle_patterns(self.entries.iter().map(|entry| entry.callable_name.as_str()));
-            for entries in self.servers.iter_mut().map(|server| &mut server.members).chain([&mut self.entries]) {
-                entries.retain(|entry| !policy.denies(&entry.callable_name));
-            }
-        }
-        self
-    }
-
-    /// Checks the input of a call to `add`, `MCP.myServer.add` or `MCP.myServer.resources.list`.
-    pub fn prepare(&self, callable_name: &str, input: &RawValue) -> Result<PreparedCall, CallError> {
-        PreparedCall::new(self.entry(callable_name)?.clone(), input)
     }
 
     fn entry(&self, callable_name: &str) -> Result<&Arc<Entry>, CallError> {
@@ -138,18 +147,33 @@ impl Catalog {
     }
 }
 
+impl ConfiguredServer {
+    fn of(source: &Source) -> Option<Self> {
+        let (name, is_global, state) = match source {
+            Source::BuiltIn(..) => return None,
+            Source::Global { server, .. } => (server, true, None),
+            Source::Namespace { server, .. } => (server, false, None),
+            Source::Unlisted { server, is_global, state } => (server, *is_global, Some(state)),
+        };
+        Some(Self { name: name.clone(), is_global, unlisted_state: state.cloned() })
+    }
+}
+
 impl Server {
     fn new(identifier: String, name: &str, tools: &[Offer], operations: &[(Operation, Arc<dyn Tool>)]) -> Self {
         let methods = names::method_names(&tools.iter().map(|offer| &*offer.definition.name).collect::<Vec<_>>());
         let path = |method: &str| format!("MCP.{identifier}.{method}");
+        let id = |tool: &str, is_operation| ToolId { server: Some(name.to_owned()), tool: tool.into(), is_operation };
         let tools = methods.into_iter().zip(tools).map(|(method, offer)| {
-            Entry::new(path(&method), Place::Method { server: identifier.clone(), method }, offer.clone())
+            let id = id(&offer.definition.name, false);
+            Entry::new(path(&method), id, Place::Method { server: identifier.clone(), method }, offer.clone())
         });
         let operations = operations.iter().cloned().map(|(operation, tool)| {
             let offer = Offer { definition: Arc::new(operation.definition()), tool };
-            Entry::new(path(operation.method()), Place::Operation { server: identifier.clone(), operation }, offer)
+            let place = Place::Operation { server: identifier.clone(), operation };
+            Entry::new(path(operation.method()), id(operation.method(), true), place, offer)
         });
-        let members = tools.chain(operations).collect();
+        let members = tools.chain(operations).map(Arc::new).collect();
         Self { identifier, name: name.to_owned(), members }
     }
 
@@ -159,16 +183,19 @@ impl Server {
 }
 
 impl Entry {
-    fn new(callable_name: String, place: Place, Offer { definition, tool }: Offer) -> Arc<Self> {
-        Arc::new(Self {
+    fn new(callable_name: String, id: ToolId, place: Place, Offer { definition, tool }: Offer) -> Self {
+        Self {
             callable_name,
+            id,
             place,
+            standing: None,
+            policy_names: OnceLock::new(),
             definition,
             tool,
             validators: call::Validators::default(),
             learned: OnceLock::new(),
             shape_key: OnceLock::new(),
-        })
+        }
     }
 
     fn is_global(&self) -> bool {

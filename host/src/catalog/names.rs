@@ -55,20 +55,36 @@ pub(super) fn is_identifier(name: &str) -> bool {
 
 /// The global name of each `(server, tool)`, where a built-in tool has no server. Earlier tools win a collision.
 pub(super) fn callable_names(tools: &[(Option<&str>, &str)]) -> Vec<String> {
+    free_callable_names(tools, HashSet::new())
+}
+
+/// As [`callable_names`], with none of the names that are `taken`.
+pub(super) fn free_callable_names(tools: &[(Option<&str>, &str)], taken: HashSet<String>) -> Vec<String> {
     let plain: Vec<String> = tools.iter().map(|(_, name)| snake_case(name)).collect();
     let mut order: Vec<usize> = (0..tools.len()).collect();
     order.sort_by_key(|&index| plain[index] != tools[index].1);
-    assign(&plain, &order, is_reserved, |index, attempt| {
-        let identity = serde_json::json!([tools[index].0, tools[index].1, attempt]).to_string();
-        Sha256::digest(identity)[..4].iter().fold("_".to_owned(), |hex, byte| format!("{hex}{byte:02x}"))
-    })
+    assign(&plain, &order, taken, is_reserved, |index, attempt| digest_suffix(tools[index].0, tools[index].1, attempt))
+}
+
+/// The names that a tool gets if its plain one is not free, each with its suffix, in the order in which they are tried.
+pub(super) fn suffixed_names(server: Option<&str>, tool: &str) -> impl Iterator<Item = (String, String)> {
+    // Each further attempt needs another tool that is named exactly as the last one.
+    const ATTEMPTS: usize = 4;
+    let plain = snake_case(tool);
+    let suffixes = (0..ATTEMPTS).map(move |attempt| digest_suffix(server, tool, attempt));
+    suffixes.map(move |suffix| (format!("{plain}{suffix}"), suffix))
+}
+
+fn digest_suffix(server: Option<&str>, tool: &str, attempt: usize) -> String {
+    let identity = serde_json::json!([server, tool, attempt]).to_string();
+    Sha256::digest(identity)[..4].iter().fold("_".to_owned(), |hex, byte| format!("{hex}{byte:02x}"))
 }
 
 /// The identifier of each server under `MCP`. Earlier servers win a collision.
 pub(super) fn server_identifiers(servers: &[&str]) -> Vec<String> {
     let plain: Vec<String> = servers.iter().map(|name| camel_case(name, "server")).collect();
     let order: Vec<usize> = (0..servers.len()).collect();
-    assign(&plain, &order, is_reserved_in_namespace, number_suffix)
+    assign(&plain, &order, HashSet::new(), is_reserved_in_namespace, number_suffix)
 }
 
 /// The method of each tool of one server, whatever the order in which the server lists them.
@@ -77,7 +93,7 @@ pub(super) fn method_names(tools: &[&str]) -> Vec<String> {
     let mut order: Vec<usize> = (0..tools.len()).collect();
     // A name that needs no change goes first, and `get_user` goes before `get-user`.
     order.sort_by_cached_key(|&index| (plain[index] != tools[index], tools[index].replace('_', "\0"), tools[index]));
-    assign(&plain, &order, is_reserved_in_namespace, number_suffix)
+    assign(&plain, &order, HashSet::new(), is_reserved_in_namespace, number_suffix)
 }
 
 fn number_suffix(_index: usize, attempt: usize) -> String {
@@ -88,10 +104,10 @@ fn number_suffix(_index: usize, attempt: usize) -> String {
 fn assign(
     plain: &[String],
     order: &[usize],
+    mut taken: HashSet<String>,
     reserved: fn(&str) -> bool,
     suffix: impl Fn(usize, usize) -> String,
 ) -> Vec<String> {
-    let mut taken = HashSet::new();
     let mut claim = |name: &str| !reserved(name) && taken.insert(name.to_owned());
     let refused: Vec<usize> = order.iter().copied().filter(|&index| !claim(&plain[index])).collect();
     let mut names = plain.to_vec();
@@ -102,7 +118,7 @@ fn assign(
     names
 }
 
-fn snake_case(name: &str) -> String {
+pub(super) fn snake_case(name: &str) -> String {
     let cleaned = name.replace(|character| !is_identifier_part(character), "_");
     if is_identifier(&cleaned) { cleaned } else { format!("tool_{cleaned}") }
 }

@@ -15,6 +15,8 @@ pub(crate) struct ToolDefinition {
     pub output_schema: Option<Value>,
     /// It declares itself read-only or idempotent.
     pub is_repeatable: bool,
+    /// It declares that it changes nothing.
+    pub is_read_only: bool,
 }
 
 #[derive(Clone)]
@@ -37,6 +39,13 @@ pub(crate) enum Source {
         server: String,
         tools: Vec<Offer>,
         operations: Vec<(Operation, Arc<dyn Tool>)>,
+    },
+    /// A configured server that has not listed its tools yet.
+    Unlisted {
+        server: String,
+        is_global: bool,
+        /// Why not, and the next step.
+        state: String,
     },
 }
 
@@ -99,6 +108,7 @@ impl Operation {
             }),
             output_schema: None,
             is_repeatable: true,
+            is_read_only: true,
         }
     }
 

@@ -45,6 +45,19 @@ fn servers_keep_their_order_and_settings() {
 }
 
 #[test]
+fn the_life_of_an_approval_is_checked() {
+    let life = |value: &str| load(format!("{{ policy: {{ approvalTtlSeconds: {value} }} }}"));
+    assert_eq!(load("{}").unwrap().policy.approval_ttl(), Duration::from_secs(86_400));
+    for (value, seconds) in [("null", 86_400), ("1", 1), ("6e1", 60), ("2592000", 2_592_000)] {
+        assert_eq!(life(value).unwrap().policy.approval_ttl(), Duration::from_secs(seconds));
+    }
+    for value in ["0", "-1", "1.5", "2592001", "'1h'"] {
+        let error = life(value).unwrap_err();
+        assert!(error.contains("policy.approvalTtlSeconds") && error.contains("from 1 to 2592000"), "{error}");
+    }
+}
+
+#[test]
 fn a_byte_order_mark_and_crlf_change_nothing() {
     let saved_on_windows = format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"));
     assert_eq!(load(saved_on_windows).unwrap().servers, load(SAMPLE).unwrap().servers);

@@ -2,14 +2,18 @@
 
 mod audit;
 
-use std::{path::PathBuf, sync::Mutex};
+use std::{path::PathBuf, time::Duration};
 
+use parking_lot::Mutex;
 use regex::Regex;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::Value;
 
-pub(crate) use self::audit::{AuditLine, AuditLog, Decision};
+pub(crate) use self::audit::{Audit, AuditLine, Decision};
+
+const DAY_SECONDS: u64 = 24 * 60 * 60;
+const MAX_APPROVAL_SECONDS: u64 = 30 * DAY_SECONDS;
 
 /// A pattern is a callable name with `*` wildcards, or `browser:ACTION`, or `browser:act:KIND`.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -22,6 +26,42 @@ pub(crate) struct Settings {
     approve: Vec<String>,
     /// A file that gets a line of JSON for each call. A relative path starts from this file's folder.
     pub audit_log: Option<PathBuf>,
+    /// How long a run that awaits a person's approval is kept. The default is a day.
+    #[serde(deserialize_with = "approval_seconds")]
+    #[schemars(range(min = 1, max = MAX_APPROVAL_SECONDS))]
+    approval_ttl_seconds: Option<u64>,
+}
+
+impl Settings {
+    pub fn approval_ttl(&self) -> Duration {
+        Duration::from_secs(self.approval_ttl_seconds.unwrap_or(DAY_SECONDS))
+    }
+}
+
+fn approval_seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    let Some(written) = Option::<Value>::deserialize(deserializer)? else { return Ok(None) };
+    let is_valid = |seconds: &f64| seconds.fract() == 0.0 && (1.0..=MAX_APPROVAL_SECONDS as f64).contains(seconds);
+    written.as_f64().filter(is_valid).map(|seconds| Some(seconds as u64)).ok_or_else(|| {
+        D::Error::custom(format!("expected a whole number of seconds from 1 to {MAX_APPROVAL_SECONDS} (30 days)"))
+    })
+}
+
+/// What a pattern is matched against: a name of a tool, or `TOOL:ACTION` for what a call of it does.
+#[derive(Clone)]
+pub(crate) struct Subject {
+    text: String,
+    required_part: String,
+}
+
+impl Subject {
+    pub fn new(text: String) -> Self {
+        Self { text, required_part: String::new() }
+    }
+
+    /// Matched only by a pattern that holds `part` itself, and not a wildcard in its place.
+    pub fn if_spelled_out(text: String, part: String) -> Self {
+        Self { text, required_part: part }
+    }
 }
 
 struct Pattern {
@@ -37,9 +77,9 @@ impl Pattern {
         Ok(Self { text: text.to_owned(), regex: regex.map_err(|_| "a pattern in `policy` is too long. Shorten it.")? })
     }
 
-    /// `*close*` is about tools, and not about the browser's action of that name.
-    fn matches(&self, subject: &str) -> bool {
-        self.text.contains(':') == subject.contains(':') && self.regex.is_match(subject)
+    /// `*close*` is about tools, and not about a tool's action of that name.
+    fn matches(&self, Subject { text, required_part }: &Subject) -> bool {
+        self.text.contains(':') == text.contains(':') && self.text.contains(required_part) && self.regex.is_match(text)
     }
 }
 
@@ -70,56 +110,25 @@ impl Policy {
         self.deny.is_empty() && self.approve.is_empty()
     }
 
-    pub fn denies(&self, callable_name: &str) -> bool {
-        self.deny.iter().any(|pattern| pattern.matches(callable_name))
-    }
-
-    /// `browser_input` is given for a call of the built-in browser.
-    pub fn rule(&self, callable_name: &str, browser_input: Option<&Map<String, Value>>) -> Ruling {
-        if self.is_empty() {
-            return Ruling::Allow;
-        }
-        let mut subjects = vec![callable_name.to_owned()];
-        subjects.extend(browser_input.into_iter().flat_map(browser_subjects));
-        let first = |patterns: &[Pattern]| subjects.iter().find(|subject| patterns.iter().any(|p| p.matches(subject)));
+    /// A call is covered by a pattern that matches any of its subjects.
+    pub fn rule<'a>(&self, subjects: impl IntoIterator<Item = &'a Subject, IntoIter: Clone>) -> Ruling {
+        let subjects = subjects.into_iter();
+        let first = |patterns: &[Pattern]| subjects.clone().find(|subject| patterns.iter().any(|p| p.matches(subject)));
         match first(&self.deny) {
-            Some(subject) => Ruling::Deny(subject.clone()),
+            Some(subject) => Ruling::Deny(subject.text.clone()),
             None if first(&self.approve).is_some() => Ruling::Approve,
             None => Ruling::Allow,
         }
     }
 
-    /// Logs each pattern that has come to match none of these tools, and none of the browser's actions.
-    pub fn warn_of_idle_patterns<'a>(&self, callable_names: impl Iterator<Item = &'a str>) {
-        let actions = codecell_browser::ACTIONS.iter().map(|action| format!("browser:{action}"));
-        let acts = codecell_browser::ACT_KINDS.split(", ").map(|kind| format!("browser:act:{kind}"));
-        let subjects: Vec<String> = callable_names.map(str::to_owned).chain(actions).chain(acts).collect();
+    /// Logs each pattern that has come to match none of the subjects that a call could have.
+    pub fn warn_of_idle_patterns(&self, subjects: &[Subject]) {
         let patterns = self.deny.iter().chain(&self.approve);
         let idle = patterns.filter(|pattern| !subjects.iter().any(|subject| pattern.matches(subject)));
         let idle: Vec<String> = idle.map(|pattern| pattern.text.clone()).collect();
-        let reported =
-            std::mem::replace(&mut *self.reported_idle.lock().expect("no panic under this lock"), idle.clone());
+        let reported = std::mem::replace(&mut *self.reported_idle.lock(), idle.clone());
         for pattern in idle.iter().filter(|pattern| !reported.contains(pattern)) {
             tracing::warn!("the policy pattern {pattern:?} matches no tool. `codecell tools` lists the callable names");
         }
     }
-}
-
-fn word<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a str> {
-    Some(fields.get(key)?.as_str()?.trim())
-}
-
-/// The action, and every act that the call could be read as holding, however it is nested.
-fn browser_subjects(input: &Map<String, Value>) -> Vec<String> {
-    let action = word(input, "action").unwrap_or_default();
-    let mut subjects = vec![format!("browser:{action}")];
-    let mut acts = Vec::from_iter((action == "act").then_some(input));
-    while let Some(act) = acts.pop() {
-        subjects.extend(word(act, "kind").map(|kind| format!("browser:act:{kind}")));
-        // `wait` runs its `fn` in the page, as `evaluate` does.
-        subjects.extend(word(act, "fn").filter(|script| !script.is_empty()).map(|_| "browser:act:evaluate".into()));
-        let entries = act.get("actions").and_then(Value::as_array).into_iter().flatten();
-        acts.extend(entries.chain(act.get("request")).filter_map(Value::as_object));
-    }
-    subjects
 }

@@ -8,17 +8,19 @@ use std::{
     sync::{Mutex, MutexGuard},
 };
 
-use rmcp::model::{ErrorCode, ErrorData};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::link::{CANCEL_REASON, Failure, Members};
+use super::{
+    failure::Failure,
+    link::{CANCEL_REASON, Members},
+};
 
 /// Above the id that rmcp gives to `initialize`, its only request.
 const FIRST_ID: i64 = 2;
 
-pub(super) type Reply = Result<Members, ErrorData>;
+pub(super) type Reply = Result<Members, Failure>;
 
 pub(super) struct Exchange(Mutex<State>);
 
@@ -37,10 +39,6 @@ struct Request<'a> {
     id: i64,
     method: &'a str,
     params: Value,
-}
-
-pub(super) fn unreadable(reason: String) -> ErrorData {
-    ErrorData::new(ErrorCode::PARSE_ERROR, reason, None)
 }
 
 impl Exchange {
@@ -70,11 +68,13 @@ impl Exchange {
             state.awaiting.insert(id, sender);
             CancelOnDrop { exchange: self, id }
         };
-        Ok(reply.await.map_err(|_| Failure::Closed)??)
+        reply.await.map_err(|_| Failure::Closed)?
     }
 
     /// Hands a reply to its request. One that names none is given back, unless only one request can be meant.
     pub fn settle(&self, id: Option<i64>, reply: Reply) -> Option<Reply> {
+        // Its request is a guess, so it is no proof that this request did not run.
+        let reply = reply.map_err(|failure| if id.is_some() { failure } else { failure.in_doubt() });
         let mut state = self.state();
         let only = state.awaiting.keys().next().copied().filter(|_| state.awaiting.len() == 1);
         let unclaimed = match id.or(only) {
@@ -92,7 +92,7 @@ impl Exchange {
         if state.unclaimed >= state.awaiting.len() {
             state.unclaimed = 0;
             for sender in std::mem::take(&mut state.awaiting).into_values() {
-                let _ = sender.send(Err(unreadable("its reply could not be read".into())));
+                let _ = sender.send(Err(Failure::Other("its reply could not be read".into())));
             }
         }
         unclaimed

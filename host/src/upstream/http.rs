@@ -2,21 +2,22 @@
 
 use std::{collections::HashMap, error::Error, path::Path, sync::Arc, time::Duration};
 
-use reqwest::{
-    header::{HeaderName, HeaderValue},
-    redirect::Policy,
-};
+use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::transport::common::client_side_sse::SseRetryPolicy;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig, StreamableHttpError,
 };
 use tokio::sync::Notify;
 
-use super::{link::Failure, oauth, server::Server, transport::MAX_MESSAGE_BYTES, watched::SendFault};
+use super::{
+    failure::Failure,
+    http_client::{HttpClient, Rejection},
+    oauth,
+    server::Server,
+    transport::MAX_MESSAGE_BYTES,
+};
 use crate::config::Remote;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_REDIRECTS: usize = 10;
 const MAX_REQUESTS_IN_FLIGHT: usize = 1024;
 const MAX_RESUMPTIONS: usize = 6;
 
@@ -37,7 +38,7 @@ impl SseRetryPolicy for Resumption {
 
 /// Serves one session until it ends.
 pub(super) async fn run(server: &Server, remote: &Remote, state_dir: &Path) -> Failure {
-    let http = match client() {
+    let http = match HttpClient::new(&remote.url) {
         Ok(http) => http,
         Err(error) => return Failure::Other(format!("no HTTP client can be made: {}", root_cause(&error))),
     };
@@ -47,24 +48,6 @@ pub(super) async fn run(server: &Server, remote: &Remote, state_dir: &Path) -> F
         Ok(None) => connect(server, remote, http).await,
         Err(reason) => Failure::Other(reason),
     }
-}
-
-fn client() -> reqwest::Result<reqwest::Client> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the provider that is built in")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    // The configured headers must not follow a redirect to another origin.
-    let redirects = Policy::custom(|attempt| {
-        let is_same_origin = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
-        let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
-        if is_same_origin && keeps_body && attempt.previous().len() <= MAX_REDIRECTS {
-            attempt.follow()
-        } else {
-            attempt.stop()
-        }
-    });
-    // Servers close idle connections after as little as two seconds, and a call sent just then has no known outcome.
-    let builder = reqwest::Client::builder().pool_idle_timeout(Duration::from_secs(1));
-    builder.connect_timeout(CONNECT_TIMEOUT).redirect(redirects).referer(false).build()
 }
 
 async fn connect(server: &Server, remote: &Remote, http: impl StreamableHttpClient<Error = reqwest::Error>) -> Failure {
@@ -90,44 +73,70 @@ async fn connect(server: &Server, remote: &Remote, http: impl StreamableHttpClie
 }
 
 /// Quotes neither the URL nor a response's body, which may repeat a credential.
-fn explain(server: &str, error: StreamableHttpError<reqwest::Error>) -> SendFault {
-    let sign_in = || {
-        format!("sign-in is needed (HTTP 401): run `codecell login {server}`, or correct the token in its \"headers\"")
-    };
-    let (reason, may_have_run) = match error {
-        StreamableHttpError::AuthRequired(_) => (sign_in(), false),
-        StreamableHttpError::Auth(error) => (format!("{error}. If that lasts, run `codecell login {server}`"), false),
+fn explain(server: &str, error: StreamableHttpError<reqwest::Error>) -> Failure {
+    match error {
+        StreamableHttpError::Io(error) => match error.downcast::<Rejection>() {
+            Ok(rejection) => explain_rejection(server, rejection),
+            Err(error) => Failure::Unanswered(error.to_string()),
+        },
+        StreamableHttpError::AuthRequired(_) => sign_in(server),
+        StreamableHttpError::Auth(error) => {
+            Failure::Unsent(format!("{error}. If that lasts, run `codecell login {server}`"))
+        }
         StreamableHttpError::InsufficientScope(_) => {
-            (format!("its token does not allow this (HTTP 403): run `codecell login {server}`"), false)
+            Failure::NotAdmitted(format!("its token does not allow this (HTTP 403): run `codecell login {server}`"))
         }
         StreamableHttpError::Client(error) if error.is_connect() || error.is_builder() => {
-            (format!("it cannot be reached: {}", root_cause(&error.without_url())), false)
+            Failure::Unsent(format!("it cannot be reached: {}", root_cause(&error.without_url())))
         }
         StreamableHttpError::Client(error) => {
-            (format!("the connection broke: {}", root_cause(&error.without_url())), true)
+            Failure::Unanswered(format!("the connection broke: {}", root_cause(&error.without_url())))
         }
-        StreamableHttpError::UnexpectedServerResponse(text) => {
-            match text.strip_prefix("HTTP ").and_then(|rest| rest.get(..3)?.parse::<u16>().ok()) {
-                Some(401) => (sign_in(), false),
-                Some(status @ (404 | 405)) => (
-                    format!(
-                        "its \"url\" does not serve streamable HTTP (HTTP {status}). The older SSE transport is not \
-                         supported: use the server's streamable HTTP address, which often ends in /mcp"
-                    ),
-                    false,
-                ),
-                Some(status @ 300..=399) => (format!("it redirects (HTTP {status}): give the final \"url\""), false),
-                Some(status) => (format!("it answered HTTP {status}"), status >= 500),
-                None => ("its reply is not MCP".into(), true),
-            }
+        StreamableHttpError::UnexpectedServerResponse(_) => Failure::Unanswered("its reply is not MCP".into()),
+        StreamableHttpError::UnexpectedContentType(_) => {
+            Failure::Unanswered("its reply is neither JSON nor an event stream".into())
         }
-        StreamableHttpError::UnexpectedContentType(_) => ("its reply is neither JSON nor an event stream".into(), true),
-        error @ (StreamableHttpError::SessionExpired | StreamableHttpError::ReservedHeaderConflict(_)) => {
-            (error.to_string(), false)
-        }
-        other => (other.to_string(), true),
+        error @ StreamableHttpError::SessionExpired => Failure::NotAdmitted(error.to_string()),
+        error @ StreamableHttpError::ReservedHeaderConflict(_) => Failure::Unsent(error.to_string()),
+        other => Failure::Unanswered(other.to_string()),
+    }
+}
+
+fn explain_rejection(server: &str, Rejection { status, retry_after, error, names_request }: Rejection) -> Failure {
+    let has_error = error.is_some();
+    let mut reason = match (status, error) {
+        (401, _) => return sign_in(server),
+        (200..=299, Some(error)) => Failure::from(error).to_string(),
+        (200..=299, None) => format!("it answered HTTP {status}, with no reply to the request"),
+        (_, Some(error)) => format!("it answered HTTP {status}: {}", Failure::from(error)),
+        (404 | 405, None) => format!(
+            "its \"url\" does not serve streamable HTTP (HTTP {status}). The older SSE transport is not \
+             supported: use the server's streamable HTTP address, which often ends in /mcp"
+        ),
+        (300..=399, None) => format!("it redirects (HTTP {status}): give the final \"url\""),
+        (_, None) => format!("it answered HTTP {status}"),
     };
-    SendFault { reason, may_have_run }
+    if let Some(delay) = retry_after {
+        reason += &format!(" (Retry-After: {delay})");
+    }
+    let is_refusal = match status {
+        200..=299 => has_error,
+        // A server may send these two redirects after it has run a POST, and a proxy may time out while it does.
+        302 | 303 | 408 => false,
+        _ => (300..500).contains(&status),
+    };
+    match is_refusal {
+        true if names_request || status == 429 => Failure::Refused(reason),
+        true => Failure::NotAdmitted(reason),
+        false if has_error => Failure::Other(reason),
+        false => Failure::Unanswered(reason),
+    }
+}
+
+fn sign_in(server: &str) -> Failure {
+    Failure::NotAdmitted(format!(
+        "sign-in is needed (HTTP 401): run `codecell login {server}`, or correct the token in its \"headers\""
+    ))
 }
 
 fn root_cause(error: &(dyn Error + 'static)) -> String {

@@ -4,20 +4,19 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use rmcp::{
     Peer, RoleClient, ServiceError,
-    model::{ClientRequest, CustomRequest, ErrorData},
+    model::{ClientRequest, CustomRequest},
     service::{PeerRequestOptions, RequestHandle},
 };
 use serde_json::{Value, json};
 use tokio::{sync::Notify, task::coop::unconstrained, time::timeout};
 
-use super::{exchange::Exchange, transport, watched::SendFault};
+use super::{exchange::Exchange, failure::Failure, http_client, transport};
 use crate::tool::{Json, to_json};
 
 const MAX_PAGES: usize = 10_000;
 const PING_WAIT: Duration = Duration::from_secs(10);
 
 pub(super) const CANCEL_REASON: &str = "the caller no longer waits for the result";
-pub(super) const MISSHAPEN: &str = "it replied, but the result does not have the form that MCP requires";
 
 /// A result, with each member as the text that the server wrote.
 pub(super) type Members = BTreeMap<String, Json>;
@@ -26,25 +25,6 @@ pub(super) struct Link {
     peer: Peer<RoleClient>,
     /// Set for a server on pipes.
     exchange: Option<Arc<Exchange>>,
-}
-
-pub(super) enum Failure {
-    /// The connection, or the stream of this reply, has ended.
-    Closed,
-    /// The request never reached the server's handler.
-    Unsent(String),
-    /// The request may have run.
-    Unanswered(String),
-    Other(String),
-}
-
-impl Failure {
-    pub fn reason(self) -> Option<String> {
-        match self {
-            Self::Closed => None,
-            Self::Unsent(reason) | Self::Unanswered(reason) | Self::Other(reason) => Some(reason),
-        }
-    }
 }
 
 impl Link {
@@ -62,10 +42,12 @@ impl Link {
             doubt.notified().await;
             match timeout(PING_WAIT, self.request("ping", json!({}))).await {
                 // Many servers refuse an unknown session with an error of their own, where MCP asks for a 404.
-                Ok(Err(Failure::Other(reason))) if reason.to_lowercase().contains("session") => {
+                Ok(Err(Failure::Refused(reason) | Failure::Other(reason)))
+                    if reason.to_lowercase().contains("session") =>
+                {
                     return Failure::Other(reason);
                 }
-                Ok(Err(failure @ Failure::Unsent(_))) => return failure,
+                Ok(Err(failure @ (Failure::Unsent(_) | Failure::NotAdmitted(_)))) => return failure,
                 // A busy server keeps its session, and the other calls in it.
                 _ => {}
             }
@@ -119,29 +101,14 @@ impl From<ServiceError> for Failure {
     fn from(error: ServiceError) -> Self {
         match error {
             ServiceError::TransportClosed => Self::Closed,
-            // rmcp's own answer to a request whose session ended while it ran.
-            ServiceError::McpError(error) if error.message.starts_with("Session expired (HTTP 404)") => Self::Closed,
-            ServiceError::McpError(error) => error.into(),
-            ServiceError::TransportSend(failed) => match failed.error.downcast_ref::<SendFault>() {
-                Some(SendFault { reason, may_have_run: false }) => Self::Unsent(reason.clone()),
-                _ => Self::Unanswered(failed.error.to_string()),
+            // rmcp makes up an error for a request whose session ends while it runs.
+            ServiceError::McpError(error) => http_client::sent_by_server(error).map_or(Self::Closed, Self::from),
+            ServiceError::TransportSend(failed) => match failed.error.downcast::<Self>() {
+                Ok(failure) => *failure,
+                Err(other) => Self::Unanswered(other.to_string()),
             },
             other => Self::Other(other.to_string()),
         }
-    }
-}
-
-impl From<ErrorData> for Failure {
-    fn from(error: ErrorData) -> Self {
-        let data = error.data.map(|data| format!(", data {data}")).unwrap_or_default();
-        Self::Other(format!("{} (JSON-RPC error {}{data})", error.message, error.code.0))
-    }
-}
-
-impl From<serde_json::Error> for Failure {
-    /// serde's message would quote the data.
-    fn from(_: serde_json::Error) -> Self {
-        Self::Other(MISSHAPEN.into())
     }
 }
 

@@ -1,7 +1,9 @@
 //! The MCP servers whose tools a cell calls. Connections outlive cells, and one server never holds up another.
 
 mod exchange;
+mod failure;
 mod http;
+mod http_client;
 mod link;
 mod log;
 pub(crate) mod oauth;
@@ -23,7 +25,10 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{catalog::Source, config::ServerConfig};
+use crate::{
+    catalog::Source,
+    config::{Exposure, ServerConfig},
+};
 use server::Server;
 
 /// How long after launch cells wait for servers on their first start.
@@ -68,6 +73,22 @@ impl Upstreams {
         for server in &self.servers {
             server.status.relisted().await;
         }
+    }
+
+    /// Whether every server is up or has failed, or the time to wait for them is over.
+    pub fn have_started(&self) -> bool {
+        Instant::now() >= self.start_deadline || self.servers.iter().all(|server| server.is_settled())
+    }
+
+    /// [`Self::sources`], with the other servers in their places.
+    pub fn configured_sources(&self) -> Vec<Source> {
+        let source = |server: &Arc<Server>| {
+            // Read first: a server that has no source after this was not up before it.
+            let state = server.warning().unwrap_or_default();
+            let is_global = server.status.config.exposure == Exposure::Global;
+            server.source().unwrap_or_else(|| Source::Unlisted { server: server.name().into(), is_global, state })
+        };
+        self.servers.iter().map(source).collect()
     }
 
     /// The servers that have come up, in the order of the configuration. One that has since died stays, so that its

@@ -9,6 +9,7 @@ use std::{error::Error, path::Path};
 use rmcp::transport::auth::{AuthClient, AuthError, AuthorizationManager};
 use url::Url;
 
+use super::http_client::HttpClient;
 use crate::config::Remote;
 pub(crate) use sign_in::{SignIn, SignInOptions};
 use store::{RecordFile, Tokens};
@@ -26,8 +27,8 @@ pub(super) async fn authorized_client(
     server_name: &str,
     url: &Url,
     state_dir: &Path,
-    http: reqwest::Client,
-) -> Result<Option<AuthClient<reqwest::Client>>, String> {
+    http: HttpClient,
+) -> Result<Option<AuthClient<HttpClient>>, String> {
     let file = RecordFile::new(state_dir, server_name, url);
     let record = file.read().map_err(|error| format!("{error}; run `codecell login {server_name}` to replace it"))?;
     let Some((registration, Some(credentials))) = record.map(|record| (record.registration, record.credentials)) else {

@@ -20,13 +20,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     exchange::Exchange,
+    failure::Failure,
     http,
-    link::{Failure, Link},
+    link::Link,
     process::{Pipes, Process},
     status::{State, Status},
     tools,
     transport::PipeTransport,
-    watched::{SendFault, Watched},
+    watched::Watched,
 };
 use crate::{
     catalog::Source,
@@ -65,6 +66,10 @@ impl Server {
 
     pub fn warning(&self) -> Option<String> {
         self.status.warning()
+    }
+
+    pub fn is_settled(&self) -> bool {
+        !matches!(*self.status.state.borrow(), State::Starting)
     }
 
     /// Waits until the server is up or has failed.
@@ -136,7 +141,7 @@ impl Server {
             sleep(DRAIN).await;
         };
         let exchange = Some(transport.exchange.clone());
-        let explain = |error: std::io::Error| SendFault { reason: error.to_string(), may_have_run: false };
+        let explain = |error: std::io::Error| Failure::Unsent(error.to_string());
         let failure = tokio::select! {
             failure = self.serve(transport, exchange, explain) => failure,
             () = gone => Failure::Closed,
@@ -157,7 +162,7 @@ impl Server {
         &self,
         inner: T,
         exchange: Option<Arc<Exchange>>,
-        explain: impl Fn(T::Error) -> SendFault + Clone + Send + Sync + 'static,
+        explain: impl Fn(T::Error) -> Failure + Clone + Send + Sync + 'static,
     ) -> Failure {
         let transport = Watched { inner, explain, status: self.status.clone() };
         let identity = Implementation::new("codecell", env!("CARGO_PKG_VERSION"));

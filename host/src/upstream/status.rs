@@ -8,13 +8,10 @@ use tokio::{
     time::{Instant, timeout, timeout_at},
 };
 
-use super::{
-    link::{Failure, Link},
-    log::ServerLog,
-};
+use super::{failure::Failure, link::Link, log::ServerLog};
 use crate::{
     config::{Endpoint, Exposure, ServerConfig},
-    tool::{CallError, CallStatus},
+    tool::{CallError, Effect, Reply},
 };
 
 /// How long after `tools/list_changed` cells wait for the new list.
@@ -105,18 +102,21 @@ impl Status {
     }
 
     /// Runs the requests of a cell's call to `what` in their turn, and under the server's `timeoutMs`.
-    pub async fn call<T, F>(&self, what: &str, work: impl FnOnce(Arc<Link>) -> F) -> Result<T, CallError>
+    pub async fn call<F>(&self, what: &str, work: impl FnOnce(Arc<Link>) -> F) -> Reply
     where
-        F: Future<Output = Result<T, Failure>>,
+        F: Future<Output = Result<Reply, Failure>>,
     {
         let _turn = match &self.turn {
             // A spent task budget would put off joining the queue, and let a later call overtake.
             Some(turn) => Some(unconstrained(turn.lock()).await),
             None => None,
         };
-        let link = self.link().map_err(|warning| CallError::tool(format!("{what} was not sent. {warning}")))?;
+        let link = match self.link() {
+            Ok(link) => link,
+            Err(warning) => return Reply::not_sent(CallError::tool(format!("{what} was not sent. {warning}"))),
+        };
         // A call that finds the connection closed is never sent.
-        let if_unanswered = if link.is_closed() { CallStatus::Failed } else { CallStatus::Unknown };
+        let was_closed = link.is_closed();
         let work = work(link.clone());
         let outcome = match self.config.timeout {
             Some(limit) => timeout(limit, work).await.unwrap_or_else(|_| {
@@ -124,23 +124,23 @@ impl Status {
             }),
             None => work.await,
         };
-        let (reason, status) = match outcome {
-            Ok(value) => return Ok(value),
-            Err(Failure::Closed) if !self.is_remote() => {
-                let cause = self.cause_of_end(&link).await;
-                return Err(CallError::tool(format!("{what} got no reply. {cause}")).with_status(if_unanswered));
-            }
-            Err(Failure::Closed) => ("the connection ended before the reply".into(), if_unanswered),
-            Err(Failure::Unanswered(reason)) => (reason, CallStatus::Unknown),
-            Err(Failure::Other(reason) | Failure::Unsent(reason)) => (reason, CallStatus::Failed),
+        let failure = match outcome {
+            Ok(reply) => return reply,
+            Err(failure) => failure,
         };
+        let effect = if was_closed { Effect::NotSent } else { failure.effect() };
+        if matches!(failure, Failure::Closed) && !self.is_remote() {
+            let cause = self.cause_of_end(&link).await;
+            return Reply::new(Err(CallError::tool(format!("{what} got no reply. {cause}"))), effect);
+        }
+        let mut reason = failure.to_string();
         if self.is_remote() {
             self.doubt.notify_one();
+            reason = self.log.redact(&reason);
         }
-        let effects = if matches!(status, CallStatus::Unknown) { "; the call may have had effects" } else { "" };
-        let reason = if self.is_remote() { self.log.redact(&reason) } else { reason };
+        let effects = if effect == Effect::Unknown { "; the call may have had effects" } else { "" };
         let message = format!("{what} failed on MCP server {:?}: {reason}{effects}", self.config.name);
-        Err(CallError::tool(message).with_status(status))
+        Reply::new(Err(CallError::tool(message)), effect)
     }
 
     /// Waits for a program whose connection has closed to be gone, which takes a bounded time.

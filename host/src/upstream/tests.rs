@@ -1,3 +1,5 @@
+mod http;
+
 use futures::{future::BoxFuture, poll};
 use serde_json::{Value, json};
 use tokio::{
@@ -9,7 +11,7 @@ use super::*;
 use crate::{
     catalog::Catalog,
     config::{Endpoint, Exposure, Program},
-    tool::{Outcome, to_json},
+    tool::{CallContext, Effect, Reply},
 };
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/host/src/upstream/test-server.mjs");
@@ -41,13 +43,18 @@ impl Rig {
         Self::start(&[server("s", exposure, program(""))]).await
     }
 
-    fn call(&self, name: &str, input: Value) -> BoxFuture<'static, Outcome> {
-        self.catalog.prepare(name, &to_json(&input)).unwrap().send()
+    fn call(&self, name: &str, input: Value) -> BoxFuture<'static, Reply> {
+        self.catalog.prepare(name, &input.to_string()).unwrap().send(CallContext::default())
     }
 
     /// The JSON text of the value, or the message of the error.
     async fn text(&self, name: &str, input: Value) -> String {
-        self.call(name, input).await.map_or_else(|error| format!("error: {error}"), |json| json.get().to_owned())
+        self.text_and_effect(name, input).await.0
+    }
+
+    async fn text_and_effect(&self, name: &str, input: Value) -> (String, Effect) {
+        let Reply { outcome, effect, .. } = self.call(name, input).await;
+        (outcome.map_or_else(|error| format!("error: {error}"), |json| json.get().to_owned()), effect)
     }
 
     async fn answered_with(&self, name: &str, result: &str) -> String {
@@ -57,7 +64,7 @@ impl Rig {
     /// A connection that closes when the server's own child process ends.
     async fn grandchild(&self) -> TcpStream {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        self.call("child", json!({ "port": listener.local_addr().unwrap().port() })).await.unwrap();
+        self.call("child", json!({ "port": listener.local_addr().unwrap().port() })).await.outcome.unwrap();
         listener.accept().await.unwrap().0
     }
 }
@@ -69,6 +76,35 @@ fn reply(result: &str) -> String {
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| text.contains(part)), "{parts:?} in {text}");
+}
+
+#[track_caller]
+fn assert_reply((text, effect): (String, Effect), expected: Effect, parts: &[&str]) {
+    assert_has(&text, parts);
+    assert_eq!(effect, expected, "{text}");
+}
+
+#[tokio::test]
+async fn a_result_is_done_and_a_tools_own_error_is_refused() {
+    for (exposure, name) in [(Exposure::Global, "raw"), (Exposure::Namespace, "MCP.s.raw")] {
+        let rig = Rig::one(exposure).await;
+        let error = "{\"jsonrpc\":\"2.0\",\"id\":ID,\"error\":{\"code\":-32603,\"message\":\"no\"}}\n";
+        for (line, resolves, effect) in [
+            (reply(r#"{"content":[]}"#), true, Effect::Done),
+            (reply(r#"{"isError":true,"content":[]}"#), exposure == Exposure::Namespace, Effect::Refused),
+            (error.into(), false, Effect::Refused),
+        ] {
+            let reply = rig.call(name, json!({ "text": line })).await;
+            assert_eq!((reply.outcome.is_ok(), reply.effect), (resolves, effect), "{line}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_error_that_names_no_call_refuses_none() {
+    let rig = Rig::one(Exposure::Global).await;
+    let line = "{\"jsonrpc\":\"2.0\",\"id\":null,\"error\":{\"code\":-32700,\"message\":\"Parse error\"}}\n";
+    assert_reply(rig.text_and_effect("raw", json!({ "text": line })).await, Effect::Unknown, &["Parse error"]);
 }
 
 #[tokio::test]
@@ -105,22 +141,21 @@ async fn an_unreadable_reply_fails_only_its_call() {
     let mut bystander = rig.call("hang", json!({}));
     assert!(poll!(&mut bystander).is_pending());
     let deep = format!("{}{}", "[".repeat(5000), "]".repeat(5000));
-    for (line, expected) in [
-        (reply(r#"{"structuredContent":{"id":0,"s":"\"}","n":NaN}}"#), "not valid JSON"),
-        (reply(r#"{"content":"prose"}"#), "form that MCP requires"),
-        (reply(r#""prose""#), "form that MCP requires"),
-        (reply("null"), "neither a result nor an error"),
-        ("{\"jsonrpc\":\"2.0\",\"id\":\"ID\",\"result\":{\"a\":\"cut\n".into(), "not valid JSON"),
-        ("{\"jsonrpc\":\"2.0\",\"id\":ID,\"error\":\"just text\"}\n".into(), "just text"),
-        (reply(r#""","error":{"message":"the real cause"}"#), "the real cause"),
-        (format!("{{\"jsonrpc\":\"2.0\",\"id\":ID,\"error\":{deep}}}\n"), "recursion limit"),
+    for (line, expected, effect) in [
+        (reply(r#"{"structuredContent":{"id":0,"s":"\"}","n":NaN}}"#), "not valid JSON", Effect::Unknown),
+        (reply(r#"{"content":"prose"}"#), "form that MCP requires", Effect::Unknown),
+        (reply(r#""prose""#), "form that MCP requires", Effect::Unknown),
+        (reply("null"), "neither a result nor an error", Effect::Unknown),
+        ("{\"jsonrpc\":\"2.0\",\"id\":\"ID\",\"result\":{\"a\":\"cut\n".into(), "not valid JSON", Effect::Unknown),
+        ("{\"jsonrpc\":\"2.0\",\"id\":ID,\"error\":\"just text\"}\n".into(), "just text", Effect::Refused),
+        (reply(r#""","error":{"message":"the real cause"}"#), "the real cause", Effect::Unknown),
+        (format!("{{\"jsonrpc\":\"2.0\",\"id\":ID,\"error\":{deep}}}\n"), "recursion limit", Effect::Unknown),
     ] {
-        assert_has(
-            &rig.text("raw", json!({ "text": line })).await,
-            &["error: raw failed on MCP server \"s\"", expected],
-        );
+        let reply = rig.text_and_effect("raw", json!({ "text": line })).await;
+        assert_reply(reply, effect, &["error: raw failed on MCP server \"s\"", expected]);
     }
-    assert_has(&rig.text("huge", json!({ "bytes": transport::MAX_MESSAGE_BYTES })).await, &["larger than 128 MiB"]);
+    let huge = rig.text_and_effect("huge", json!({ "bytes": transport::MAX_MESSAGE_BYTES })).await;
+    assert_reply(huge, Effect::Unknown, &["larger than 128 MiB"]);
     assert_eq!(rig.answered_with("raw", &format!("{{\"structuredContent\":{deep}}}")).await, deep);
     assert!(poll!(&mut bystander).is_pending());
 }
@@ -128,9 +163,9 @@ async fn an_unreadable_reply_fails_only_its_call() {
 #[tokio::test]
 async fn a_reply_with_no_id_fails_the_call_that_is_left_over() {
     let rig = Rig::one(Exposure::Global).await;
-    let lost = rig.text("raw", json!({ "text": "{\"jsonrpc\":\"2.0\",\"result\":{\"cut\n" }));
+    let lost = rig.text_and_effect("raw", json!({ "text": "{\"jsonrpc\":\"2.0\",\"result\":{\"cut\n" }));
     let (lost, other) = futures::join!(lost, rig.text("events", json!({})));
-    assert_has(&lost, &["error: raw failed"]);
+    assert_reply(lost, Effect::Unknown, &["error: raw failed"]);
     assert_eq!(other, "[]");
 }
 
@@ -153,7 +188,7 @@ async fn serial_calls_wait_their_turn_and_a_dropped_call_is_cancelled() {
     }
     let [running, queued, events] = calls;
     drop((queued, running));
-    assert_has(events.await.unwrap().get(), &[r#"["hang","cancelled"]"#]);
+    assert_has(events.await.outcome.unwrap().get(), &[r#"["hang","cancelled"]"#]);
 }
 
 #[tokio::test]
@@ -161,7 +196,7 @@ async fn a_timeout_names_the_tool_and_the_limit() {
     let config =
         ServerConfig { timeout: Some(Duration::from_millis(20)), ..server("s", Exposure::Global, program("")) };
     let rig = Rig::start(&[config]).await;
-    assert_has(&rig.text("hang", json!({})).await, &["hang failed", "timeoutMs of 20 ms"]);
+    assert_reply(rig.text_and_effect("hang", json!({})).await, Effect::Unknown, &["hang failed", "timeoutMs of 20 ms"]);
 }
 
 #[tokio::test]
@@ -169,8 +204,11 @@ async fn a_death_fails_every_call_even_if_a_child_holds_the_pipes() {
     let rig = Rig::one(Exposure::Global).await;
     let mut grandchild = rig.grandchild().await;
     let changes = rig.upstreams.changes();
-    let (pending, fatal) = futures::join!(rig.text("hang", json!({})), rig.text("die", json!({})));
-    for message in [pending, fatal, rig.text("events", json!({})).await, rig.upstreams.warnings().concat()] {
+    let call = |name| rig.text_and_effect(name, json!({}));
+    let (pending, fatal) = futures::join!(call("hang"), call("die"));
+    let later = call("events").await;
+    assert_eq!([pending.1, fatal.1, later.1], [Effect::Unknown, Effect::Unknown, Effect::NotSent]);
+    for message in [pending.0, fatal.0, later.0, rig.upstreams.warnings().concat()] {
         assert_has(&message, &["\"s\" has stopped", "exit status: 3", "cannot sign in with $TOKEN"]);
     }
     assert!(changes.has_changed().unwrap());

@@ -9,21 +9,22 @@ use std::{
 use futures::future::BoxFuture;
 use rmcp::model::ServerCapabilities;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    link::{Failure, Link, Members},
+    failure::Failure,
+    link::{Link, Members},
     status::Status,
 };
 use crate::{
     catalog::{Offer, Operation, Source, ToolDefinition},
     config::Exposure,
-    tool::{CallError, Json, Outcome, Tool, to_json},
+    tool::{CallContext, CallError, Effect, Input, Json, Outcome, Reply, Tool, to_json},
 };
 
 pub(super) async fn list(link: &Link, capabilities: &ServerCapabilities) -> Result<Vec<Json>, Failure> {
     match link.list("tools").await {
-        Err(Failure::Other(_)) if capabilities.tools.is_none() => Ok(Vec::new()),
+        Err(Failure::Refused(_) | Failure::Other(_)) if capabilities.tools.is_none() => Ok(Vec::new()),
         listed => listed,
     }
 }
@@ -63,13 +64,15 @@ fn definition(server: &str, listing: &RawValue) -> Option<ToolDefinition> {
             .ok()?
     };
     let text = |value: Option<Value>| Some(value?.as_str()?.to_owned());
+    let hints = field("annotations").unwrap_or_default();
+    let is_read_only = hints["readOnlyHint"] == true;
     Some(ToolDefinition {
-        label: text(field("title").or_else(|| field("annotations")?.get("title").cloned())),
+        label: text(field("title").or_else(|| hints.get("title").cloned())),
         description: text(field("description")).unwrap_or_default(),
         input_schema: field("inputSchema").unwrap_or_else(|| json!({ "type": "object" })),
         output_schema: field("outputSchema"),
-        is_repeatable: field("annotations")
-            .is_some_and(|hints| hints["readOnlyHint"] == true || hints["idempotentHint"] == true),
+        is_repeatable: is_read_only || hints["idempotentHint"] == true,
+        is_read_only,
         name,
     })
 }
@@ -81,17 +84,19 @@ struct ServerTool {
 }
 
 impl Tool for ServerTool {
-    fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
+    fn call(&self, _context: CallContext, input: Input) -> BoxFuture<'_, Reply> {
         let work = move |link: Arc<Link>| async move {
             let mut params = json!({ "name": self.name });
             params["arguments"] = input.into();
             let result = ToolResult::read(link.request("tools/call", params).await?)?;
-            Ok(match self.exposure {
+            let effect = if result.is_error == Some(true) { Effect::Refused } else { Effect::Done };
+            let outcome = match self.exposure {
                 Exposure::Global => result.into_outcome(&self.name),
                 Exposure::Namespace => Ok(to_json(&result)),
-            })
+            };
+            Ok(Reply::new(outcome, effect))
         };
-        Box::pin(async move { self.status.call(&self.name, work).await? })
+        Box::pin(self.status.call(&self.name, work))
     }
 }
 
@@ -159,7 +164,7 @@ impl ServerOperation {
         Ok(to_json(&BTreeMap::from([(kind, link.list(kind).await?)])))
     }
 
-    async fn get(link: &Link, method: &str, input: Map<String, Value>, kept: &[&str]) -> Result<Json, Failure> {
+    async fn get(link: &Link, method: &str, input: Input, kept: &[&str]) -> Result<Json, Failure> {
         let mut fields = link.request(method, input.into()).await?;
         fields.retain(|key, value| kept.contains(&key.as_str()) && value.get() != "null");
         Ok(to_json(&fields))
@@ -167,14 +172,15 @@ impl ServerOperation {
 }
 
 impl Tool for ServerOperation {
-    fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
+    fn call(&self, _context: CallContext, input: Input) -> BoxFuture<'_, Reply> {
         Box::pin(self.status.call(self.operation.method(), move |link| async move {
-            match self.operation {
+            let value = match self.operation {
                 Operation::ListResources => Self::list(&link, "resources").await,
                 Operation::ReadResource => Self::get(&link, "resources/read", input, &["contents"]).await,
                 Operation::ListPrompts => Self::list(&link, "prompts").await,
                 Operation::GetPrompt => Self::get(&link, "prompts/get", input, &["messages", "description"]).await,
-            }
+            };
+            value.map(Reply::done)
         }))
     }
 }

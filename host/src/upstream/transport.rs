@@ -21,8 +21,9 @@ use tokio::{
 };
 
 use super::{
-    exchange::{Exchange, Reply, unreadable},
-    link::{MISSHAPEN, Members},
+    exchange::{Exchange, Reply},
+    failure::{Failure, MISSHAPEN},
+    link::Members,
     log::ServerLog,
 };
 use crate::{
@@ -74,8 +75,7 @@ impl PipeTransport {
         let prefixed = !prefix.trim().is_empty();
         match serde_json::from_str::<Envelope>(json) {
             Ok(Envelope { jsonrpc: Some(_), id, method: None, result, error }) => {
-                let result = result.ok_or_else(|| unreadable("its reply has neither a result nor an error".into()));
-                return self.reply(&id, error, result);
+                return self.reply(&id, error, result.map(Ok));
             }
             Ok(envelope) if envelope.jsonrpc.is_some() && !prefixed => return serde_json::from_str(json).ok(),
             Ok(_) => {}
@@ -84,14 +84,14 @@ impl PipeTransport {
                 if let Ok(Envelope::<IgnoredAny> { jsonrpc: Some(_), id, method: None, error, .. }) =
                     serde_json::from_str(json)
                 {
-                    return self.reply(&id, error, Err(unreadable(MISSHAPEN.into())));
+                    return self.reply(&id, error, Some(Err(Failure::Other(MISSHAPEN.into()))));
                 }
             }
             Err(error) => {
                 let outline = Outline::of(json);
                 if !prefixed && outline.is_reply() {
                     let fault = format!("its reply is not valid JSON ({error})");
-                    return self.settle(request_number(&outline.id), Err(unreadable(fault)));
+                    return self.settle(request_number(&outline.id), Err(Failure::Other(fault)));
                 }
             }
         }
@@ -99,7 +99,7 @@ impl PipeTransport {
         None
     }
 
-    fn reply(&mut self, id: &Value, error: Option<Value>, result: Reply) -> Option<ServerJsonRpcMessage> {
+    fn reply(&mut self, id: &Value, error: Option<Value>, result: Option<Reply>) -> Option<ServerJsonRpcMessage> {
         let id = request_number(id);
         if let Some(error) = error {
             let code = error["code"].as_i64().and_then(|code| i32::try_from(code).ok());
@@ -110,27 +110,33 @@ impl PipeTransport {
                 self.log.record(&message);
                 return None;
             }
-            return self.settle(id, Err(ErrorData::new(code, message, error.get("data").cloned())));
+            let failure = Failure::from(ErrorData::new(code, message, error.get("data").cloned()));
+            // A reply that has a result too does not tell whether the call ran.
+            return self.settle(id, Err(if result.is_some() { failure.in_doubt() } else { failure }));
         }
-        self.settle(Some(id?), result)
+        let neither = || Err(Failure::Other("its reply has neither a result nor an error".into()));
+        self.settle(Some(id?), result.unwrap_or_else(neither))
     }
 
     fn settle(&mut self, id: Option<i64>, reply: Reply) -> Option<ServerJsonRpcMessage> {
         let Some(handshake) = self.handshake.take_if(|handshake| id.is_none_or(|id| id == *handshake)) else {
             if let Some(Err(unclaimed)) = self.exchange.settle(id, reply) {
-                self.log.record(&unclaimed.message);
+                self.log.record(&unclaimed.to_string());
             }
             return None;
         };
         let decode = |members| {
             serde_json::from_str(to_json(&members).get())
-                .map_err(|error| unreadable(format!("its reply to initialize is not MCP ({error})")))
+                .map_err(|error| Failure::Other(format!("its reply to initialize is not MCP ({error})")))
         };
         Some(match reply.and_then(decode) {
             Ok(result) => {
                 JsonRpcMessage::response(ServerResult::InitializeResult(result), RequestId::Number(handshake))
             }
-            Err(error) => JsonRpcMessage::error(error, Some(RequestId::Number(handshake))),
+            Err(failure) => {
+                let error = ErrorData::internal_error(failure.to_string(), None);
+                JsonRpcMessage::error(error, Some(RequestId::Number(handshake)))
+            }
         })
     }
 }
@@ -159,7 +165,7 @@ impl Transport<RoleClient> for PipeTransport {
                 Line::Whole(line) => self.read(&line),
                 Line::Oversized(outline) if outline.is_reply() => {
                     let fault = format!("its reply is larger than {} MiB; ask for less", MAX_MESSAGE_BYTES >> 20);
-                    self.settle(request_number(&outline.id), Err(unreadable(fault)))
+                    self.settle(request_number(&outline.id), Err(Failure::Other(fault)))
                 }
                 Line::Oversized(_) => None,
             };

@@ -9,14 +9,7 @@ use rmcp::{
     transport::Transport,
 };
 
-use super::status::Status;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{reason}")]
-pub(super) struct SendFault {
-    pub reason: String,
-    pub may_have_run: bool,
-}
+use super::{failure::Failure, status::Status};
 
 pub(super) struct Watched<T, F> {
     pub inner: T,
@@ -27,11 +20,11 @@ pub(super) struct Watched<T, F> {
 impl<T, F> Transport<RoleClient> for Watched<T, F>
 where
     T: Transport<RoleClient> + 'static,
-    F: Fn(T::Error) -> SendFault + Clone + Send + 'static,
+    F: Fn(T::Error) -> Failure + Clone + Send + 'static,
 {
-    type Error = SendFault;
+    type Error = Failure;
 
-    fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), SendFault>> + Send + 'static {
+    fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), Failure>> + Send + 'static {
         self.inner.send(message).map_err(self.explain.clone())
     }
 
@@ -54,7 +47,7 @@ where
         Some(message)
     }
 
-    async fn close(&mut self) -> Result<(), SendFault> {
+    async fn close(&mut self) -> Result<(), Failure> {
         self.inner.close().await.map_err(&self.explain)
     }
 }

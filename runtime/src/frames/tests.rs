@@ -79,6 +79,7 @@ fn from_worker() -> impl Strategy<Value = FromWorker> {
     });
     let failure = (any::<bool>(), clipped()).prop_map(|(from_request, message)| Failure {
         kind: FailureKind::Uncaught,
+        reason: FailureReason::Exception,
         from_request,
         message,
     });

@@ -12,6 +12,7 @@ pub(super) fn install(isolate: &mut v8::Isolate, format_stack: v8::Global<v8::Fu
     isolate.set_host_import_module_dynamically_callback(refuse_import);
     isolate.set_host_import_module_with_phase_dynamically_callback(refuse_import_with_phase);
     isolate.set_oom_error_handler(on_out_of_memory);
+    v8::V8::set_fatal_error_handler(on_fatal_error);
     isolate.set_capture_stack_trace_for_uncaught_exceptions(false, 0);
 }
 
@@ -79,6 +80,10 @@ fn refuse_import_with_phase<'s>(
     attributes: v8::Local<'s, v8::FixedArray>,
 ) -> Option<v8::Local<'s, v8::Promise>> {
     refuse_import(scope, options, referrer, specifier, attributes)
+}
+
+fn on_fatal_error(_file: &str, _line: i32, message: &str) {
+    crate::worker::engine_failed(message);
 }
 
 extern "C" fn on_out_of_memory(_location: *const c_char, _details: &v8::OomDetails) {

@@ -15,7 +15,7 @@ use deno_core::{JsRuntime, OpState, RuntimeOptions, v8};
 
 pub(crate) use self::bridge::Sink;
 use self::{bridge::Bridge, hooks::Rejections, prelude::Prelude};
-use crate::protocol::{CellLimits, Clipped, Ending, Failure, FailureKind, Setup, Start, ToWorker};
+use crate::protocol::{CellLimits, Clipped, Ending, Failure, FailureKind, FailureReason, Setup, Start, ToWorker};
 
 // One thread, so that the process can fork. Bytecode compiled in the template is kept for every cell.
 // Nobody waits on a pause, so marking in steps would only add work.
@@ -129,12 +129,12 @@ impl Isolate {
             self.state.borrow_mut().put(Bridge::new(limits, clock, sink));
             let function = match function {
                 Ok(function) => function,
-                Err(refusal) => return Some(Ending::Failed(failure(FailureKind::InvalidInput, refusal))),
+                Err(refusal) => return Some(Ending::Failed(refusal)),
             };
             self.state.borrow_mut().borrow_mut::<Bridge>().locates_requests = locates_requests;
             if recorded_manifest.is_some_and(|manifest| !self.prelude.install_catalog(scope, &manifest)) {
-                let refusal = "The recorded catalog is damaged.".to_owned();
-                return Some(Ending::Failed(failure(FailureKind::InvalidInput, refusal)));
+                let refusal = Failure::refusal(FailureReason::DamagedCatalog, "The recorded catalog is damaged.");
+                return Some(Ending::Failed(refusal));
             }
             self.prelude.seed(scope, seed);
             let promise =
@@ -180,7 +180,7 @@ impl Isolate {
             } else if body.state() == v8::PromiseState::Pending {
                 let message = "The cell awaits a promise that nothing can settle: no tool call or timer is pending. \
                                Make sure that every `new Promise` is resolved.";
-                return Some(Ending::Failed(failure(FailureKind::Uncaught, message.to_owned())));
+                return Some(Ending::Failed(Failure::new(FailureKind::Uncaught, FailureReason::NeverSettles, message)));
             } else if let Some(value) = self.value.take() {
                 return Some(Ending::Completed(value));
             } else {
@@ -196,8 +196,4 @@ impl Isolate {
             return Some(Ending::Failed(self.prelude.explain(scope, thrown, limits)));
         }
     }
-}
-
-fn failure(kind: FailureKind, message: String) -> Failure {
-    Failure { kind, from_request: false, message: message.into() }
 }

@@ -8,7 +8,7 @@ use super::{
     source,
     strings::clip,
 };
-use crate::protocol::{Clipped, Failure, FailureKind, Method};
+use crate::protocol::{Clipped, Failure, FailureKind, FailureReason, Method};
 
 deno_core::extension!(codecell, ops = [op_request, op_cancel, op_output, op_abandon, op_now, op_decode_utf8]);
 
@@ -48,17 +48,18 @@ fn op_output(scope: &mut v8::PinScope, state: &mut OpState, item: v8::Local<v8::
 #[serde(rename_all = "camelCase")]
 struct Abandoned {
     kind: FailureKind,
+    reason: FailureReason,
     from_request: bool,
     message: String,
 }
 
 #[op2]
 fn op_abandon(state: &mut OpState, #[serde] failure: Abandoned) {
-    let Abandoned { kind, from_request, mut message } = failure;
+    let Abandoned { kind, reason, from_request, mut message } = failure;
     let bridge = state.borrow_mut::<Bridge>();
     let total_bytes = message.len();
     message.truncate(message.floor_char_boundary(bridge.limits.output_bytes));
-    bridge.abandon(Failure { kind, from_request, message: Clipped { text: message, total_bytes } });
+    bridge.abandon(Failure { kind, reason, from_request, message: Clipped { text: message, total_bytes } });
     crate::worker::exit();
 }
 

@@ -7,7 +7,7 @@ use deno_core::{JsRuntime, ModuleLoader, ModuleSpecifier, StaticModuleLoader, v8
 use futures::FutureExt;
 
 use super::strings::clip;
-use crate::protocol::{CellLimits, Clipped, Failure, FailureKind};
+use crate::protocol::{CellLimits, Clipped, Failure, FailureKind, FailureReason};
 
 type Value<'s> = v8::Local<'s, v8::Value>;
 type Function = v8::Global<v8::Function>;
@@ -98,16 +98,17 @@ impl Prelude {
         let mut read = || {
             let failure = call(scope, &self.explain, &[thrown]).ok()?;
             let kind = field(scope, failure, "kind")?;
+            let reason = field(scope, failure, "reason")?;
             let message = field(scope, failure, "message")?.try_cast().ok()?;
             Some(Failure {
                 kind: serde_v8::from_v8(scope, kind).ok()?,
+                reason: serde_v8::from_v8(scope, reason).ok()?,
                 from_request: field(scope, failure, "fromRequest")?.is_true(),
                 message: clip(scope, message, limits.output_bytes),
             })
         };
-        let unreadable =
-            || super::failure(FailureKind::Uncaught, "The cell threw a value that cannot be shown.".into());
-        read().unwrap_or_else(unreadable)
+        let unreadable = "The cell threw a value that cannot be shown.";
+        read().unwrap_or_else(|| Failure::new(FailureKind::Uncaught, FailureReason::Exception, unreadable))
     }
 }
 

@@ -29,9 +29,12 @@ use crate::{
     protocol::{FromWorker, ToWorker},
 };
 
+const MAX_LOGGED_BYTES: usize = 1000;
+
 #[derive(Debug, thiserror::Error)]
 pub enum WorkerError {
-    #[error("its process was killed or crashed")]
+    /// A worker that crashes says so first, with [`FromWorker::Crashed`].
+    #[error("its process was killed")]
     Gone,
     #[error("it sent a message that makes no sense ({0})")]
     Nonsense(String),
@@ -90,6 +93,11 @@ impl Worker {
             }
         }
         match self.frames.next().await.ok_or(WorkerError::Gone)?.and_then(|frame| frames::decode(&frame)) {
+            Ok(FromWorker::Crashed(cause)) => {
+                // It is a bug in the engine, or an attack on it. The worker chose the text, so it is cut and quoted.
+                tracing::error!("a worker crashed: {:?}", &cause[..cause.floor_char_boundary(MAX_LOGGED_BYTES)]);
+                Ok(FromWorker::Crashed(cause))
+            }
             Ok(message) => Ok(message),
             Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(WorkerError::Nonsense(error.to_string())),
             Err(_) => Err(WorkerError::Gone),

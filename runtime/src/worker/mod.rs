@@ -9,7 +9,7 @@ use std::{
     os::{fd::FromRawFd, unix::net::UnixStream},
 };
 
-pub(crate) use self::last_words::{out_of_memory, refusing_if_fatal};
+pub(crate) use self::last_words::{engine_failed, out_of_memory, refusing_if_fatal};
 use crate::{
     frames,
     isolate::{Isolate, Sink},
@@ -91,6 +91,7 @@ pub(crate) fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
         if !missing_layers.is_empty() {
             to_host()(&frames::encoded(&FromWorker::Unconfined(std::mem::take(&mut missing_layers))));
         }
+        last_words::begin_turn();
         if isolate.take_turn(message, to_host) {
             // The host ends the process once the result is on its way. An exit now would compete with that.
             while socket().read(&mut [0; 1024]).is_ok_and(|count| count > 0) {}

@@ -49,7 +49,7 @@ fn a_broken_schema_stops_only_a_global_and_before_it_runs() {
     let broken = [json!({ "type": "text" }), json!({ "$ref": "#/nowhere" }), json!({ "$ref": "other.json" }), json!(7)];
     for schema in broken {
         for catalog in [both(schema.clone(), None), both(json!({}), Some(schema))] {
-            let refusal = catalog.prepare("t", &to_json(&json!({}))).err().map(|error| error.code);
+            let refusal = catalog.prepare("t", "{}").err().map(|error| error.code);
             assert_eq!(refusal, Some(InvalidContract));
             assert_eq!(value(call(&catalog, "MCP.s.t", "{}")), json!({}));
         }
@@ -88,4 +88,33 @@ fn a_very_long_chain_of_references_does_not_overflow_the_stack() {
         let catalog = both(json!({ "$ref": "#/$defs/d0", "$defs": links }), None);
         assert_fails(call(&catalog, "t", "{}"), code, words);
     }
+}
+
+#[test]
+fn a_result_that_breaks_its_schema_is_done() {
+    let catalog = both(json!({}), Some(json!({ "required": ["n"] })));
+    let reply = send(catalog.prepare("t", "{}").unwrap());
+    assert!(reply.outcome.is_err() && reply.effect == Effect::Done, "{reply:?}");
+}
+
+#[test]
+fn input_is_sent_as_it_was_written_or_approved() {
+    let catalog = both(json!({ "properties": { "b": { "default": 2 } } }), None);
+    let odd = r#"{"a":{"$serde_json::private::RawValue":"1"}}"#;
+    assert_eq!(catalog.prepare("t", odd).unwrap().input_json(), odd);
+    let approved = |input| send(catalog.prepare("MCP.s.t", "{}").unwrap().with_input(input));
+    assert_eq!(value(approved(r#"{"a":1}"#).outcome), json!({ "a": 1 }));
+    assert_eq!(approved("{").effect, Effect::NotSent);
+}
+
+#[test]
+fn a_summary_is_short_and_holds_no_credential() {
+    let catalog = both(json!({}), None);
+    let summary = |input: Value| catalog.prepare("t", &input.to_string()).unwrap().summary();
+    assert_eq!(summary(json!({ "key": "bill", "list": [1], "amount": 5 })), r#"t key: "bill", amount: 5"#);
+    let secrets = json!({ "apiKey": "x", "user_PIN": 1, "X-Auth": "x", "author": "me" });
+    assert_eq!(summary(secrets), r#"t apiKey: …, user_PIN: …, X-Auth: …, author: "me""#);
+    let long = "é".repeat(500);
+    assert!(summary(json!({ "a": long, "b": long, "c": long })).chars().count() <= 80);
+    assert!(summary(json!({ "a": "a".repeat(500), "b": "b".repeat(500), "c": long })).chars().count() <= 80);
 }

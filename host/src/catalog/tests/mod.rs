@@ -1,5 +1,6 @@
 mod calls;
 mod declarations;
+mod identity;
 mod names;
 mod search;
 
@@ -7,14 +8,18 @@ use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Map, json};
 
 use super::*;
-use crate::tool::{Outcome, to_json};
+use crate::{
+    policy::Policy,
+    tool::{CallContext, Effect, Input, Outcome, Reply, to_json},
+};
 
 /// Answers with its input.
 struct Echo;
 
 impl Tool for Echo {
-    fn call(&self, input: Map<String, Value>) -> BoxFuture<'_, Outcome> {
-        Box::pin(async move { Ok(to_json(&input)) })
+    fn call(&self, _context: CallContext, input: Input) -> BoxFuture<'_, Reply> {
+        let effect = if input.contains_key("isError") { Effect::Refused } else { Effect::Done };
+        Box::pin(async move { Reply::new(Ok(to_json(&input)), effect) })
     }
 }
 
@@ -26,6 +31,7 @@ fn typed(name: &str, description: &str, input_schema: Value, output_schema: Opti
         input_schema,
         output_schema,
         is_repeatable: false,
+        is_read_only: false,
     };
     Offer { definition: Arc::new(definition), tool: Arc::new(Echo) }
 }
@@ -47,8 +53,22 @@ fn value(outcome: Outcome) -> Value {
 }
 
 fn call(catalog: &Catalog, name: &str, input: &str) -> Outcome {
-    let prepared = catalog.prepare(name, &RawValue::from_string(input.into()).unwrap())?;
-    prepared.send().now_or_never().expect("Echo answers at once")
+    send(catalog.prepare(name, input)?).outcome
+}
+
+fn send(call: PreparedCall) -> Reply {
+    call.send(CallContext::default()).now_or_never().expect("Echo answers at once")
+}
+
+impl Catalog {
+    pub fn new(sources: Vec<Source>) -> Self {
+        Self::with_names(sources, &Bindings::new())
+    }
+
+    /// By name, and with no policy.
+    pub fn prepare(&self, name: &str, input: &str) -> Result<PreparedCall, CallError> {
+        PreparedCall::new(self.entry(name)?.clone(), name, input)
+    }
 }
 
 #[test]

@@ -11,7 +11,10 @@ use deno_core::v8;
 
 pub(super) use self::modules::NO_MODULES;
 use self::{position::Position, typescript::Unstripped};
-use crate::worker::refusing_if_fatal;
+use crate::{
+    protocol::{Failure, FailureReason},
+    worker::refusing_if_fatal,
+};
 
 /// js/cell/errors.js knows a cell's frames by this name.
 const FILE_NAME: &str = "cell.js";
@@ -24,6 +27,7 @@ const TOO_DEEP_TO_CHECK: &str = "SyntaxError: The source is nested too deeply, o
 
 #[derive(Debug)]
 struct Fault {
+    reason: FailureReason,
     message: String,
     position: Position,
 }
@@ -32,7 +36,7 @@ impl Fault {
     fn stray_brace(position: Position) -> Self {
         let message =
             "SyntaxError: Unexpected token '}'. It closes nothing: remove it, or add the `{` that is missing.";
-        Self { message: message.to_owned(), position }
+        Self { reason: FailureReason::SyntaxError, message: message.to_owned(), position }
     }
 
     /// V8 takes a stray `}` for the end of the wrapper, and so blames whatever follows it.
@@ -40,13 +44,13 @@ impl Fault {
         match syntax::stray_brace(source) {
             Some(position) if position < self.position => Self::stray_brace(position),
             _ if self.position.is_at('@', source) && self.message.ends_with("unexpected token") => {
-                Self { message: typescript::DECORATOR.to_owned(), ..self }
+                Self { reason: FailureReason::UnsupportedSyntax, message: typescript::DECORATOR.to_owned(), ..self }
             }
             _ => modules::explain(self, source),
         }
     }
 
-    fn describe(&self, source: &str) -> String {
+    fn describe(&self, source: &str) -> Failure {
         // A fault in the closing of the wrapper means that the source ended too soon.
         let (message, Position { line, column }) = if self.position.line > Position::after(source).line {
             let message = "SyntaxError: Unexpected end of input. Check that every bracket and quote is closed once.";
@@ -54,26 +58,28 @@ impl Fault {
         } else {
             (self.message.as_str(), self.position)
         };
-        format!("{message}\n    at {FILE_NAME}:{line}:{column}")
+        Failure::refusal(self.reason, format!("{message}\n    at {FILE_NAME}:{line}:{column}"))
     }
 }
 
 pub(super) fn compile<'s>(
     scope: &mut v8::PinScope<'s, '_>,
     source: &str,
-) -> Result<v8::Local<'s, v8::Function>, String> {
-    let source = &*fence::drop(source.trim_start_matches('\u{feff}'))?;
+) -> Result<v8::Local<'s, v8::Function>, Failure> {
+    let source = &*fence::drop(source.trim_start_matches('\u{feff}'))
+        .map_err(|refusal| Failure::refusal(FailureReason::SyntaxError, refusal))?;
     if let Some(refusal) = shell::refusal(source) {
-        return Err(refusal);
+        return Err(Failure::refusal(FailureReason::ShellCommand, refusal));
     }
     let wrapped = wrap(source);
     let (script, wrapped) = match compile_script(scope, &wrapped) {
         Ok(script) => (script, wrapped),
-        Err(fault) if fault.message == TOO_DEEP => return Err(fault.describe(source)),
+        Err(fault) if fault.reason == FailureReason::SourceTooComplex => return Err(fault.describe(source)),
         Err(fault) => {
             let unread = |why: &str| {
                 let message = format!("{} (The source is {why} to be read as TypeScript.)", fault.message);
-                modules::explain(Fault { message, ..fault }, source).describe(source)
+                modules::explain(Fault { reason: FailureReason::SourceTooComplex, message, ..fault }, source)
+                    .describe(source)
             };
             if source.len() > typescript::MAX_BYTES {
                 return Err(unread("over 1 MiB, too large"));
@@ -83,8 +89,9 @@ pub(super) fn compile<'s>(
             })?
         }
     };
+    let unchecked = || Failure::refusal(FailureReason::SourceTooComplex, TOO_DEEP_TO_CHECK);
     if modules::may_access(&wrapped)
-        && let Some(fault) = refusing_if_fatal(TOO_DEEP_TO_CHECK.to_owned(), || modules::find_access(&wrapped))
+        && let Some(fault) = refusing_if_fatal(unchecked(), || modules::find_access(&wrapped))
     {
         return Err(fault.describe(source));
     }
@@ -139,8 +146,11 @@ fn compile_script<'s>(scope: &mut v8::PinScope<'s, '_>, wrapped: &str) -> Result
             line: at.get_line_number(scope).unwrap_or(1).max(1),
             column: at.get_start_column().wrapping_add(1).max(1),
         });
+        if message.starts_with("SyntaxError") {
+            return Fault { reason: FailureReason::SyntaxError, message, position };
+        }
         // The parser's one other complaint is that it ran out of stack.
-        Fault { message: if message.starts_with("SyntaxError") { message } else { TOO_DEEP.to_owned() }, position }
+        Fault { reason: FailureReason::SourceTooComplex, message: TOO_DEEP.to_owned(), position }
     })
 }
 

@@ -5,6 +5,7 @@ use swc_ecma_ast::{CallExpr, Callee, OptCall};
 use swc_ecma_visit::{Visit, VisitWith};
 
 use super::{Fault, syntax};
+use crate::protocol::FailureReason;
 
 pub(crate) const NO_MODULES: &str = "A cell has no modules, so import, export and require do not work. \
                                      Tools are global functions: find them with catalog.search(query).";
@@ -13,7 +14,8 @@ pub(crate) const NO_MODULES: &str = "A cell has no modules, so import, export an
 pub(super) fn find_access(wrapped: &str) -> Option<Fault> {
     let mut finder = Finder(None);
     syntax::parse(wrapped)?.visit_with(&mut finder);
-    Some(Fault { message: NO_MODULES.to_owned(), position: syntax::position(wrapped, finder.0?) })
+    let position = syntax::position(wrapped, finder.0?);
+    Some(Fault { reason: FailureReason::ModuleAccess, message: NO_MODULES.to_owned(), position })
 }
 
 /// Spares a cell the memory of a second parse when its data only holds words such as "required" and "important".
@@ -28,6 +30,7 @@ pub(super) fn explain(mut fault: Fault, source: &str) -> Fault {
     let is_gap = |c: char| !c.is_alphanumeric() && c != '_' && c != '$';
     let first_word = line.trim_start().split(is_gap).next();
     if matches!(first_word, Some("import" | "export")) || fault.message.split(is_gap).any(|word| word == "import") {
+        fault.reason = FailureReason::ModuleAccess;
         fault.message = format!("SyntaxError: {NO_MODULES}");
     }
     fault

@@ -10,6 +10,7 @@ use swc_common::{
 use swc_ts_fast_strip::{ErrorCode, Options, operate};
 
 use super::{Fault, syntax};
+use crate::protocol::FailureReason;
 
 /// swc's tree is charged to the cell's memory.
 pub(super) const MAX_BYTES: usize = 1 << 20;
@@ -43,11 +44,12 @@ pub(super) fn strip(source: &str) -> Result<String, Unstripped> {
         Err(error) => error,
     };
     let (at, complaint) = complaints.try_iter().min_by_key(|(at, _)| *at).ok_or(Unstripped::Invalid(None))?;
-    let mut fault =
-        Fault { message: format!("SyntaxError: {complaint}"), position: syntax::position(&declaration, at) };
+    let (message, position) = (format!("SyntaxError: {complaint}"), syntax::position(&declaration, at));
+    let mut fault = Fault { reason: FailureReason::SyntaxError, message, position };
     if !matches!(error.code, ErrorCode::UnsupportedSyntax) {
         return Err(Unstripped::Invalid(Some(fault)));
     }
+    fault.reason = FailureReason::UnsupportedSyntax;
     if let Some((_, what, advice)) = NEEDS_CODE.iter().find(|(words, ..)| complaint.contains(words)) {
         fault.message =
             format!("SyntaxError: {what} needs generated code, and a cell's types are only stripped. {advice}");
