@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::{
     config::Limits,
-    result::{Failure, FailureCode, Phase},
+    result::{Failure, Reason},
 };
 
 const QUEUED_PER_RUNNING: usize = 4;
@@ -49,7 +49,8 @@ impl Gate {
 
     fn refusal(&self) -> Failure {
         if self.running.is_closed() {
-            return Failure::unavailable(
+            return Failure::new(
+                Reason::Closing,
                 "Nothing ran, because codecell is closing. Send this call again once it is back.",
             );
         }
@@ -58,7 +59,7 @@ impl Gate {
             "Nothing ran, because {holder} is at its limit of {max_running} cells running and {max_queued} queued \
              (codeMode.maxRunningCells). Send this call again in a moment; a waiting run is as it was."
         );
-        Failure::new(FailureCode::Overloaded, Phase::Host, error)
+        Failure::new(Reason::Overloaded, error)
     }
 
     pub fn running(&self) -> usize {
@@ -95,11 +96,14 @@ impl Share {
     /// A run holds this from its first suspension to its end.
     pub fn place_to_wait(&self) -> Result<OwnedSemaphorePermit, Failure> {
         self.waiting.clone().try_acquire_owned().map_err(|_| {
-            Failure::invalid_input(format!(
-                "This cell had to be suspended, but {} has {} runs waiting already, which is its share of \
+            Failure::new(
+                Reason::TooManyWaitingRuns,
+                format!(
+                    "This cell had to be suspended, but {} has {} runs waiting already, which is its share of \
                  codeMode.maxWaitingRuns. It was stopped. Finish some of the others with wait, or let them expire.",
-                self.gate.holder, self.max_waiting
-            ))
+                    self.gate.holder, self.max_waiting
+                ),
+            )
         })
     }
 }

@@ -1,30 +1,23 @@
 //! What lasts as long as codecell does: the tools, the engine and the waiting runs.
 
-use std::{
-    io,
-    sync::{Arc, Mutex},
-};
+use std::{io, sync::Arc};
 
-use codecell_runtime::{Launch, Pool, protocol::Setup};
+use codecell_runtime::Launch;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     admission::Gate,
     browser_owner::{Role, SharedBrowser},
     browser_tool,
-    catalog::{Catalog, LearnedShapes, Source},
+    catalog::Source,
     config::{Config, Limits},
-    durable::Database,
     engine::{self, PlaybackPools},
-    journal::Retries,
+    generation::Generations,
     metrics::Metrics,
-    policy::{AuditLog, Policy},
-    recording::Recorder,
-    run::{MAX_RESIDENT_RUNS, Residents, WaitingRuns},
-    sandbox::MissingLayers,
-    upstream::Upstreams,
+    policy::Audit,
+    run::{MAX_RESIDENT_RUNS, PictureReader, Residents, RunServices, WaitingRuns},
+    storage::{Sqlite, Storage},
+    tool::Tool,
 };
 
 /// By then a client has shaken hands and listed the tools.
@@ -32,159 +25,83 @@ const START_UP: std::time::Duration = std::time::Duration::from_millis(250);
 
 pub(crate) struct Host {
     pub limits: Limits,
-    pub gate: Gate,
-    pub metrics: Metrics,
-    pub waiting: WaitingRuns,
-    pub residents: Residents,
-    pub retries: Retries,
-    pub policy: Policy,
-    pub audit_log: Option<AuditLog>,
-    /// Absent if runs are not durable.
-    pub database: Option<Arc<Database>>,
-    pub recorder: Option<Recorder>,
-    pub playback_pools: PlaybackPools,
-    /// Running cells are being let finish, so nobody waits for a person.
-    pub draining: CancellationToken,
-    /// Stops every run where it is.
-    pub closing: CancellationToken,
-    pub missing_layers: MissingLayers,
-    launch: Launch,
-    pub upstreams: Upstreams,
-    /// The functions of a program that embeds codecell.
-    own_tools: Vec<Source>,
+    pub gate: Arc<Gate>,
+    pub metrics: Arc<Metrics>,
+    pub tools: Arc<Generations>,
+    pub runs: Arc<RunServices>,
     pub browser: Option<Arc<SharedBrowser>>,
-    learned: Arc<LearnedShapes>,
-    latest: Mutex<Latest>,
-}
-
-struct Latest {
-    changes: watch::Receiver<u64>,
-    generation: Option<Arc<Generation>>,
-}
-
-/// A catalog, and the workers that have it built in. A run keeps the generation that it started with.
-pub(crate) struct Generation {
-    pub catalog: Catalog,
-    pub setup: Arc<Setup>,
-    pub pool: Arc<Pool>,
-    /// The servers that are not up.
-    pub warnings: Vec<String>,
 }
 
 impl Host {
     /// Starts the upstream servers, and does not wait for them.
     pub fn start(config: Config) -> io::Result<Arc<Self>> {
         let launch = engine::launch(None, config.limits.workers);
-        Self::start_with_engine(config, launch)
+        Self::start_with(config, launch, Vec::new())
     }
 
-    pub fn start_with_engine(config: Config, launch: Launch) -> io::Result<Arc<Self>> {
-        Self::start_with_tools(config, launch, Vec::new())
-    }
-
-    pub fn start_with_tools(config: Config, launch: Launch, own_tools: Vec<Source>) -> io::Result<Arc<Self>> {
-        let resident_runs = allow_open_files(&config.limits);
-        let policy = Policy::new(&config.policy).map_err(io::Error::other)?;
-        let audit_log = config.policy.audit_log.as_deref().map(AuditLog::open).transpose()?;
-        let upstreams = Upstreams::start(&config.servers, &config.state_dir);
-        Ok(Arc::new(Self {
-            limits: config.limits,
-            gate: Gate::of_host(&config.limits),
-            metrics: Metrics::default(),
-            policy,
-            audit_log,
-            waiting: WaitingRuns::new(config.limits.max_waiting_runs, config.limits.waiting_ttl),
-            residents: Residents::new(resident_runs),
-            retries: Retries::new(config.limits.waiting_ttl),
-            database: config.limits.durable.then(|| Arc::new(Database::new(config.state_dir.clone()))),
-            learned: LearnedShapes::new(config.limits.durable.then_some(config.state_dir.as_path())),
+    /// `own_tools` are the functions of a program that embeds codecell.
+    pub fn start_with(config: Config, launch: Launch, own_tools: Vec<Source>) -> io::Result<Arc<Self>> {
+        let (limits, state_dir) = (config.limits, &config.state_dir);
+        let resident_runs = allow_open_files(&limits);
+        let (gate, metrics) = (Arc::new(Gate::of_host(&limits)), Arc::new(Metrics::default()));
+        let audit = Arc::new(Audit::open(config.policy.audit_log.as_deref(), metrics.clone())?);
+        let browser =
+            config.browser.enabled.then(|| SharedBrowser::new(config.browser.clone(), state_dir.clone(), Role::Server));
+        let built_in_tools = Vec::from_iter(browser.clone().map(browser_tool::source));
+        let tools = Generations::start(&config, launch.clone(), own_tools, built_in_tools).map_err(io::Error::other)?;
+        let tools = Arc::new(tools);
+        let runs = Arc::new(RunServices {
+            limits,
+            approval_ttl: config.policy.approval_ttl(),
+            tools: tools.clone(),
+            storage: limits.durable.then(|| Arc::new(Sqlite::new(state_dir.clone())) as Arc<dyn Storage>),
+            audit,
             recorder: config.recorder,
-            playback_pools: PlaybackPools::new(launch.clone()),
-            draining: CancellationToken::new(),
-            closing: CancellationToken::new(),
-            missing_layers: MissingLayers::default(),
-            launch,
-            own_tools,
-            latest: Mutex::new(Latest { changes: upstreams.changes(), generation: None }),
-            upstreams,
-            browser: config.browser.enabled.then(|| SharedBrowser::new(config.browser, config.state_dir, Role::Server)),
-        }))
-    }
-
-    /// The current generation, once the servers have had their time to start.
-    pub async fn generation(&self) -> Arc<Generation> {
-        self.upstreams.ready().await;
-        let mut latest = self.latest.lock().expect("no panic under this lock");
-        if let Some(generation) = &latest.generation
-            && !latest.changes.has_changed().unwrap_or(false)
-        {
-            return generation.clone();
-        }
-        latest.changes.mark_unchanged();
-        let generation = Arc::new(self.next_generation(latest.generation.as_deref()));
-        latest.generation.insert(generation).clone()
+            read_picture: picture_reader(browser.clone()),
+            gate: gate.clone(),
+            waiting: WaitingRuns::new(limits.max_waiting_runs),
+            residents: Arc::new(Residents::new(resident_runs)),
+            retries: Default::default(),
+            playback_pools: PlaybackPools::new(launch),
+            missing_layers: Default::default(),
+            draining: Default::default(),
+            closing: Default::default(),
+        });
+        Ok(Arc::new(Self { limits, gate, metrics, tools, runs, browser }))
     }
 
     /// Starts the engine ahead of the first cell, for a host that is there to serve.
-    pub fn get_ready(self: &Arc<Self>) {
-        let (host, closing) = (self.clone(), self.closing.clone());
-        tokio::spawn(closing.run_until_cancelled_owned(async move {
-            host.generation().await.pool.restock().await;
+    pub fn get_ready(&self) {
+        let tools = self.tools.clone();
+        tokio::spawn(self.runs.closing.clone().run_until_cancelled_owned(async move {
+            tools.ready().await.pool.restock().await;
             tokio::time::sleep(START_UP).await;
             tokio::task::spawn_blocking(codecell_runtime::settle_pages);
         }));
     }
 
-    fn next_generation(&self, previous: Option<&Generation>) -> Generation {
-        let mut sources = self.own_tools.clone();
-        sources.extend(self.upstreams.sources());
-        sources.extend(self.browser.clone().map(browser_tool::source));
-        let catalog = Catalog::new(sources).under(&self.policy).learning(&self.learned);
-        let setup = Arc::new(self.setup(&catalog));
-        let pool = match previous {
-            Some(previous) if previous.catalog.manifest() == catalog.manifest() => previous.pool.clone(),
-            _ => Arc::new(Pool::new(self.launch.clone(), &setup)),
-        };
-        Generation { catalog, setup, pool, warnings: self.upstreams.warnings() }
-    }
-
-    fn setup(&self, catalog: &Catalog) -> Setup {
-        Setup {
-            manifest: catalog.manifest().to_owned(),
-            memory_bytes: self.limits.memory_bytes,
-            time_zone: time_zone(),
-            locale: sys_locale::get_locale()
-                .filter(|tag| tag != "C" && tag != "POSIX")
-                .unwrap_or_else(|| "en-US".into()),
-        }
-    }
-
-    /// Changes when a server joins or leaves.
-    pub fn catalog_changes(&self) -> watch::Receiver<u64> {
-        self.upstreams.changes()
-    }
-
     /// Ends the servers and the browser. The engine ends when the host is dropped or its process ends.
     pub async fn shutdown(&self) {
-        self.closing.cancel();
-        if let Some(database) = &self.database {
-            database.settle().await;
+        self.runs.closing.cancel();
+        if let Some(storage) = &self.runs.storage {
+            storage.flush().await;
         }
         let browser = async {
             if let Some(browser) = &self.browser {
                 browser.shutdown().await;
             }
         };
-        tokio::join!(self.upstreams.shutdown(), self.learned.settle(), browser);
+        tokio::join!(self.tools.shutdown(), browser);
     }
 }
 
-/// `TZ` may also be the path of a zone's file, which a worker could not open.
-fn time_zone() -> String {
-    let variable = std::env::var("TZ").ok();
-    let name = variable.as_deref().and_then(|zone| zone.trim_start_matches(':').rsplit("zoneinfo/").next());
-    let name = name.filter(|name| !name.starts_with('/')).map(str::to_owned);
-    name.or_else(|| iana_time_zone::get_timezone().ok()).unwrap_or_else(|| "UTC".into())
+fn picture_reader(browser: Option<Arc<SharedBrowser>>) -> PictureReader {
+    Box::new(move |client, path| {
+        let browser =
+            browser.as_ref().ok_or("The browser tool is off, so there is no screenshot. No other file is read.")?;
+        let state = client.tool_state(&browser_tool::id(), || browser.isolated_state());
+        browser_tool::read_picture(browser, state.as_ref(), path)
+    })
 }
 
 /// Gives how many waiting runs may keep their workers.

@@ -42,6 +42,8 @@ pub(crate) struct ListedCall {
     pub n: usize,
     pub tool: String,
     pub status: CallStatus,
+    /// What the call was, in a few words.
+    pub summary: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -77,6 +79,8 @@ pub(crate) struct PendingCall {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Failure {
     pub code: FailureCode,
+    /// A stable word for the cause: a [`Reason`], or one that the cell's worker gave.
+    pub reason: &'static str,
     pub error: String,
     pub failure_phase: Phase,
     /// Whether a request other than a timer went out, so that effects may exist.
@@ -95,8 +99,9 @@ pub(crate) struct LastResult {
     pub images: Vec<Image>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum FailureCode {
     InvalidInput,
     InternalError,
@@ -115,6 +120,16 @@ pub(crate) enum Phase {
     Host,
 }
 
+impl CellResult {
+    /// The pictures that go with the result, or with its `lastResult`.
+    pub fn all_images(&self) -> &[Image] {
+        match &self.status {
+            Status::Failed(Failure { last_result: Some(last), .. }) => &last.images,
+            _ => &self.images,
+        }
+    }
+}
+
 impl Status {
     /// What the value or the error takes of the run's budget.
     pub fn ending_bytes(&self) -> usize {
@@ -126,17 +141,58 @@ impl Status {
     }
 }
 
+/// The causes of failure that the host finds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Reason {
+    InvalidArguments,
+    EmptyCell,
+    CellTooLarge,
+    UnknownRun,
+    RunBusy,
+    RunFinished,
+    RunCancelled,
+    RunExpired,
+    UnknownRetry,
+    InvalidRerun,
+    RetryInProgress,
+    TooManyWaitingRuns,
+    RebuildDiverged,
+    Timeout,
+    Cancelled,
+    OutOfMemory,
+    EngineUnavailable,
+    EngineKilled,
+    EngineCrashed,
+    StorageFailed,
+    RunAbandoned,
+    ClaimLost,
+    Closing,
+    Overloaded,
+}
+
 impl Failure {
-    pub fn new(code: FailureCode, failure_phase: Phase, error: impl Into<String>) -> Self {
-        Self { code, error: error.into(), failure_phase, bridge_dispatch_started: false, last_result: None }
+    pub fn new(reason: Reason, error: impl Into<String>) -> Self {
+        use Reason::*;
+        let (code, phase) = match reason {
+            InvalidArguments | EmptyCell | CellTooLarge | UnknownRun | RunBusy | RunFinished | RunCancelled
+            | RunExpired | UnknownRetry | InvalidRerun | RetryInProgress | TooManyWaitingRuns => {
+                (FailureCode::InvalidInput, Phase::Input)
+            }
+            RebuildDiverged => (FailureCode::InternalError, Phase::Host),
+            Timeout => (FailureCode::Timeout, Phase::Guest),
+            Cancelled => (FailureCode::Aborted, Phase::Host),
+            OutOfMemory => (FailureCode::RuntimeUnavailable, Phase::Guest),
+            EngineUnavailable | EngineKilled | EngineCrashed | StorageFailed | RunAbandoned | ClaimLost | Closing => {
+                (FailureCode::RuntimeUnavailable, Phase::Host)
+            }
+            Overloaded => (FailureCode::Overloaded, Phase::Host),
+        };
+        Self::of_cell(code, phase, reason.into(), error.into())
     }
 
-    pub fn invalid_input(error: impl Into<String>) -> Self {
-        Self::new(FailureCode::InvalidInput, Phase::Input, error)
-    }
-
-    pub fn unavailable(error: impl Into<String>) -> Self {
-        Self::new(FailureCode::RuntimeUnavailable, Phase::Host, error)
+    pub fn of_cell(code: FailureCode, failure_phase: Phase, reason: &'static str, error: String) -> Self {
+        Self { code, reason, error, failure_phase, bridge_dispatch_started: false, last_result: None }
     }
 }
 

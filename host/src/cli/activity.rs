@@ -30,7 +30,7 @@ pub(super) async fn showing(call: impl AsyncFnOnce(CallOptions) -> CellResult) -
     }
     let (activity, running) = watch::channel(Vec::new());
     tokio::select! {
-        result = call(CallOptions { await_results: true, activity: Some(activity), approver: None }) => result,
+        result = call(CallOptions { await_results: true, activity: Some(activity), ..Default::default() }) => result,
         never = draw(running) => never,
     }
 }

@@ -1,44 +1,53 @@
 //! `codecell runs approve` and `deny`.
 
 use serde_json::json;
+use uuid::Uuid;
 
-use super::{Problem, runs::until_noted};
+use super::Problem;
 use crate::{
-    durable::{Database, Summary},
-    journal::{AwaitingApproval, Journal},
+    machine::{HeldCall, RunState, Verdict},
+    storage::{Order, Storage},
     text::{parse_json, printable},
 };
 
-pub(super) fn describe(AwaitingApproval { id, tool, input, .. }: &AwaitingApproval) -> serde_json::Value {
-    json!({ "request": id, "tool": tool, "arguments": parse_json(input).unwrap_or_else(|_| input.as_str().into()) })
+pub(super) fn describe((id, call): (u32, &HeldCall)) -> serde_json::Value {
+    let arguments = parse_json(&call.input).unwrap_or_else(|_| call.input.as_str().into());
+    let mut fields = json!({ "request": id, "tool": call.tool, "arguments": arguments });
+    if let Some(words) = call.describe() {
+        fields["summary"] = words.into();
+    }
+    fields
+}
+
+pub(super) fn in_words(call: &HeldCall) -> String {
+    let summary = call.describe().map(|words| format!("\n   {words}")).unwrap_or_default();
+    format!("{}({}){summary}", call.tool, call.input)
 }
 
 /// Answers for the calls that have awaited approval longest, or for the one `request`, and says exactly which those are.
 pub(super) async fn answer(
-    database: &Database,
-    run: &Summary,
-    journal: &Journal,
+    storage: &dyn Storage,
+    run: Uuid,
+    state: &RunState,
     request: Option<u32>,
-    approved: bool,
+    verdict: Verdict,
     as_json: bool,
 ) -> Result<String, Problem> {
-    let mut calls = journal.awaiting_approval();
     // A call of a later round may have come since the person looked.
-    let oldest = calls.iter().map(|call| call.round).min();
-    calls.retain(|call| request.map_or(Some(call.round) == oldest, |request| request == call.id));
-    let id = run.id;
+    let oldest = state.held_calls().map(|(_, call)| call.round).min();
+    let is_meant = |(id, call): &(u32, &HeldCall)| request.map_or(Some(call.round) == oldest, |request| request == *id);
+    let calls: Vec<_> = state.held_calls().filter(is_meant).collect();
     if calls.is_empty() {
-        let advice = format!("`codecell runs show {id}` lists its calls");
+        let advice = format!("`codecell runs show {run}` lists its calls");
         return Err(Problem::Failed(format!("no such call of this run awaits approval. {advice}.")));
     }
-    let requests: Vec<u32> = calls.iter().map(|call| call.id).collect();
-    database.write(move |storage| storage.decide(id, &requests, approved)).await?;
-    until_noted(database, move |storage| storage.owes_verdicts(id)).await?;
+    storage.order(run, calls.iter().map(|&(request, _)| Order::Decide { request, verdict }).collect()).await?;
+    let approved = verdict == Verdict::Approved;
     if as_json {
-        let calls: Vec<_> = calls.iter().map(describe).collect();
-        return Ok(json!({ "runId": id.to_string(), "approved": approved, "calls": calls }).to_string());
+        let calls: Vec<_> = calls.into_iter().map(describe).collect();
+        return Ok(json!({ "runId": run.to_string(), "approved": approved, "calls": calls }).to_string());
     }
     let verb = if approved { "Approved" } else { "Denied" };
-    let lines: Vec<_> = calls.iter().map(|call| format!("{verb} {}({})", call.tool, call.input)).collect();
+    let lines: Vec<_> = calls.iter().map(|(_, call)| format!("{verb} {}", in_words(call))).collect();
     Ok(printable(&lines.join("\n")))
 }

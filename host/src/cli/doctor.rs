@@ -85,8 +85,9 @@ fn state_folder(folder: &Path) -> Check {
 /// The servers have had their time to start, since a cell has run.
 fn server(name: &str, host: &Host) -> Check {
     let opening = format!("MCP server {name:?} ");
-    let trouble = host.upstreams.warnings().iter().find_map(|text| text.strip_prefix(&opening).map(str::to_owned));
-    let tools = host.upstreams.sources().into_iter().find_map(|source| match source {
+    let trouble =
+        host.tools.upstreams.warnings().iter().find_map(|text| text.strip_prefix(&opening).map(str::to_owned));
+    let tools = host.tools.upstreams.sources().into_iter().find_map(|source| match source {
         Source::Global { server, tools, .. } | Source::Namespace { server, tools, .. } if server == name => {
             Some(tools.len())
         }
@@ -123,7 +124,7 @@ async fn browser(host: &Host) -> Vec<Check> {
 /// Runs a cell, whose worker tells the host of any layer that it lacks.
 async fn engine(host: Arc<Host>) -> Vec<Check> {
     let (verdict, finding) =
-        match Client::new(host.clone()).exec("return 6 * 7;".into(), CallOptions::default()).await.status {
+        match Client::local(&host).exec("return 6 * 7;".into(), None, CallOptions::default()).await.status {
             Status::Completed { value } if value == 42 => (Verdict::Pass, "a cell ran".into()),
             Status::Failed(failure) => (Verdict::Fail, failure.error),
             other => (Verdict::Fail, format!("`return 6 * 7;` gave {}", serde_json::json!(other))),
@@ -133,7 +134,7 @@ async fn engine(host: Arc<Host>) -> Vec<Check> {
 }
 
 fn sandbox(layer: &Layer, host: &Host, a_cell_ran: bool) -> Check {
-    let (verdict, finding) = if host.missing_layers.contains(layer) {
+    let (verdict, finding) = if host.runs.missing_layers.contains(layer) {
         let verdict = if layer.is_essential { Verdict::Fail } else { Verdict::Warn };
         (verdict, format!("missing. It needs {}; a container must let its system calls through.", layer.needs))
     } else if a_cell_ran {

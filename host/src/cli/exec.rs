@@ -12,9 +12,10 @@ use serde_json::Value;
 
 use super::{Problem, activity::showing};
 use crate::{
-    client::{Client, MAX_SOURCE_BYTES},
+    client::Client,
     host::Host,
     result::{CellResult, RetryOffer, Status},
+    run::{MAX_SOURCE_BYTES, RetryOf},
     text::printable,
 };
 
@@ -42,8 +43,7 @@ pub(super) struct Arguments {
 pub(super) struct Cell {
     source: String,
     json: bool,
-    retry_of: Option<String>,
-    rerun: Vec<usize>,
+    retry_of: Option<RetryOf>,
 }
 
 impl Arguments {
@@ -60,7 +60,7 @@ impl Arguments {
             }
             (None, _) => read_source("standard input", Ok(io::stdin()))?,
         };
-        Ok(Cell { source, json: self.json, retry_of: self.retry_of, rerun: self.rerun })
+        Ok(Cell { source, json: self.json, retry_of: self.retry_of.map(|id| RetryOf { id, rerun: self.rerun }) })
     }
 }
 
@@ -82,12 +82,8 @@ pub(super) fn read_source(name: &str, reader: io::Result<impl Read>) -> Result<S
 
 impl Cell {
     pub async fn run(self, host: Arc<Host>) -> Result<ExitCode, Problem> {
-        let client = Client::new(host);
-        let mut result = showing(async |options| match &self.retry_of {
-            Some(retry_id) => client.retry(self.source, retry_id, self.rerun, options).await,
-            None => client.exec(self.source, options).await,
-        })
-        .await;
+        let client = Client::local(&host);
+        let mut result = showing(async |options| client.exec(self.source, self.retry_of, options).await).await;
         let (mut output, mut warnings) = (Vec::new(), Vec::new());
         loop {
             for warning in std::mem::take(&mut result.warnings) {
@@ -116,8 +112,7 @@ impl Cell {
             }
             Status::Failed(failure) => {
                 eprintln!("{}", failure.error);
-                if let Some(RetryOffer { retry_id, .. }) = result.retry.as_ref().filter(|_| client.host.limits.durable)
-                {
+                if let Some(RetryOffer { retry_id, .. }) = result.retry.as_ref().filter(|_| host.limits.durable) {
                     eprintln!("To go on without repeating its calls, run the mended cell with --retry-of {retry_id}");
                 }
             }

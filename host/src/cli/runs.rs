@@ -11,13 +11,12 @@ use serde_json::{Value, json};
 use super::{Problem, approval};
 use crate::{
     config::Config,
-    durable::{Database, Storage, StorageError, Summary, Wanted},
     journal::{Call, Journal},
+    machine::{RunState, Verdict},
+    storage::{Order, Sqlite, Storage, StorageError, Summary},
     text::{parse_json, prefix_within, printable},
 };
 
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
-const OWNER_PATIENCE: Duration = Duration::from_secs(10);
 const SHOWN_BYTES: usize = 2000;
 
 #[derive(clap::Args)]
@@ -65,28 +64,28 @@ struct Answered {
 
 impl From<StorageError> for Problem {
     fn from(error: StorageError) -> Self {
-        Self::Failed(format!("{error}. Check the disk and `stateDir`."))
+        Self::Failed(format!("{error}."))
     }
 }
 
 pub(super) async fn run(Arguments { json, command }: Arguments, config: Config) -> Result<ExitCode, Problem> {
-    let database = Database::new(config.state_dir);
-    let runs = database.read(|storage| storage.waiting()).await?.unwrap_or_default();
+    let storage = Sqlite::new(config.state_dir);
+    let runs = storage.list().await?;
     let text = match command {
-        Command::List => list(&database, &runs, json).await?,
+        Command::List => list(&storage, &runs, json).await?,
         Command::Show(named) => {
             let run = named.find(&runs)?;
-            show(run, &journal(&database, run).await?.ok_or_else(|| named.absent())?, json)
+            show(run, &storage.load(run.id).await?.ok_or_else(|| named.absent())?, json)
         }
         Command::Approve(ref answered) | Command::Deny(ref answered) => {
-            let run = answered.named.find(&runs)?;
-            let journal = journal(&database, run).await?.ok_or_else(|| answered.named.absent())?;
-            approval::answer(&database, run, &journal, answered.request, matches!(command, Command::Approve(_)), json)
-                .await?
+            let id = answered.named.find(&runs)?.id;
+            let journal = storage.load(id).await?.ok_or_else(|| answered.named.absent())?;
+            let verdict = if let Command::Approve(_) = command { Verdict::Approved } else { Verdict::Refused };
+            approval::answer(&storage, id, &RunState::of(&journal), answered.request, verdict, json).await?
         }
         Command::Cancel(named) => {
             let id = named.find(&runs)?.id;
-            until_noted(&database, move |storage| storage.cancel(id)).await?;
+            storage.order(id, vec![Order::Cancel]).await?;
             if json {
                 json!({ "runId": id.to_string(), "cancelled": true }).to_string()
             } else {
@@ -113,58 +112,40 @@ impl Named {
     }
 }
 
-/// Nothing, if the run has just ended.
-async fn journal(database: &Database, &Summary { id, .. }: &Summary) -> Result<Option<Journal>, StorageError> {
-    database.write(move |storage| storage.load(id, Wanted::Waiting)).await
-}
-
 fn time(millis: i64) -> String {
     humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_millis(millis.max(0) as u64)).to_string()
 }
 
-fn state(run: &Summary) -> &'static str {
+fn holder(run: &Summary) -> &'static str {
     if run.is_held { "live" } else { "stored" }
 }
 
-fn fields(run: &Summary, journal: &Journal, calls: Value) -> Value {
+fn fields(run: &Summary, journal: &Journal, state: &RunState, calls: Value) -> Value {
     json!({
         "runId": run.id.to_string(),
-        "state": state(run),
+        "state": holder(run),
         "storedAt": time(run.created_at),
         "expiresAt": time(run.expires_at),
         "source": journal.head.source,
         "calls": calls,
-        "awaitingApproval": journal.awaiting_approval().iter().map(approval::describe).collect::<Vec<_>>(),
+        "awaitingApproval": state.held_calls().map(approval::describe).collect::<Vec<_>>(),
     })
 }
 
-/// Waits while `is_pending` holds. An order stands even if the run's process is slow to see it.
-pub(super) async fn until_noted(
-    database: &Database,
-    is_pending: impl Fn(&mut dyn Storage) -> Result<bool, StorageError> + Copy + Send + 'static,
-) -> Result<(), StorageError> {
-    let noted = async {
-        while database.write(is_pending).await? {
-            tokio::time::sleep(LOOK_AGAIN).await;
-        }
-        Ok(())
-    };
-    tokio::time::timeout(OWNER_PATIENCE, noted).await.unwrap_or(Ok(()))
-}
-
-async fn list(database: &Database, runs: &[Summary], as_json: bool) -> Result<String, Problem> {
+async fn list(storage: &dyn Storage, runs: &[Summary], as_json: bool) -> Result<String, Problem> {
     let mut lines = vec![format!("{:36}  {:6}  {:20}  {:>5}  CELL", "RUN", "STATE", "EXPIRES", "CALLS")];
     let mut objects = Vec::new();
     for run in runs {
-        let Some(journal) = journal(database, run).await.inspect_err(|error| tracing::warn!("{error}")).ok().flatten()
+        let Some(journal) = storage.load(run.id).await.inspect_err(|error| tracing::warn!("{error}")).ok().flatten()
         else {
             continue;
         };
-        let calls = journal.calls().len();
+        let state = RunState::of(&journal);
+        let calls = state.history.count();
         let start = printable(prefix_within(journal.head.source.trim().lines().next().unwrap_or_default(), 60));
-        let mark = if journal.awaiting_approval().is_empty() { "" } else { "[needs approval] " };
-        lines.push(format!("{}  {:6}  {}  {calls:5}  {mark}{start}", run.id, state(run), time(run.expires_at)));
-        objects.push(fields(run, &journal, calls.into()));
+        let mark = if state.held_calls().next().is_none() { "" } else { "[needs approval] " };
+        lines.push(format!("{}  {:6}  {}  {calls:5}  {mark}{start}", run.id, holder(run), time(run.expires_at)));
+        objects.push(fields(run, &journal, &state, calls.into()));
     }
     Ok(match objects.len() {
         _ if as_json => format!("{:#}", Value::Array(objects)),
@@ -174,34 +155,35 @@ async fn list(database: &Database, runs: &[Summary], as_json: bool) -> Result<St
 }
 
 fn show(run: &Summary, journal: &Journal, as_json: bool) -> String {
-    let calls = journal.calls();
+    let state = RunState::of(journal);
     if as_json {
-        let describe = |(call, n): (&Call, usize)| {
-            let outcome = call.outcome.as_ref().map(Result::as_ref);
+        let describe = |(n, call): (usize, &Call)| {
+            let outcome = call.reply.as_ref().map(|reply| reply.outcome.as_ref());
             json!({
                 "n": n,
-                "tool": call.tool,
-                "arguments": parse_json(&call.input).unwrap_or_else(|_| call.input.as_str().into()),
+                "tool": call.name(),
+                "summary": call.summary(),
+                "arguments": parse_json(call.input()).unwrap_or_else(|_| call.input().into()),
                 "status": call.status(),
                 "durationMs": call.duration_ms,
                 "result": outcome.and_then(Result::ok).and_then(|json| parse_json(json.get()).ok()),
                 "error": outcome.and_then(Result::err).map(|error| &error.message),
             })
         };
-        return format!("{:#}", fields(run, journal, calls.iter().zip(1..).map(describe).collect()));
+        return format!("{:#}", fields(run, journal, &state, state.history.calls().map(describe).collect()));
     }
     let mut text = format!(
         "Run {} is {}, until {}.\n\n{}\n",
         run.id,
-        state(run),
+        holder(run),
         time(run.expires_at),
         journal.head.source.trim_end()
     );
-    for (call, n) in calls.iter().zip(1..) {
-        let outcome = match &call.outcome {
+    for (n, call) in state.history.calls() {
+        let outcome = match &call.reply {
             None => "sent, and not answered".into(),
-            Some(outcome) => {
-                let whole = outcome.as_ref().map_or_else(|error| error.message.as_str(), |json| json.get());
+            Some(reply) => {
+                let whole = reply.outcome.as_ref().map_or_else(|error| error.message.as_str(), |json| json.get());
                 let (start, status) = (prefix_within(whole, SHOWN_BYTES), json!(call.status()));
                 let more = if start.len() < whole.len() { "… (--json has all of it)" } else { "" };
                 format!(
@@ -211,10 +193,10 @@ fn show(run: &Summary, journal: &Journal, as_json: bool) -> String {
                 )
             }
         };
-        text += &format!("\n{n}. {}({})\n   {outcome}", call.tool, call.input);
+        text += &format!("\n{n}. {}({})\n   {outcome}", call.name(), call.input());
     }
-    for call in journal.awaiting_approval() {
-        text += &format!("\nRequest {} awaits approval: {}({})", call.id, call.tool, call.input);
+    for (id, call) in state.held_calls() {
+        text += &format!("\nRequest {id} awaits approval: {}", approval::in_words(call));
     }
     printable(&text)
 }

@@ -20,7 +20,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn list(Arguments { query, limit, json }: Arguments, host: Arc<Host>) -> Result<ExitCode, Problem> {
-    let generation = host.generation().await;
+    let generation = host.tools.ready().await;
     let query = query.join(" ");
     let tools = generation.catalog.listing(Some(query.trim()).filter(|query| !query.is_empty()), limit.get());
     if json {
@@ -45,7 +45,7 @@ pub(super) async fn list(Arguments { query, limit, json }: Arguments, host: Arc<
 }
 
 pub(super) async fn declare(host: Arc<Host>) -> Result<ExitCode, Problem> {
-    print(host.generation().await.catalog.declarations())
+    print(host.tools.ready().await.catalog.declarations())
 }
 
 fn shorten(description: &str) -> String {

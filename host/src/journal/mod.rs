@@ -1,30 +1,30 @@
-//! All that a run took in and asked for. Recording, replay, retry and rebuilding each read this and nothing else.
+//! All that a run took in and asked for, as data. [`crate::machine`] says what it means.
 
-mod calls;
-mod playback;
-mod retry;
+mod record;
 pub(crate) mod written;
 
 use std::{sync::Arc, time::SystemTime};
 
 use codecell_runtime::protocol::{CellLimits, ClockReading, Request, Setup, Start};
+use uuid::Uuid;
 
-pub(crate) use self::{
-    calls::{AwaitingApproval, Call, offer, status_of},
-    playback::{Departure, Playback, excerpt, reply},
-    retry::{Found, Past, Retries, Retry, Reuse},
-};
-use crate::tool::{self, Outcome};
+pub(crate) use self::record::{Call, CallInfo, Record, Retry};
+use crate::tool::{Bindings, IssuedIds, Observation, Reply};
 
 pub(crate) const MAX_BYTES: usize = 64 << 20;
 
 /// What a run starts from.
 #[derive(Clone)]
 pub(crate) struct Head {
+    pub run: Uuid,
     pub source: String,
     pub seed: [u32; 4],
     pub setup: Arc<Setup>,
     pub limits: CellLimits,
+    /// What each callable name means, for all of the run's life. Format 1 and recordings have none.
+    pub bindings: Option<Arc<Bindings>>,
+    /// The ids that the cell's author may have known.
+    pub issued_ids: Vec<IssuedIds>,
     pub retry: Option<Arc<Retry>>,
 }
 
@@ -36,19 +36,22 @@ pub(crate) enum Entry {
         delivered: Option<u32>,
         clock: Vec<ClockReading>,
         cancelled: Vec<u32>,
-        requests: Vec<Request>,
+        requests: Vec<Arc<Request>>,
         at: i64,
     },
+    /// From here on the call may have gone out.
     Sent {
         id: u32,
         n: usize,
         at: i64,
+        info: Arc<CallInfo>,
     },
-    /// The call awaits approval of exactly this input.
+    /// The call awaits approval of exactly this input, in the scope where it was located.
     Held {
         id: u32,
         tool: String,
         input: String,
+        located: Option<Box<Observation>>,
     },
     /// The call is answered from an earlier run.
     Reused {
@@ -57,9 +60,11 @@ pub(crate) enum Entry {
     },
     Answered {
         id: u32,
-        outcome: Outcome,
+        reply: Arc<Reply>,
         at: i64,
     },
+    /// The run is about to answer `waiting`.
+    Suspended,
     /// A `waiting` result carried the output so far.
     Reported,
 }
@@ -68,17 +73,19 @@ impl Entry {
     fn bytes(&self) -> usize {
         let held = match self {
             Self::Turn { clock, requests, .. } => {
-                let payloads: usize = requests.iter().map(|request| request.payload.len()).sum();
-                size_of_val(&clock[..]) + size_of_val(&requests[..]) + payloads
+                let of_request = |request: &Arc<Request>| size_of::<Request>() + request.payload.len();
+                size_of_val(&clock[..]) + requests.iter().map(of_request).sum::<usize>()
             }
-            Self::Answered { outcome, .. } => tool::size(outcome),
+            Self::Sent { info, .. } => info.bytes(),
+            Self::Answered { reply, .. } => record::reply_bytes(reply),
             Self::Held { input, .. } => input.len(),
-            _ => 0,
+            Self::Reused { .. } | Self::Suspended | Self::Reported => 0,
         };
         size_of::<Self>() + held
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Journal {
     pub head: Arc<Head>,
     entries: Vec<Entry>,
@@ -87,7 +94,7 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub fn new(head: Head, entries: Vec<Entry>) -> Self {
-        let inherited = head.retry.as_ref().map_or(0, |retry| retry.past.bytes());
+        let inherited = head.retry.as_ref().map_or(0, |retry| retry.record.bytes());
         Self { bytes: inherited + entries.iter().map(Entry::bytes).sum::<usize>(), head: Arc::new(head), entries }
     }
 
@@ -116,6 +123,11 @@ impl Journal {
         &self.entries
     }
 
+    /// Whether a client may have been told the run's id.
+    pub fn was_suspended(&self) -> bool {
+        self.entries.iter().any(|entry| matches!(entry, Entry::Suspended | Entry::Reported))
+    }
+
     /// Every reading that the cell is to get again. A retry's own begin with those that it inherited.
     pub fn clock(&self) -> Vec<ClockReading> {
         let own = self.entries.iter().flat_map(|entry| match entry {
@@ -124,7 +136,7 @@ impl Journal {
         });
         let own: Vec<_> = own.copied().collect();
         match &self.head.retry {
-            Some(retry) if count_readings(&retry.past.clock) > count_readings(&own) => retry.past.clock.clone(),
+            Some(retry) if count_readings(&retry.record.clock) > count_readings(&own) => retry.record.clock.clone(),
             _ => own,
         }
     }
@@ -139,11 +151,6 @@ impl Journal {
             locates_requests: false,
             recorded_manifest: None,
         }
-    }
-
-    /// What a retry of this run starts from.
-    pub fn past(&self) -> Past {
-        Past { seed: self.head.seed, clock: self.clock(), calls: self.calls() }
     }
 }
 

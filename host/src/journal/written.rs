@@ -6,7 +6,7 @@ use codecell_runtime::protocol::{self, CellLimits, ClockReading, Method};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::tool::{CallError, CallErrorCode, CallStatus, Json, Outcome};
+use crate::tool::{self, CallError, CallStatus, Effect, Json};
 
 /// Runs of equal readings, as `[milliseconds, times]`.
 #[derive(Default, Serialize, Deserialize)]
@@ -173,43 +173,32 @@ pub(crate) struct Reply {
 struct Rejection {
     code: String,
     message: String,
-    call: Fate,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Fate {
-    Done,
-    Failed,
-    Unknown,
+    call: CallStatus,
 }
 
 impl Reply {
-    pub fn new(id: u32, outcome: &Outcome) -> Self {
-        let rejection = |CallError { code, message, status }: &CallError| {
-            let call = match status {
-                CallStatus::Done => Fate::Done,
-                CallStatus::Failed => Fate::Failed,
-                CallStatus::Unknown => Fate::Unknown,
-            };
-            Rejection { code: code.name().into(), message: message.clone(), call }
+    pub fn new(id: u32, tool::Reply { outcome, effect, .. }: &tool::Reply) -> Self {
+        let rejection = |CallError { code, message }: &CallError| Rejection {
+            code: <&str>::from(code).into(),
+            message: message.clone(),
+            call: effect.status(),
         };
         let value = outcome.as_ref().ok().filter(|json| json.get() != "null");
         Self { id, value: value.and_then(|json| on_one_line(json.get())), error: outcome.as_ref().err().map(rejection) }
     }
 
     /// Fails on an error code that this version does not know.
-    pub fn outcome(self) -> Result<Outcome, String> {
+    pub fn read(self) -> Result<tool::Reply, String> {
         let Some(Rejection { code, message, call }) = self.error else {
-            return Ok(Ok(self.value.unwrap_or_else(|| RawValue::NULL.to_owned())));
+            return Ok(tool::Reply::done(self.value.unwrap_or_else(|| RawValue::NULL.to_owned())));
         };
-        let code = CallErrorCode::named(&code).ok_or_else(|| format!("there is no error code {code:?}"))?;
-        let status = match call {
-            Fate::Done => CallStatus::Done,
-            Fate::Failed => CallStatus::Failed,
-            Fate::Unknown => CallStatus::Unknown,
+        let code = code.parse().map_err(|_| format!("there is no error code {code:?}"))?;
+        let effect = match call {
+            CallStatus::Done => Effect::Done,
+            CallStatus::Failed => Effect::Refused,
+            CallStatus::Unknown => Effect::Unknown,
         };
-        Ok(Err(CallError { code, message, status }))
+        Ok(tool::Reply::new(Err(CallError { code, message }), effect))
     }
 }
 

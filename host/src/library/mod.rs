@@ -24,6 +24,7 @@ use crate::{
 
 /// Runs cells for one agent. Its cells share `store` and saved results, and may run side by side.
 pub struct Host {
+    host: Arc<crate::host::Host>,
     client: Arc<Client>,
 }
 
@@ -54,7 +55,7 @@ impl Host {
 
     /// Runs a cell until it ends or is suspended. Dropping the future cancels the run.
     pub async fn exec(&self, cell: impl Into<String>) -> Answer {
-        Answer::new(self.client.exec(cell.into(), CallOptions::default()).await)
+        Answer::new(self.client.exec(cell.into(), None, CallOptions::default()).await)
     }
 
     /// Resumes the run that a [`Status::Waiting`] names. Dropping the future cancels the run.
@@ -64,14 +65,14 @@ impl Host {
 
     /// Stops the runs, and returns once waiting runs are stored and the servers and the browser have ended.
     pub async fn shutdown(self) {
-        self.client.host.shutdown().await;
+        self.host.shutdown().await;
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
         // Waiting runs would otherwise keep the host alive until they expire.
-        self.client.host.closing.cancel();
+        self.host.runs.closing.cancel();
     }
 }
 
@@ -130,8 +131,9 @@ impl HostBuilder {
         }
         let launch = engine::launch(self.engine, self.config.limits.workers);
         let tools = self.tools.into_iter().map(|offer| Source::BuiltIn(offer, None)).collect();
-        let host = crate::host::Host::start_with_tools(self.config, launch, tools);
-        Ok(Host { client: Client::new(host.map_err(|error| Error(error.to_string()))?) })
+        let host =
+            crate::host::Host::start_with(self.config, launch, tools).map_err(|error| Error(error.to_string()))?;
+        Ok(Host { client: Client::local(&host), host })
     }
 }
 

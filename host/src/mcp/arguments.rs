@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::run::RetryOf;
+
 const MAX_TITLE_CHARS: usize = 120;
 
 pub(super) struct Call {
@@ -10,8 +12,7 @@ pub(super) struct Call {
 }
 
 pub(super) enum Action {
-    Exec { code: String },
-    Retry { code: String, retry_id: String, rerun: Vec<usize> },
+    Exec { code: String, retry_of: Option<RetryOf> },
     Wait { run_id: String },
 }
 
@@ -30,8 +31,8 @@ impl Call {
         let rerun: Option<Vec<usize>> = serde_json::from_value(arguments.remove("rerun").unwrap_or_default())
             .map_err(|_| "`rerun` must be an array of numbers: the `n` of each call that is to be sent again.")?;
         let action = match (text(&mut arguments, "retryOf")?, rerun.unwrap_or_default()) {
-            (Some(retry_id), rerun) => Action::Retry { code, retry_id, rerun },
-            (None, rerun) if rerun.is_empty() => Action::Exec { code },
+            (Some(id), rerun) => Action::Exec { code, retry_of: Some(RetryOf { id, rerun }) },
+            (None, rerun) if rerun.is_empty() => Action::Exec { code, retry_of: None },
             _ => return Err("`rerun` needs `retryOf`, the retryId of the earlier result.".into()),
         };
         Self::new(action, arguments)

@@ -4,10 +4,10 @@ use crate::host::Host;
 
 /// This never returns. What `announce` gives is ignored: if the client has gone, its service is ending too.
 pub(super) async fn announce_changes<Sent: Future>(host: &Host, announce: impl Fn() -> Sent) {
-    let mut changes = host.catalog_changes();
-    let mut known = host.generation().await;
+    let mut changes = host.tools.upstreams.changes();
+    let mut known = host.tools.ready().await;
     while changes.changed().await.is_ok() {
-        let latest = host.generation().await;
+        let latest = host.tools.ready().await;
         if latest.catalog.manifest() != known.catalog.manifest() {
             announce().await;
         }

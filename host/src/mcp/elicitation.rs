@@ -9,13 +9,16 @@ use rmcp::{
 };
 use serde_json::json;
 
-use crate::{run::Approver, text::printable};
+use crate::{machine::Verdict, run::Approver, text::printable};
 
 /// Nothing, unless the client offers elicitation.
 pub(super) fn approver(peer: &Peer<RoleServer>) -> Option<Approver> {
     let peer = Some(peer).filter(|peer| peer.supported_elicitation_modes().contains(&ElicitationMode::Form))?.clone();
-    Some(Arc::new(move |tool, input| {
-        let message = printable(&format!("Allow this call of {tool}? It has exactly these arguments:\n\n{input}"));
+    Some(Arc::new(move |call| {
+        let (tool, input, what) = (&call.tool, &call.input, call.describe().map(|words| format!(" ({words})")));
+        let what = what.unwrap_or_default();
+        let message =
+            printable(&format!("Allow this call of {tool}{what}? It has exactly these arguments:\n\n{input}"));
         let form =
             json!({ "mode": "form", "message": message, "requestedSchema": { "type": "object", "properties": {} } });
         let peer = peer.clone();
@@ -27,8 +30,8 @@ pub(super) fn approver(peer: &Peer<RoleServer>) -> Option<Approver> {
                 .ok()?
                 .action
             {
-                ElicitationAction::Accept => Some(true),
-                ElicitationAction::Decline => Some(false),
+                ElicitationAction::Accept => Some(Verdict::Approved),
+                ElicitationAction::Decline => Some(Verdict::Refused),
                 _ => None,
             }
         })

@@ -21,6 +21,7 @@ use rmcp::{
 };
 use serde_json::json;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use self::arguments::{Action, Call};
 pub(crate) use self::{
@@ -29,11 +30,17 @@ pub(crate) use self::{
 };
 use crate::{
     client::Client,
-    result::{CellResult, Failure, FailureCode, Phase, Status},
+    host::Host,
+    result::{CellResult, Failure, Reason, Status},
     run::CallOptions,
 };
 
+/// Among a request's extensions. It fires when the response's connection has closed.
+#[derive(Clone)]
+struct Disconnected(CancellationToken);
+
 struct Server {
+    host: Arc<Host>,
     client: Arc<Client>,
 }
 
@@ -41,24 +48,23 @@ impl Server {
     async fn perform(&self, call: Result<Call, String>, context: &RequestContext<RoleServer>) -> CellResult {
         let Call { action, await_results } = match call {
             Ok(call) => call,
-            Err(complaint) => return Failure::invalid_input(complaint).into(),
+            Err(complaint) => return Failure::new(Reason::InvalidArguments, complaint).into(),
         };
-        let approver = (!self.client.host.policy.is_empty()).then(|| elicitation::approver(&context.peer)).flatten();
-        let Some(token) = context.meta.get_progress_token() else {
-            return self.act(action, CallOptions { await_results, activity: None, approver }).await;
-        };
+        let approver = (!self.host.tools.policy.is_empty()).then(|| elicitation::approver(&context.peer)).flatten();
+        let disconnected = context.extensions.get::<Disconnected>().map(|Disconnected(token)| token.clone());
+        let options = CallOptions { await_results, activity: None, approver, disconnected };
+        let Some(token) = context.meta.get_progress_token() else { return self.act(action, options).await };
         let (activity, watched) = watch::channel(Vec::new());
         tokio::select! {
             biased;
-            result = self.act(action, CallOptions { await_results, activity: Some(activity), approver }) => result,
+            result = self.act(action, CallOptions { activity: Some(activity), ..options }) => result,
             never = progress::report(&context.peer, token, watched) => never,
         }
     }
 
     async fn act(&self, action: Action, options: CallOptions) -> CellResult {
         match action {
-            Action::Exec { code } => self.client.exec(code, options).await,
-            Action::Retry { code, retry_id, rerun } => self.client.retry(code, &retry_id, rerun, options).await,
+            Action::Exec { code, retry_of } => self.client.exec(code, retry_of, options).await,
             Action::Wait { run_id } => self.client.wait(&run_id, options).await,
         }
     }
@@ -74,8 +80,8 @@ impl ServerHandler for Server {
         _page: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let host = &self.client.host;
-        let generation = context.ct.run_until_cancelled(host.generation()).await;
+        let host = &self.host;
+        let generation = context.ct.run_until_cancelled(host.tools.ready()).await;
         let generation = generation.ok_or_else(|| ErrorData::internal_error("The request was cancelled.", None))?;
         Ok(ListToolsResult::with_all_items(listing::tools(&generation.catalog, &host.limits)))
     }
@@ -94,7 +100,7 @@ impl ServerHandler for Server {
                 return Err(ErrorData::invalid_params(format!("Unknown tool \"{other}\". {advice}"), None));
             }
         };
-        let cancelled = || Failure::new(FailureCode::Aborted, Phase::Host, "The call was cancelled.").into();
+        let cancelled = || Failure::new(Reason::Cancelled, "The call was cancelled.").into();
         let result = context.ct.run_until_cancelled(self.perform(call, &context)).await.unwrap_or_else(cancelled);
         Ok(tool_result(result).into())
     }
@@ -107,13 +113,10 @@ fn server_info() -> ServerConfig {
 
 fn tool_result(result: CellResult) -> CallToolResult {
     let json = json!(result);
-    let (mut answer, images) = match result.status {
-        Status::Failed(Failure { last_result: Some(last), .. }) => {
-            (CallToolResult::structured_error(json), last.images)
-        }
-        Status::Failed(_) => (CallToolResult::structured_error(json), result.images),
-        _ => (CallToolResult::structured(json), result.images),
+    let mut answer = match result.status {
+        Status::Failed(_) => CallToolResult::structured_error(json),
+        _ => CallToolResult::structured(json),
     };
-    answer.content.extend(images.into_iter().map(|image| ContentBlock::image(image.data, image.mime_type)));
+    answer.content.extend(result.all_images().iter().map(|image| ContentBlock::image(&image.data, &image.mime_type)));
     answer
 }

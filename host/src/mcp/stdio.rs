@@ -27,7 +27,7 @@ const LAST_CALLS: Duration = Duration::from_millis(500);
 /// Returns when the client has closed its end.
 pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
     host.get_ready();
-    let server = Server { client: Client::new(host.clone()) };
+    let server = Server { client: Client::local(&host), host: host.clone() };
     let (input_ended, calls) = (CancellationToken::new(), CancellationToken::new());
     let transport = LineTransport::new(input()?, output()?, input_ended.clone());
     let service = match server.serve_with_ct(transport, calls.clone()).await {
@@ -37,7 +37,7 @@ pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
             return Err(io::Error::other(format!("the MCP client's first message was not understood: {error}")));
         }
     };
-    let closing = host.closing.clone();
+    let closing = host.runs.closing.clone();
     tokio::spawn(async move {
         input_ended.cancelled().await;
         tokio::time::sleep(LAST_CALLS).await;

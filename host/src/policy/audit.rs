@@ -11,24 +11,33 @@ use std::{
 
 use uuid::Uuid;
 
-use crate::{client::Client, tool::CallStatus};
+use crate::{metrics::Metrics, tool::CallStatus};
 
-pub(crate) struct AuditLog(File);
+/// Where the lines go: the log, the metrics, and a file if one is set.
+pub(crate) struct Audit {
+    file: Option<File>,
+    metrics: Arc<Metrics>,
+}
 
-impl AuditLog {
-    pub fn open(path: &Path) -> io::Result<Self> {
-        File::options().append(true).create(true).mode(0o600).open(path).map(Self).map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot open {}: {error}. Correct `policy.auditLog`.", path.display()))
-        })
+impl Audit {
+    pub fn open(path: Option<&Path>, metrics: Arc<Metrics>) -> io::Result<Self> {
+        let open = |path: &Path| {
+            File::options().append(true).create(true).mode(0o600).open(path).map_err(|error| {
+                let message = format!("cannot open {}: {error}. Correct `policy.auditLog`.", path.display());
+                io::Error::new(error.kind(), message)
+            })
+        };
+        Ok(Self { file: path.map(open).transpose()?, metrics })
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Decision {
     Allowed,
     /// Answered from the run that this one retries.
     Reused,
-    /// Its input was at fault.
+    /// Its input was at fault, or a retry could not safely send it.
     Invalid,
     Denied,
     /// It awaited approval when its run ended.
@@ -40,7 +49,8 @@ pub(crate) enum Decision {
 
 /// Written when it is dropped, so that a call which is cut off has its line too.
 pub(crate) struct AuditLine {
-    pub client: Arc<Client>,
+    pub audit: Arc<Audit>,
+    pub client: Arc<str>,
     pub run: Uuid,
     pub tool: String,
     pub decision: Decision,
@@ -50,26 +60,18 @@ pub(crate) struct AuditLine {
 
 impl Drop for AuditLine {
     fn drop(&mut self) {
-        let Self { client, run, tool, .. } = &*self;
-        let decision = match self.decision {
-            Decision::Allowed => "allowed",
-            Decision::Reused => "reused",
-            Decision::Invalid => "invalid",
-            Decision::Denied => "denied",
-            Decision::Undecided => "undecided",
-            Decision::Approved => "approved",
-            Decision::Refused => "refused",
-        };
+        let Self { audit, client, run, tool, .. } = &*self;
+        let decision: &str = self.decision.into();
         let outcome = match self.outcome {
             None => "not_sent",
             Some(CallStatus::Done) => "done",
             Some(CallStatus::Failed) => "failed",
             Some(CallStatus::Unknown) => "unknown",
         };
-        client.host.metrics.call_ended(tool, outcome);
-        let name = &client.identity.name;
+        audit.metrics.call_ended(tool, outcome);
+        let name = &**client;
         tracing::info!(target: "audit", parent: None, client = name, %run, tool, decision, outcome);
-        let Some(AuditLog(file)) = &client.host.audit_log else { return };
+        let Some(file) = &audit.file else { return };
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let line = serde_json::json!({
             "time": time, "client": name, "run": run.to_string(), "tool": tool, "decision": decision, "outcome": outcome

@@ -6,9 +6,10 @@ use serde_json::json;
 
 use super::format::{self, Conclusion, Ending, Recording};
 use crate::{
+    cell::{Divergence, Playback, Stop, excerpt},
     config::Limits,
     engine::PlaybackPools,
-    journal::{Departure, Entry, Journal, Playback, count_readings, excerpt},
+    journal::{Entry, Journal, count_readings},
 };
 
 /// The machine may be slower than the one that recorded.
@@ -31,7 +32,8 @@ pub(super) async fn check(
     head.source = cell.map_or(head.source, str::to_owned);
     let limits = Limits { timeout, memory_bytes: head.setup.memory_bytes, ..Limits::default() };
     let journal = Journal::new(head, entries);
-    let word = |line: usize, what: &str, departure: Departure| (line, describe(what, departure, &journal.head.source));
+    let word =
+        |line: usize, what: &str, divergence: Divergence| (line, describe(what, divergence, &journal.head.source));
 
     let worker = pools.of(&journal.head.setup).take().await.map_err(|error| (1, error.to_string()))?;
     let mut playback = Playback::start(worker, false, &journal, LEAST_TURN_LIMIT.max(timeout * PATIENCE));
@@ -40,16 +42,16 @@ pub(super) async fn check(
     let asks = |entry: &Entry| matches!(entry, Entry::Turn { requests, .. } if !requests.is_empty());
     let entries = journal.entries();
     let count = if ends_early { entries.iter().rposition(asks).map_or(0, |last| last + 1) } else { entries.len() };
-    playback.play(&entries[..count]).await.map_err(|departure| {
-        let line = departure.request.and_then(|id| request_lines.get(&id)).unwrap_or(&result_line);
-        word(*line, "a request differs", departure)
+    playback.play(&entries[..count]).await.map_err(|divergence| {
+        let line = divergence.request.and_then(|id| request_lines.get(&id)).unwrap_or(&result_line);
+        word(*line, "a request differs", divergence)
     })?;
     if ends_early {
         return Ok(None);
     }
 
     let differs = |line: usize, what: &str, recorded, happened| {
-        Err(word(line, what, playback.departure(None, recorded, happened)))
+        Err(word(line, what, playback.divergence(None, recorded, happened)))
     };
     let Some(stop) = &playback.stop else {
         let happened = "the cell waits for a reply that the recording does not have".into();
@@ -57,7 +59,7 @@ pub(super) async fn check(
     };
     let readings = count_readings(&journal.clock());
     // A turn that ran out of memory never reported its readings.
-    if playback.readings > readings && !matches!(stop, crate::run::Stop::OutOfMemory) {
+    if playback.readings > readings && !matches!(stop, Stop::OutOfMemory) {
         let (recorded, happened) = (format!("{readings} readings"), format!("{} readings", playback.readings));
         return differs(result_line, "the cell reads the clock more often", recorded, happened);
     }
@@ -87,7 +89,7 @@ pub(super) async fn check(
 
 fn describe(
     what: &str,
-    Departure { position, is_at_position, recorded, happened, .. }: Departure,
+    Divergence { position, is_at_position, recorded, happened, .. }: Divergence,
     source: &str,
 ) -> String {
     let place = position.map(|(line, column)| {

@@ -9,12 +9,13 @@ use std::{
 use codecell_runtime::protocol::Setup;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use uuid::Uuid;
 
 use crate::{
+    cell::{Budget, Stop},
     config::Limits,
     journal::{Entry, Head, Journal, written},
     result::Status,
-    run::{Budget, Stop},
     saved::SavedResults,
     text::plain_json,
     tool::{Json, to_json},
@@ -114,14 +115,14 @@ pub(super) fn write(journal: &Journal, timeout: Duration, conclusion: Conclusion
     let mut undelivered = Vec::new();
     for entry in journal.entries() {
         match entry {
-            Entry::Answered { id, outcome, .. } => undelivered.push(written::Reply::new(*id, outcome)),
+            Entry::Answered { id, reply, .. } => undelivered.push(written::Reply::new(*id, reply)),
             Entry::Turn { delivered, clock, cancelled, requests, .. } => {
                 lines.extend(undelivered.extract_if(.., |reply| Some(reply.id) == *delivered).map(Line::Reply));
                 undelivered.retain(|reply| !cancelled.contains(&reply.id));
                 lines.extend((!clock.is_empty()).then(|| Line::Clock(written::Clock::of(clock))));
-                lines.extend(requests.iter().map(|request| Line::Request(request.into())));
+                lines.extend(requests.iter().map(|request| Line::Request((&**request).into())));
             }
-            Entry::Sent { .. } | Entry::Reused { .. } | Entry::Held { .. } | Entry::Reported => {}
+            Entry::Sent { .. } | Entry::Reused { .. } | Entry::Held { .. } | Entry::Suspended | Entry::Reported => {}
         }
     }
     // The first of these may have begun a turn that never ended.
@@ -179,7 +180,7 @@ struct Reader {
     entries: Vec<Entry>,
     delivered: Option<u32>,
     clock: Vec<codecell_runtime::protocol::ClockReading>,
-    requests: Vec<codecell_runtime::protocol::Request>,
+    requests: Vec<Arc<codecell_runtime::protocol::Request>>,
     output: Vec<Value>,
     answered: HashSet<u32>,
     request_lines: HashMap<u32, usize>,
@@ -204,7 +205,7 @@ impl Reader {
                 if let Some(first) = self.request_lines.insert(request.id, number) {
                     return Err(format!("line {first} makes request {} already", request.id));
                 }
-                self.requests.push(request);
+                self.requests.push(Arc::new(request));
             }
             Line::Reply(reply) if !self.request_lines.contains_key(&reply.id) => {
                 return Err(format!("this replies to request {}, which no earlier line makes", reply.id));
@@ -215,7 +216,7 @@ impl Reader {
                 }
                 self.end_turn();
                 self.delivered = Some(reply.id);
-                self.entries.push(Entry::Answered { id: reply.id, outcome: reply.outcome()?, at: 0 });
+                self.entries.push(Entry::Answered { id: reply.id, reply: Arc::new(reply.read()?), at: 0 });
             }
             Line::Output(item) => {
                 self.output.push(item);
@@ -238,7 +239,16 @@ impl Reader {
         let manifest = to_json(&self.manifest).get().to_owned();
         let setup = Arc::new(Setup { manifest, memory_bytes: memory_limit_bytes as usize, time_zone, locale });
         Ok(Recording {
-            head: Head { source: self.source.join("\n"), seed, setup, limits: limits.into(), retry: None },
+            head: Head {
+                source: self.source.join("\n"),
+                seed,
+                setup,
+                limits: limits.into(),
+                bindings: None,
+                run: Uuid::nil(),
+                issued_ids: Vec::new(),
+                retry: None,
+            },
             entries: self.entries,
             timeout: Duration::from_millis(timeout_ms.into()),
             conclusion: Conclusion { output: self.output, ending },

@@ -17,9 +17,9 @@ use uuid::Uuid;
 use self::format::Conclusion;
 pub use self::replay::{Replay, ReplayReport};
 use crate::{
+    cell::{Budget, Stop},
     config::Limits,
     journal::{self, Journal, now_ms},
-    run::{Budget, Stop},
 };
 
 const EXTENSION: &str = "jsonl";

@@ -1,8 +1,18 @@
 //! A call of `exec` or `wait` that awaits its result.
 
-use tokio::sync::{oneshot, watch};
+use std::sync::Arc;
 
-use crate::result::{CellResult, Failure};
+use futures::future::BoxFuture;
+use tokio::sync::{oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    machine::{HeldCall, Verdict},
+    result::{CellResult, Failure, Reason},
+};
+
+/// Asks a person about a call. It gives nothing if they could not be asked, or did not answer.
+pub(crate) type Approver = Arc<dyn Fn(&HeldCall) -> BoxFuture<'static, Option<Verdict>> + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct CallOptions {
@@ -10,27 +20,37 @@ pub(crate) struct CallOptions {
     pub await_results: bool,
     /// Is kept up to date with the names of the tools that are running.
     pub activity: Option<watch::Sender<Vec<String>>>,
-    pub approver: Option<super::Approver>,
+    pub approver: Option<Approver>,
+    /// Fires if the result can no longer be delivered. The run goes on, and keeps its output for the next caller.
+    pub disconnected: Option<CancellationToken>,
 }
 
-pub(crate) struct Caller {
-    pub answer: oneshot::Sender<CellResult>,
-    pub(super) options: CallOptions,
+pub(super) struct Caller {
+    result: oneshot::Sender<CellResult>,
+    pub options: CallOptions,
 }
 
 impl Caller {
     /// Dropping the future cancels the run.
     pub fn new(options: CallOptions) -> (Self, impl Future<Output = CellResult>) {
-        let (answer, result) = oneshot::channel();
+        let (sender, result) = oneshot::channel();
         let lost = |_| {
-            Failure::unavailable("The run ended without a result: codecell is closing, or its log names a fault.")
-                .into()
+            let error = "The run ended without a result: codecell is closing, or its log names a fault.";
+            Failure::new(Reason::Closing, error).into()
         };
-        (Self { answer, options }, async move { result.await.unwrap_or_else(lost) })
+        (Self { result: sender, options }, async move { result.await.unwrap_or_else(lost) })
     }
 
-    /// Nothing was done, so a caller that has gone has missed nothing.
-    pub(super) fn refuse(&mut self, failure: Failure) {
-        let _ = std::mem::replace(&mut self.answer, oneshot::channel().0).send(failure.into());
+    /// Returns whether the caller was still there.
+    pub fn answer(self, result: impl Into<CellResult>) -> bool {
+        self.result.send(result.into()).is_ok()
+    }
+
+    pub async fn cancelled(&mut self) {
+        self.result.closed().await;
+    }
+
+    pub fn is_connected(&self) -> bool {
+        !self.options.disconnected.as_ref().is_some_and(CancellationToken::is_cancelled)
     }
 }

@@ -1,119 +1,142 @@
-//! The one path of a tool call: an earlier run's answer if there is one, else schema, policy, approval, mark as sent, tool.
+//! Carries out the machine's commands about tool calls. Dropping it cancels the calls.
 
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use codecell_runtime::protocol::{Method, Request};
+use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tracing::Instrument;
+use uuid::Uuid;
 
-use super::{
-    approval::Held,
-    dispatch::{Dispatcher, json},
-    requests::Answer,
-};
+use super::services::{ClientContext, RunServices};
 use crate::{
-    catalog::PreparedCall,
-    journal::{self, Entry, Found, Journal, now_ms},
-    policy::{AuditLine, Decision, Ruling},
-    tool::{CallError, CallErrorCode, CallStatus},
+    catalog::{Admission, PreparedCall},
+    generation::Generation,
+    machine::{Admitted, Check, PermittedCall},
+    policy::{AuditLine, Decision},
+    tool::{CallContext, CallError, CallStatus, ClientState, Observation, Reply, ToolId},
 };
 
-impl Dispatcher {
-    pub fn call(&mut self, id: u32, tool: String, input: &str, journal: &mut Journal) -> Answer {
-        let line =
-            AuditLine { client: self.client.clone(), run: self.run, tool, decision: Decision::Allowed, outcome: None };
-        self.pass(id, line, input, journal)
-    }
-
-    /// A person has answered. An approved call takes the whole path again, less the approval.
-    pub fn release(
-        &mut self,
-        id: u32,
-        Held { mut line, input, .. }: Held,
-        verdict: Result<(), &str>,
-        journal: &mut Journal,
-    ) -> Answer {
-        line.decision = if verdict.is_ok() { Decision::Approved } else { Decision::Refused };
-        match verdict {
-            Ok(()) => self.pass(id, line, &input, journal),
-            Err(reason) => denied(&line.tool, reason),
-        }
-    }
-
-    fn pass(&mut self, id: u32, mut line: AuditLine, input: &str, journal: &mut Journal) -> Answer {
-        let found = self.reuse.find(journal.head.retry.as_deref(), &line.tool, input);
-        if let Found::Done(n, outcome) = found {
-            line.decision = Decision::Reused;
-            self.note(journal, Entry::Reused { id, n });
-            return Answer::Recorded(outcome);
-        }
-        let call = match self.admit(&mut line, input) {
-            Ok(call) => call,
-            Err(refusal) => return refusal,
-        };
-        let n = match found {
-            Found::Unknown(n) if !call.is_repeatable() => {
-                line.decision = Decision::Reused;
-                return Answer::Now(Err(CallError::effect_unknown(format!(
-                    "{} was not called: the earlier run sent this call, as number {n}, and got no answer. Check \
-                     whether it took effect. To send it again, pass `rerun: [{n}]` to exec.",
-                    line.tool
-                ))));
-            }
-            Found::Unknown(n) | Found::ToSend(n) => n,
-            _ => self.reuse.next_number(),
-        };
-        if line.decision == Decision::Undecided {
-            let shown = call.input_json();
-            journal.push(Entry::Held { id, tool: line.tool.clone(), input: shown.clone() });
-            return Answer::Held(Held { line, input: input.to_owned(), shown, is_announced: false });
-        }
-        self.note(journal, Entry::Sent { id, n, at: now_ms() });
-        self.send(id, line, call)
-    }
-
-    /// Checks the schema and the policy, and notes the decision.
-    fn admit(&self, line: &mut AuditLine, input: &str) -> Result<PreparedCall, Answer> {
-        let policy = &self.client.host.policy;
-        let prepared = json(input).and_then(|input| self.generation.catalog.prepare(&line.tool, &input));
-        // A rebuilt cell may still hold a tool that has since been denied, and has left the catalog.
-        let ruling = policy.rule(&line.tool, prepared.as_ref().ok().and_then(PreparedCall::browser_input));
-        match (ruling, prepared) {
-            (Ruling::Deny(subject), _) => {
-                line.decision = Decision::Denied;
-                Err(denied(&line.tool, &format!("the policy denies {subject}")))
-            }
-            (_, Err(refusal)) => {
-                line.decision = Decision::Invalid;
-                Err(Answer::Now(Err(refusal)))
-            }
-            (Ruling::Approve, Ok(call)) if line.decision != Decision::Approved => {
-                line.decision = Decision::Undecided;
-                Ok(call)
-            }
-            (_, Ok(call)) => Ok(call),
-        }
-    }
-
-    fn send(&self, id: u32, line: AuditLine, call: PreparedCall) -> Answer {
-        let (tool, is_browser) = (line.tool.clone(), call.browser_input().is_some());
-        let sent = if is_browser { self.client.in_own_browser(call.send()) } else { call.send() };
-        let outcome = async move {
-            let (mut line, start) = (line, std::time::Instant::now());
-            line.outcome = Some(CallStatus::Unknown);
-            let outcome = sent.await;
-            line.outcome = Some(journal::status_of(&line.tool, &outcome));
-            // Arguments, results and error messages hold the user's data, so they stay out of the log.
-            let code = outcome.as_ref().err().map(|error| tracing::field::debug(error.code));
-            tracing::debug!(ok = outcome.is_ok(), code, ms = start.elapsed().as_millis() as u64, "call ended");
-            outcome
-        };
-        Answer::Later { outcome: Box::pin(outcome.instrument(tracing::debug_span!("call", id, tool))), tool }
-    }
-
-    fn note(&mut self, journal: &mut Journal, entry: Entry) {
-        self.reuse.observe(&entry);
-        journal.push(entry);
-    }
+pub(super) enum Progress {
+    Located(Result<Observation, CallError>),
+    Replied(Reply),
 }
 
-fn denied(tool: &str, reason: &str) -> Answer {
-    let message = format!("{tool} was not called: {reason}. Do not look for a way around this; tell the user.");
-    Answer::Now(Err(CallError::new(CallErrorCode::Denied, message)))
+/// A call that has been checked, and is neither sent nor closed.
+struct Unsent {
+    line: AuditLine,
+    /// Absent unless it was admitted.
+    call: Option<(PreparedCall, Option<ClientState>)>,
+}
+
+pub(super) struct ToolCalls {
+    run: Uuid,
+    services: Arc<RunServices>,
+    client: Arc<ClientContext>,
+    unsent: HashMap<u32, Unsent>,
+    in_progress: FuturesUnordered<BoxFuture<'static, (u32, Progress)>>,
+    /// The callable name of each call in flight.
+    running: BTreeMap<u32, String>,
+}
+
+impl ToolCalls {
+    pub fn new(run: Uuid, services: Arc<RunServices>, client: Arc<ClientContext>) -> Self {
+        Self {
+            run,
+            services,
+            client,
+            unsent: HashMap::new(),
+            in_progress: Default::default(),
+            running: BTreeMap::new(),
+        }
+    }
+
+    fn audit_line(&self, name: &str) -> AuditLine {
+        let (audit, client) = (self.services.audit.clone(), self.client.name.clone());
+        AuditLine { audit, client, run: self.run, tool: name.to_owned(), decision: Decision::Undecided, outcome: None }
+    }
+
+    pub fn check(&mut self, generation: &Generation, request: &Request, tool: &ToolId) -> Check {
+        let name = if let Method::Call { tool } = &request.method { tool.as_str() } else { "" };
+        let admit = |call: PreparedCall, needs_approval| {
+            let admitted = Admitted {
+                summary: call.summary(),
+                is_read_only: call.is_read_only(),
+                is_repeatable: call.is_repeatable(),
+                intent: call.intent(),
+                needs_approval,
+            };
+            let state = self.client.tool_state(tool, || call.isolated_state());
+            (Check::Admitted(admitted), Some((call, state)))
+        };
+        let (check, call) = match generation.admit(&self.services.tools.policy, name, tool, &request.payload) {
+            Admission::Allowed(call) => admit(call, None),
+            Admission::NeedsApproval(call) => {
+                let input = call.input_json();
+                admit(call, Some(input))
+            }
+            Admission::Denied(subject) => (Check::Denied(subject), None),
+            Admission::Invalid(error) => (Check::Invalid(error), None),
+        };
+        let line = self.unsent.remove(&request.id).map_or_else(|| self.audit_line(name), |earlier| earlier.line);
+        self.unsent.insert(request.id, Unsent { line, call });
+        check
+    }
+
+    pub fn locate(&mut self, id: u32, context: CallContext) {
+        let (call, client) = self.unsent[&id].call.as_ref().expect("only an admitted call is located");
+        let located = call.locate(CallContext { client: client.clone(), ..context });
+        self.in_progress.push(Box::pin(async move { (id, Progress::Located(located.await)) }));
+    }
+
+    /// The call goes out when `progress` is next polled.
+    pub fn send(&mut self, PermittedCall { id, context, held_input, decision, .. }: PermittedCall) {
+        let Some(Unsent { mut line, call: Some((call, client)) }) = self.unsent.remove(&id) else {
+            unreachable!("only an admitted call is sent");
+        };
+        line.decision = decision;
+        let call = if let Some(input) = &held_input { call.with_input(input) } else { call };
+        let span = tracing::debug_span!("call", id, tool = line.tool);
+        self.running.insert(id, line.tool.clone());
+        let sent = call.send(CallContext { client, ..context });
+        let replied = async move {
+            let (mut line, start) = (line, std::time::Instant::now());
+            line.outcome = Some(CallStatus::Unknown);
+            let reply = sent.await;
+            line.outcome = Some(reply.effect.status());
+            // Arguments, results and error messages hold the user's data, so they stay out of the log.
+            let code = reply.outcome.as_ref().err().map(|error| tracing::field::debug(error.code));
+            tracing::debug!(ok = reply.outcome.is_ok(), code, ms = start.elapsed().as_millis() as u64, "call ended");
+            (id, Progress::Replied(reply))
+        };
+        self.in_progress.push(Box::pin(replied.instrument(span)));
+    }
+
+    pub fn close(&mut self, id: u32, name: &str, decision: Decision) {
+        let mut line = self.unsent.remove(&id).map_or_else(|| self.audit_line(name), |unsent| unsent.line);
+        line.decision = decision;
+    }
+
+    /// Lets the calls go on until one of them has news. Nothing is lost if the future is dropped.
+    pub async fn progress(&mut self) -> (u32, Progress) {
+        let Some((id, progress)) = self.in_progress.next().await else { return std::future::pending().await };
+        if let Progress::Replied(reply) = &progress {
+            self.running.remove(&id);
+            if let Some(ids) = reply.observation.as_ref().and_then(|observation| observation.issued_ids.as_ref()) {
+                self.client.note_ids(ids);
+            }
+        }
+        (id, progress)
+    }
+
+    pub fn running_tools(&self) -> Vec<String> {
+        self.running.values().cloned().collect()
+    }
+
+    pub fn cancel_all(&mut self) {
+        self.in_progress.clear();
+        self.unsent.clear();
+    }
 }

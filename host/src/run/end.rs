@@ -1,82 +1,179 @@
 //! A run's final result, and what is kept of the run.
 
-use super::{Caller, Run, Stop, requests::Requests, waiting::Departure};
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Predecessor, Run, rebuild::WorkerSlot, report, start::retry_came_second, waiting};
 use crate::{
-    durable::End,
-    journal,
+    cell::Stop,
+    journal::now_ms,
+    machine::{Halt, WriteOutcome},
     result::{CellResult, LastResult, Status},
+    storage::{End, EndKind, STOPPED_RUN_TTL},
 };
 
 impl Run {
-    pub(super) async fn end(mut self, stop: Stop, caller: Option<Caller>) {
-        self.journal_arrivals();
-        self.requests = Requests::new(0);
-        self.places_to_wait = None;
-        let (client, id) = (self.client.clone(), self.id);
-        let host = &client.host;
-        let recording = match &host.recorder {
-            Some(recorder) => recorder.record(id, &self.journal, &self.budget, &stop, &host.limits).await,
-            None => Ok(()),
+    pub(super) async fn end(mut self, stop: Stop) {
+        self.calls.cancel_all();
+        self.machine.stop_calls();
+        self.permits_to_wait = None;
+        let last_write = match &mut self.writer {
+            Some(writer) => writer.finish_write().await,
+            None => None,
         };
-        let is_cut = matches!(&stop, Stop::Returned(value) if self.budget.overflows_with(value.total_bytes));
-        let departure = match stop {
-            Stop::Cancelled => Some((Departure::Cancelled, End::Cancelled)),
-            Stop::Expired => Some((Departure::Expired, End::Expired)),
-            _ => None,
+        let has_lost_claim =
+            last_write.is_some_and(|outcome| self.machine.finish_write(outcome) == Err(Halt::ClaimLost));
+        let concluded =
+            if has_lost_claim || matches!(stop, Stop::ClaimLost) { None } else { self.conclude(stop).await };
+        let (result, answer_to_wait) = match concluded {
+            Some((result, kind)) => {
+                let later = self.callers.is_some().then(|| match kind {
+                    EndKind::Finished => {
+                        waiting::finished(LastResult { json: json!(result), images: result.images.clone() })
+                    }
+                    _ => waiting::stopped(kind, result.clone()),
+                });
+                (result, later.map(|answer| (answer, Some(self.time_kept(kind)))))
+            }
+            // What became of the run is for storage to say.
+            None => {
+                self.services.retries.end(self.id, &self.client.token, None, Duration::ZERO);
+                let result = match self.machine.stored_entries() {
+                    Some(_) => self.status_of(Stop::ClaimLost).into(),
+                    None => CellResult::from(retry_came_second()),
+                };
+                (result.clone(), Some((result, None)))
+            }
         };
-        let mut result = self.final_result(stop);
-        result.warnings.extend(recording.inspect_err(|fault| tracing::warn!("{fault}")).err());
-
         self.log_end(&result.status);
-
-        let has_failed = matches!(result.status, Status::Failed(_)) && departure.is_none();
-        let past = (self.journal.is_whole() && (has_failed || is_cut)).then(|| self.journal.past());
-        let past = past.filter(|past| is_cut || !past.calls.is_empty());
-        result.retry = past.as_ref().map(|past| journal::offer(id.to_string(), has_failed.then_some(&past.calls)));
-
-        let (departure, end) = departure.unzip();
-        let finished = || End::Finished(serde_json::json!(result).to_string());
-        let for_retry = has_failed && past.is_some();
-        let is_stored = self.keeper.finish(&self.journal, || end.unwrap_or_else(finished), for_retry).await;
-        if let Some(past) = past.filter(|_| !is_stored) {
-            host.retries.keep(id, &client.identity.owner, past);
+        if let (Some(callers), Some((answer, ttl))) = (self.callers.take(), answer_to_wait) {
+            self.services.waiting.remove(self.id, callers, answer, ttl);
         }
-        let last = || LastResult { json: serde_json::json!(result), images: result.images.clone() };
-        host.waiting.remove(id, || departure.unwrap_or_else(|| Departure::Finished(last())));
-        if let Some(caller) = caller {
+        if let Some(caller) = self.caller.take() {
             // A caller that has gone can still read the result of a run that it knew by id.
-            let _ = caller.answer.send(result);
+            caller.answer(result);
         }
         // The answer goes out first: ending one process and starting the next would each take a core from it.
-        let (worker, pool) = (self.worker.take(), self.dispatcher.generation.pool.clone());
-        drop((self, client));
+        let (worker, pool) =
+            (std::mem::replace(&mut self.turns.worker, WorkerSlot::Empty), self.generation().pool.clone());
+        drop(self);
         tokio::task::yield_now().await;
         drop(worker);
         pool.restock().await;
     }
 
+    fn time_kept(&self, kind: EndKind) -> Duration {
+        if kind == EndKind::Finished { self.services.limits.waiting_ttl } else { STOPPED_RUN_TTL }
+    }
+
+    /// Makes the result, and keeps what a retry or a late `wait` needs. It gives nothing if the run's claim is lost.
+    async fn conclude(&mut self, stop: Stop) -> Option<(CellResult, EndKind)> {
+        let (services, id) = (self.services.clone(), self.id);
+        let recorded = match &services.recorder {
+            Some(recorder) => {
+                recorder.record(id, self.machine.journal(), &self.turns.budget, &stop, &services.limits).await
+            }
+            None => Ok(()),
+        };
+        let is_cut = matches!(&stop, Stop::Returned(value) if self.turns.budget.overflows_with(value.total_bytes));
+        let kind = match stop {
+            Stop::Cancelled => EndKind::Cancelled,
+            Stop::Expired => EndKind::Expired,
+            _ => EndKind::Finished,
+        };
+        let mut result = self.final_result(stop, kind);
+        result.warnings.extend(recorded.inspect_err(|fault| tracing::warn!("{fault}")).err());
+
+        let (history, has_failed) = (&self.machine.state().history, matches!(result.status, Status::Failed(_)));
+        let is_whole = self.machine.journal().is_whole();
+        result.retry = match kind {
+            _ if !is_whole => None,
+            EndKind::Finished if has_failed => {
+                (history.count() > 0).then(|| report::retry_after_failure(id, Some(history)))
+            }
+            EndKind::Finished => is_cut.then(|| report::retry_after_cut(id)),
+            _ => (self.is_known || history.has_own_effects()).then(|| report::retry_after_failure(id, Some(history))),
+        };
+        if kind == EndKind::Cancelled && !self.is_known && history.has_own_effects() {
+            let advice = match result.retry {
+                Some(_) => format!("To go on without repeating them, exec it with retryOf: \"{id}\""),
+                None => "Check their effects".into(),
+            };
+            let notice = format!("An earlier cell was cancelled after it had made calls. {advice}.");
+            tracing::info!("{notice}");
+            self.client.notify(notice);
+        }
+        self.keep(&mut result, kind).await?;
+        Some((result, kind))
+    }
+
+    /// The record goes to storage if it can, and else stays in memory. A result that was only cut is not worth a write.
+    async fn keep(&mut self, result: &mut CellResult, kind: EndKind) -> Option<()> {
+        let (machine, ttl) = (&self.machine, self.time_kept(kind));
+        let is_stored = machine.stored_entries().is_some();
+        let stored_predecessor =
+            if let Some(Predecessor::Stored(claim)) = self.predecessor { Some(claim.run) } else { None };
+        // An earlier retryId leads here once this run has succeeded it.
+        let is_successor = machine.journal().head.retry.is_some() && (is_stored || stored_predecessor.is_none());
+        let is_wanted = machine.journal().is_whole() && (result.retry.is_some() || is_successor);
+        let may_stay_in_memory = matches!(result.status, Status::Completed { .. })
+            && (machine.journal().head.retry.is_none() || matches!(self.predecessor, Some(Predecessor::InMemory(_))));
+        let is_retryable = is_wanted && !may_stay_in_memory && !machine.is_abandoned();
+        let outcome = match self.writer.as_mut().filter(|_| is_stored || is_retryable) {
+            Some(writer) => {
+                let end = End { kind, result: json!(result).to_string(), is_retryable };
+                // If any other end is lost with the power, the run is rebuilt, and still sends nothing twice.
+                Some(writer.end(machine, end, now_ms() + ttl.as_millis() as i64, kind == EndKind::Cancelled).await)
+            }
+            None => None,
+        };
+        let is_in_memory = match (outcome, stored_predecessor) {
+            (Some(WriteOutcome::Written), _) => is_wanted && !is_retryable,
+            (Some(WriteOutcome::ClaimLost), _) if is_stored => return None,
+            // It has sent nothing, so the id that it retried still knows everything.
+            (_, Some(predecessor)) if !is_stored => {
+                result.retry.iter_mut().for_each(|offer| offer.retry_id = predecessor.to_string());
+                false
+            }
+            _ => is_wanted,
+        };
+        let record = is_in_memory.then(|| machine.state().record(machine.journal()));
+        self.services.retries.end(self.id, &self.client.token, record, ttl);
+        Some(())
+    }
+
     /// The value and the error's text hold the user's data, so they stay out of the log.
     fn log_end(&self, status: &Status) {
-        let code = if let Status::Failed(failure) = status { Some(failure.code) } else { None };
+        let failure = if let Status::Failed(failure) = status { Some(failure) } else { None };
         tracing::info!(
-            status = if code.is_some() { "failed" } else { "completed" },
-            code = code.map(|code| serde_json::json!(code)).as_ref().and_then(|code| code.as_str()),
-            calls = self.journal.calls().len(),
+            status = if failure.is_some() { "failed" } else { "completed" },
+            code = failure.map(|failure| <&str>::from(failure.code)),
+            reason = failure.map(|failure| failure.reason),
+            calls = self.machine.state().history.count(),
             ms = self.started.elapsed().as_millis() as u64,
             "run ended"
         );
     }
 
-    fn final_result(&mut self, stop: Stop) -> CellResult {
-        let mut status = stop.into_status(&self.budget, &self.client.results, &self.client.host.limits);
-        let mut warning = None;
-        match &mut status {
-            Status::Failed(failure) => failure.bridge_dispatch_started = self.has_dispatched,
-            _ => warning = self.client.store.commit(std::mem::take(&mut self.dispatcher.writes)).err(),
+    fn status_of(&self, stop: Stop) -> Status {
+        let mut status = stop.into_status(&self.turns.budget, &self.client.results, &self.services.limits);
+        if let Status::Failed(failure) = &mut status {
+            failure.bridge_dispatch_started = self.machine.state().has_dispatched();
         }
-        let ending_bytes = status.ending_bytes();
-        let mut result = self.result(status, ending_bytes);
-        result.warnings.extend(warning);
+        status
+    }
+
+    fn final_result(&mut self, stop: Stop, kind: EndKind) -> CellResult {
+        let status = self.status_of(stop);
+        let writes = std::mem::take(&mut self.local.writes);
+        let refusal = matches!(status, Status::Completed { .. }).then(|| self.client.store.commit(writes).err());
+        let mut result = self.with_output(status);
+        self.add_notes(&mut result);
+        if kind == EndKind::Finished {
+            result.warnings.extend(self.client.take_notices());
+        }
+        result.warnings.extend(refusal.flatten());
         result
     }
 }

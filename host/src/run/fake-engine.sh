@@ -1,5 +1,5 @@
 #!/bin/sh
-# A spawned worker for nonsense_tests.rs, run through a link: it says what the file beside the link holds, and stays.
+# A spawned worker for protocol_tests.rs, run through a link: it says what the file beside the link holds, and stays.
 echo $$ >>"$0.pids"
 cat "$0.bytes" >&0
 exec sleep 600

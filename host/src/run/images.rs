@@ -2,21 +2,11 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use crate::{client::Client, result::Image, tool::CallError};
+use crate::{result::Image, tool::CallError};
 
 const MAX_IMAGES: usize = 20;
 /// As base64.
 const MAX_BYTES: usize = 20 << 20;
-
-/// One of a client's screenshots, as base64.
-pub(super) fn screenshot(client: &Client, path: &str) -> Result<String, CallError> {
-    let off = || CallError::invalid_input("The browser tool is off, so there is no screenshot. No other file is read.");
-    let picture = match client.own_browser() {
-        Some(own) => own.read_picture(path).map_err(|error| error.to_string()),
-        None => client.host.browser.as_ref().ok_or_else(off)?.read_picture(path),
-    };
-    picture.map(|bytes| STANDARD.encode(bytes)).map_err(CallError::invalid_input)
-}
 
 #[derive(Default)]
 pub(super) struct Images(Vec<Image>);
@@ -38,6 +28,10 @@ impl Images {
         })?;
         self.0.push(Image { mime_type, data });
         Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn take(&mut self) -> Vec<Image> {

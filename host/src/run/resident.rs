@@ -1,10 +1,8 @@
 //! Which waiting runs keep their workers. The others are rebuilt from their journals when they are resumed.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, MutexGuard},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 /// Each holds two descriptors, and about a megabyte with the kernel's share.
@@ -17,8 +15,8 @@ pub(crate) struct Residents {
 }
 
 /// A run's place, until it is dropped.
-pub(super) struct Residence<'a> {
-    residents: &'a Residents,
+pub(super) struct Residence {
+    residents: Arc<Residents>,
     number: u64,
     notice: oneshot::Receiver<()>,
 }
@@ -28,35 +26,28 @@ impl Residents {
         Self { capacity, runs: Mutex::default() }
     }
 
-    fn runs(&self) -> MutexGuard<'_, (u64, BTreeMap<u64, oneshot::Sender<()>>)> {
-        self.runs.lock().expect("no panic under this lock")
-    }
-
     /// Makes room, if need be, at the cost of the run that has waited longest.
-    pub(super) fn admit(&self) -> Residence<'_> {
+    pub(super) fn admit(self: &Arc<Self>) -> Residence {
         let (sender, notice) = oneshot::channel();
-        let (arrivals, runs) = &mut *self.runs();
+        let (arrivals, runs) = &mut *self.runs.lock();
         *arrivals += 1;
         runs.insert(*arrivals, sender);
         if runs.len() > self.capacity {
             runs.pop_first();
         }
-        Residence { residents: self, number: *arrivals, notice }
+        Residence { residents: self.clone(), number: *arrivals, notice }
     }
 }
 
-impl Residence<'_> {
-    /// Ends, once, when the place has gone to another run.
+impl Residence {
+    /// Ends when the place has gone to another run.
     pub async fn lost(&mut self) {
-        if self.notice.is_terminated() {
-            return std::future::pending().await;
-        }
         let _ = (&mut self.notice).await;
     }
 }
 
-impl Drop for Residence<'_> {
+impl Drop for Residence {
     fn drop(&mut self) {
-        self.residents.runs().1.remove(&self.number);
+        self.residents.runs.lock().1.remove(&self.number);
     }
 }

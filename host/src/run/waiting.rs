@@ -1,151 +1,175 @@
-//! The waiting-run store: the suspended runs by id, and how the latest ones ended.
+//! The waiting-run store: the runs that `wait` can reach by id, and how the latest ones ended.
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{Mutex, MutexGuard},
     time::Duration,
 };
 
-use tokio::{sync::oneshot, time::Instant};
+use parking_lot::Mutex;
+use tokio::{sync::mpsc, time::Instant};
 use uuid::Uuid;
 
-use super::Caller;
+use super::caller::Caller;
 use crate::{
-    result::{Failure, LastResult},
-    text::json_bytes,
+    result::{CellResult, Failure, LastResult, Reason},
+    storage::EndKind,
+    text::{json_bytes, prefix_within},
 };
 
 const MAX_REMEMBERED_RUNS: usize = 1024;
 const MAX_REMEMBERED_BYTES: usize = 32 << 20;
+/// Callers queue only while a run is being claimed or ended.
+const MAX_QUEUED_CALLERS: usize = 4;
 
-/// How a run left the store.
-#[derive(Clone)]
-pub(super) enum Departure {
-    Finished(LastResult),
-    Cancelled,
-    Expired,
-}
+pub(super) type Callers = mpsc::Receiver<Caller>;
 
 pub(crate) struct WaitingRuns {
     capacity: usize,
-    ttl: Duration,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    runs: HashMap<Uuid, Place>,
-    departed: VecDeque<Departed>,
-    departed_bytes: usize,
+    runs: HashMap<Uuid, Registered>,
+    /// How many of those have been suspended.
+    waiting: usize,
+    ended: VecDeque<Ended>,
+    ended_bytes: usize,
 }
 
-struct Place {
-    owner: String,
-    /// Absent while the run is being waited on.
-    next_caller: Option<oneshot::Sender<Caller>>,
+struct Registered {
+    token: String,
+    callers: mpsc::Sender<Caller>,
+    is_waiting: bool,
 }
 
-struct Departed {
+struct Ended {
     id: Uuid,
-    owner: String,
-    departure: Departure,
-    at: Instant,
+    token: String,
+    answer: CellResult,
+    expires: Instant,
     bytes: usize,
 }
 
+impl State {
+    fn register(&mut self, id: Uuid, token: &str) -> Callers {
+        let (callers, receiver) = mpsc::channel(MAX_QUEUED_CALLERS);
+        self.runs.insert(id, Registered { token: token.to_owned(), callers, is_waiting: false });
+        receiver
+    }
+
+    fn count_as_waiting(&mut self, id: Uuid) {
+        if let Some(run) = self.runs.get_mut(&id).filter(|run| !run.is_waiting) {
+            run.is_waiting = true;
+            self.waiting += 1;
+        }
+    }
+}
+
 impl WaitingRuns {
-    pub fn new(capacity: usize, ttl: Duration) -> Self {
-        Self { capacity, ttl, state: Mutex::default() }
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, state: Mutex::default() }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("no panic under this lock")
+    /// From now on the run gets the callers of `wait`.
+    pub(super) fn register(&self, id: Uuid, token: &str) -> Callers {
+        self.state.lock().register(id, token)
     }
 
-    /// Stores a run. It receives the next caller of `wait`.
-    pub(super) fn suspend(&self, id: Uuid, owner: &str) -> Result<oneshot::Receiver<Caller>, Failure> {
-        let mut state = self.state();
-        if state.runs.len() >= self.capacity && !state.runs.contains_key(&id) {
-            return Err(Failure::invalid_input(format!(
+    /// Counts a registered run as waiting, from its first suspension to its end.
+    pub(super) fn admit(&self, id: Uuid) -> Result<(), Failure> {
+        let mut state = self.state.lock();
+        if state.waiting >= self.capacity {
+            let error = format!(
                 "This cell had to be suspended, but {} runs are waiting already, which is the limit (codeMode.maxWaitingRuns). \
                  It was stopped. Finish some of the others with wait, or let them expire.",
                 self.capacity
-            )));
+            );
+            return Err(Failure::new(Reason::TooManyWaitingRuns, error));
         }
-        let (sender, receiver) = oneshot::channel();
-        state.runs.insert(id, Place { owner: owner.to_owned(), next_caller: Some(sender) });
-        Ok(receiver)
+        state.count_as_waiting(id);
+        Ok(())
     }
 
-    /// Hands the run its next caller. If the run is not known here, its place is reserved, and the caller comes back.
-    pub(super) fn resume(&self, id: Uuid, owner: &str, caller: Caller) -> Result<Option<Caller>, Failure> {
-        let mut state = self.state();
-        let anothers = || super::rebuild::unknown(&id.to_string());
-        match state.runs.get_mut(&id) {
-            Some(place) if place.owner != owner => Err(anothers()),
-            Some(place) => match place.next_caller.take() {
-                Some(run) => run.send(caller).map(|()| None).map_err(|_| self.explain(Departure::Expired)),
+    /// Hands the caller to its run, or answers it. If the run is not known here it is registered, and the caller comes back.
+    pub(super) fn resume(&self, id: Uuid, token: &str, caller: Caller) -> Option<(Caller, Callers)> {
+        let mut state = self.state.lock();
+        let ended = || state.ended.iter().find(|ended| ended.id == id && ended.expires >= Instant::now());
+        let (caller, answer) = match state.runs.get(&id) {
+            Some(run) if run.token == token => (run.callers.try_send(caller).err()?.into_inner(), busy().into()),
+            Some(_) => (caller, unknown(&id.to_string()).into()),
+            None => match ended() {
+                Some(ended) if ended.token == token => (caller, ended.answer.clone()),
+                Some(_) => (caller, unknown(&id.to_string()).into()),
                 None => {
-                    Err(Failure::invalid_input("Another wait on this run is in progress, and will get its result."))
+                    let callers = state.register(id, token);
+                    state.count_as_waiting(id);
+                    return Some((caller, callers));
                 }
             },
-            None => match state.departed.iter().find(|departed| departed.id == id) {
-                Some(departed) if departed.owner != owner => Err(anothers()),
-                Some(departed) => Err(self.explain(departed.departure.clone())),
-                None => {
-                    state.runs.insert(id, Place { owner: owner.to_owned(), next_caller: None });
-                    Ok(Some(caller))
-                }
-            },
-        }
+        };
+        caller.answer(answer);
+        None
     }
 
     pub fn count(&self) -> usize {
-        self.state().runs.len()
+        self.state.lock().waiting
     }
 
-    /// Gives up a place that was reserved.
-    pub(super) fn release(&self, id: Uuid) {
-        self.state().runs.remove(&id);
-    }
-
-    pub(super) fn explain(&self, departure: Departure) -> Failure {
-        match departure {
-            Departure::Finished(result) => Failure {
-                last_result: Some(Box::new(result)),
-                ..Failure::invalid_input(
-                    "This run has finished, so there is nothing to wait for. Its result is in lastResult.",
-                )
-            },
-            Departure::Cancelled => Failure::invalid_input(
-                "This run was cancelled. Calls that it had made may have taken effect; check them before you exec it again.",
-            ),
-            Departure::Expired => Failure::invalid_input(format!(
-                "This run expired: nobody waited on it for {} s (codeMode.snapshotTtlSeconds). \
-                 Calls that it had made may have taken effect; check them before you exec it again.",
-                self.ttl.as_secs()
-            )),
+    /// Takes a run out, and gives `answer` to the callers that had queued. With a `ttl`, later ones get it too.
+    pub(super) fn remove(&self, id: Uuid, mut callers: Callers, answer: CellResult, ttl: Option<Duration>) {
+        let mut state = self.state.lock();
+        let Some(Registered { token, is_waiting, .. }) = state.runs.remove(&id) else { return };
+        state.waiting -= usize::from(is_waiting);
+        while let Ok(caller) = callers.try_recv() {
+            caller.answer(answer.clone());
         }
-    }
-
-    /// Takes a run out. `departure` is called only if it was ever suspended, since nobody else knows its id.
-    pub(super) fn remove(&self, id: Uuid, departure: impl FnOnce() -> Departure) {
-        let mut state = self.state();
-        let Some(Place { owner, .. }) = state.runs.remove(&id) else { return };
-        let departure = departure();
-        let bytes = match &departure {
-            Departure::Finished(result) => {
-                json_bytes(result) + result.images.iter().map(|image| image.data.len()).sum::<usize>()
-            }
-            _ => 0,
-        };
-        state.departed.push_back(Departed { id, owner, departure, at: Instant::now(), bytes });
-        state.departed_bytes += bytes;
-        while state.departed.len() > MAX_REMEMBERED_RUNS
-            || state.departed_bytes > MAX_REMEMBERED_BYTES
-            || state.departed.front().is_some_and(|oldest| oldest.at.elapsed() > self.ttl)
+        let (Some(ttl), now) = (ttl, Instant::now()) else { return };
+        let bytes = json_bytes(&answer) + answer.all_images().iter().map(|image| image.data.len()).sum::<usize>();
+        state.ended.push_back(Ended { id, token, answer, expires: now + ttl, bytes });
+        state.ended_bytes += bytes;
+        while state.ended.len() > MAX_REMEMBERED_RUNS
+            || state.ended_bytes > MAX_REMEMBERED_BYTES
+            || state.ended.front().is_some_and(|oldest| oldest.expires < now)
         {
-            state.departed_bytes -= state.departed.pop_front().map_or(0, |oldest| oldest.bytes);
+            state.ended_bytes -= state.ended.pop_front().map_or(0, |oldest| oldest.bytes);
         }
     }
+}
+
+pub(super) fn unknown(run_id: &str) -> Failure {
+    let error = format!(
+        "Unknown runId \"{}\". Pass the runId of a `waiting` result unchanged, or start a new cell with exec.",
+        prefix_within(run_id, 80)
+    );
+    Failure::new(Reason::UnknownRun, error)
+}
+
+pub(super) fn busy() -> Failure {
+    Failure::new(Reason::RunBusy, "Another wait on this run is in progress, and will get its result.")
+}
+
+/// What `wait` answers for a run that has finished.
+pub(super) fn finished(result: LastResult) -> CellResult {
+    let error = "This run has finished, so there is nothing to wait for. Its result is in lastResult.";
+    Failure { last_result: Some(Box::new(result)), ..Failure::new(Reason::RunFinished, error) }.into()
+}
+
+/// What `wait` answers for a run that was cancelled or has expired. `left` has its output, and its offer of a retry.
+pub(super) fn stopped(kind: EndKind, left: CellResult) -> CellResult {
+    let (reason, cause) = match kind {
+        EndKind::Expired => (
+            Reason::RunExpired,
+            "expired: nobody waited on it in time (codeMode.snapshotTtlSeconds, or policy.approvalTtlSeconds if it \
+             awaited approval)",
+        ),
+        _ => (Reason::RunCancelled, "was cancelled"),
+    };
+    let advice = match &left.retry {
+        Some(_) => "To go on without repeating its calls, exec the cell again with retryOf: this retryId",
+        None => "Calls that it had made may have taken effect; check them before you exec it again",
+    };
+    let mut failure = Failure::new(reason, format!("This run {cause}. {advice}."));
+    failure.bridge_dispatch_started = left.retry.as_ref().is_none_or(|offer| !offer.calls.is_empty());
+    CellResult { status: crate::result::Status::Failed(failure), ..left }
 }

@@ -19,7 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::owner::Owner;
 use crate::{
     client::Client,
-    mcp::{Server, changes::announce_changes, server_info},
+    mcp::{Disconnected, Server, changes::announce_changes, server_info},
 };
 
 pub(super) struct Connection {
@@ -42,7 +42,7 @@ impl Connection {
 
     fn server(&self) -> Server {
         let of_session = self.session.get().map(|session| session.client.clone());
-        Server { client: of_session.unwrap_or_else(|| self.owner.sessionless_client()) }
+        Server { host: self.owner.host.clone(), client: of_session.unwrap_or_else(|| self.owner.sessionless_client()) }
     }
 
     fn waits(&self) -> MutexGuard<'_, HashMap<RequestId, CancellationToken>> {
@@ -89,6 +89,10 @@ impl ServerHandler for Connection {
         }
         // rmcp also cancels a request whose connection or session has ended, but the run's owner may come back for it.
         context.ct = CancellationToken::new();
+        let request_parts = context.extensions.get::<axum::http::request::Parts>();
+        if let Some(disconnected) = request_parts.and_then(|parts| parts.extensions.get::<Disconnected>()).cloned() {
+            context.extensions.insert(disconnected);
+        }
         let id = context.id.clone();
         self.waits().insert(id.clone(), context.ct.clone());
         let response = self.server().call_tool(request, context).await;
@@ -111,7 +115,7 @@ impl ServerHandler for Connection {
         let host = &self.owner.host;
         tokio::select! {
             () = context.cancelled() => {}
-            () = host.closing.cancelled() => {}
+            () = host.runs.closing.cancelled() => {}
             () = announce_changes(host, || context.sink().notify_tool_list_changed()) => {}
         }
         Ok(())

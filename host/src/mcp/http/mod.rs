@@ -21,10 +21,11 @@ use axum::{
 use futures::StreamExt;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::{net::TcpListener, sync::watch, time::timeout};
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::door::Door;
 use self::{connection::Connection, door::Refusal, owner::Owner};
-use super::transport::MAX_MESSAGE_BYTES;
+use super::{Disconnected, transport::MAX_MESSAGE_BYTES};
 use crate::{config::Serve, host::Host};
 
 /// Added to `timeoutMs` when closing, for calls that `awaitResults` holds open.
@@ -70,29 +71,33 @@ pub(crate) async fn serve_http(
     let server = tokio::spawn(server.into_future());
 
     stop.await;
-    host.draining.cancel();
+    host.runs.draining.cancel();
     if timeout(host.limits.timeout + SLOW_TOOLS, host.gate.drain()).await.is_err() {
         tracing::warn!("closing with {} cells still waiting for their tools", host.gate.running());
     }
-    host.closing.cancel();
+    host.runs.closing.cancel();
     // A client that does not read its answer holds up nothing.
     let _ = timeout(LAST_ANSWERS, site.unanswered.closed()).await;
     streams.cancel();
     timeout(LAST_ANSWERS, server).await.unwrap_or(Ok(Ok(())))?
 }
 
-async fn mcp(State(site): State<Arc<Site>>, request: Request) -> Response {
+async fn mcp(State(site): State<Arc<Site>>, mut request: Request) -> Response {
     let owner = match site.door.admit(request.headers()) {
         Ok(position) => site.owners[position].clone(),
         Err(refusal) => return refuse(refusal),
     };
     let unanswered = (request.method() == Method::POST).then(|| site.unanswered.subscribe());
+    // The server drops this function's future, or the response's body, when the client hangs up.
+    let disconnected = CancellationToken::new();
+    request.extensions_mut().insert(Disconnected(disconnected.clone()));
+    let connection = disconnected.drop_guard();
     let sessions = owner.sessions.clone();
     let connect = move || Ok(Connection::new(owner.clone()));
     let response = StreamableHttpService::new(connect, sessions, site.transport.clone()).handle(request).await;
     response.map(|body| {
         Body::from_stream(Body::new(body).into_data_stream().inspect(move |_| {
-            let _held_until_the_end = &unanswered;
+            let _held_until_the_end = (&unanswered, &connection);
         }))
     })
 }
@@ -106,7 +111,7 @@ async fn metrics(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response 
         return refuse(refusal);
     }
     let (host, sessions) = (&site.host, site.owners.iter().map(|owner| owner.open_sessions()).sum());
-    let report = host.metrics.report(host.gate.running(), host.waiting.count(), sessions);
+    let report = host.metrics.report(host.gate.running(), host.runs.waiting.count(), sessions);
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], report).into_response()
 }
 

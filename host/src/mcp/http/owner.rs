@@ -11,12 +11,7 @@ use std::{
 use rmcp::{ErrorData, transport::streamable_http_server::session::local::LocalSessionManager};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::{
-    admission::Share,
-    client::{Client, Identity},
-    config::Serve,
-    host::Host,
-};
+use crate::{admission::Share, client::Client, config::Serve, host::Host, run::ClientContext};
 
 const MAX_SESSIONS: usize = 4096;
 const SESSION_IDLE_SECONDS: u64 = 1800;
@@ -88,9 +83,8 @@ impl Owner {
 
     fn client(&self, suffix: &str) -> Arc<Client> {
         let name = format!("{}{suffix}", if self.name.is_empty() { "anonymous" } else { &self.name });
-        let client = Client::apart(self.host.clone(), Identity { name, owner: self.name.clone() });
         let own = Share::new("this client", &self.host.limits, self.running_per_client);
-        client.shares.get_or_init(|| std::iter::once(own).chain(self.share.clone()).collect());
-        client
+        let shares = std::iter::once(own).chain(self.share.clone()).collect();
+        Client::new(&self.host, ClientContext::isolated(&name, self.name.clone(), shares, &self.host.limits))
     }
 }

@@ -38,9 +38,9 @@ async fn assert_ended(said: Vec<u8>, cause: &str) {
     let mut config = Config::default();
     config.browser.enabled = false;
     let launch = Launch { program: Some(program.clone()), workers: WorkerMode::Spawn };
-    let client = Client::new(Host::start_with_engine(config, launch).unwrap());
+    let client = Client::local(&Host::start_with(config, launch, Vec::new()).unwrap());
 
-    let result = serde_json::to_value(client.exec("return 1;".into(), Default::default()).await).unwrap();
+    let result = serde_json::to_value(client.exec("return 1;".into(), None, Default::default()).await).unwrap();
     assert_eq!(result["code"], "runtime_unavailable", "{result}");
     let error = result["error"].as_str().unwrap();
     assert!(error.contains("makes no sense") && error.contains(cause), "{error}");

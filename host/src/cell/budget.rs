@@ -46,6 +46,11 @@ impl Budget {
         Ok(())
     }
 
+    /// Whether there is output that no result has carried.
+    pub fn has_news(&self) -> bool {
+        self.has_news
+    }
+
     /// The output for a result whose value or error takes `other_bytes`.
     pub fn take_output(&mut self, other_bytes: usize) -> Vec<Value> {
         let (fresh, has_news) = (std::mem::take(&mut self.fresh), std::mem::take(&mut self.has_news));

@@ -1,24 +1,25 @@
 //! Takes a new worker through a journal, and checks that the cell asks for the same things. Nothing is sent or awaited.
 
-use std::{collections::HashMap, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use codecell_runtime::{
     Worker,
     protocol::{FromWorker, Request, Start, ToWorker, Turn},
 };
 
-use super::{Entry, Journal, count_readings, written};
+use super::{Budget, Stop};
 use crate::{
-    run::{Budget, Stop},
+    journal::{Entry, Journal, count_readings, written},
+    machine::RunState,
     text::parse_json,
-    tool::{CallError, Outcome},
+    tool::{CallError, Reply},
 };
 
 const SHOWN_CHARS: usize = 600;
 const SHOWN_CHARS_BEFORE: usize = 200;
 
 /// The first point at which a cell did not do what its journal says.
-pub(crate) struct Departure {
+pub(crate) struct Divergence {
     /// The recorded request, or the last one before the place.
     pub request: Option<u32>,
     pub position: Option<(u32, u32)>,
@@ -39,8 +40,7 @@ pub(crate) struct Playback {
     /// The latest request.
     pub latest: Option<u32>,
     pub position: Option<(u32, u32)>,
-    /// Each request that the cell awaits, with its reply if that has come.
-    open: HashMap<u32, Option<Outcome>>,
+    state: RunState,
     turn_limit: Duration,
 }
 
@@ -49,42 +49,46 @@ impl Playback {
     pub fn start(mut worker: Worker, has_catalog: bool, journal: &Journal, turn_limit: Duration) -> Self {
         let recorded_manifest = (!has_catalog).then(|| journal.head.setup.manifest.clone());
         worker.send(&ToWorker::Start(Start { locates_requests: true, recorded_manifest, ..journal.start() }));
-        let budget = Budget::new(journal.head.limits.output_bytes);
-        Self { worker, budget, stop: None, readings: 0, latest: None, position: None, open: HashMap::new(), turn_limit }
+        let (budget, state) = (Budget::new(journal.head.limits.output_bytes), RunState::new(&journal.head));
+        Self { worker, budget, stop: None, readings: 0, latest: None, position: None, state, turn_limit }
     }
 
-    pub async fn play(&mut self, entries: &[Entry]) -> Result<(), Departure> {
+    pub async fn play(&mut self, entries: &[Entry]) -> Result<(), Divergence> {
         for entry in entries {
             match entry {
                 Entry::Turn { delivered, requests, .. } => self.turn(*delivered, requests).await?,
-                Entry::Answered { id, outcome, .. } => {
-                    self.open.entry(*id).and_modify(|slot| *slot = Some(outcome.clone()));
-                }
                 Entry::Reported => drop(self.budget.take_output(0)),
-                Entry::Sent { .. } | Entry::Reused { .. } | Entry::Held { .. } => {}
+                _ => self.state.apply(entry),
             }
         }
         Ok(())
     }
 
-    async fn turn(&mut self, delivered: Option<u32>, recorded: &[Request]) -> Result<(), Departure> {
+    async fn turn(&mut self, delivered: Option<u32>, recorded: &[Arc<Request>]) -> Result<(), Divergence> {
         if self.stop.is_some() {
             return self.compare(recorded, &[]);
         }
         if let Some(id) = delivered {
-            let Some(Some(outcome)) = self.open.remove(&id) else {
+            let Some(reply) = self.state.reply(id) else {
                 let recorded = format!("a reply to request {id}");
-                return Err(self.departure(Some(id), recorded, "the cell does not await it".into()));
+                return Err(self.divergence(Some(id), recorded, "the cell does not await it".into()));
             };
-            self.worker.send(&reply(id, outcome));
+            self.worker.send(&to_worker(id, reply));
         }
         let turn = tokio::time::timeout(self.turn_limit, self.next_turn()).await.unwrap_or(Err(Stop::TimedOut));
         let made = match turn {
             Ok(Turn { cancelled, requests, ending }) => {
-                self.open.retain(|id, _| !cancelled.contains(id));
-                self.open.extend(requests.iter().map(|request| (request.id, None)));
+                // A recording does not say which timers were cleared, so the state follows the cell.
+                let made: Vec<_> = requests.into_iter().map(Arc::new).collect();
+                self.state.apply(&Entry::Turn {
+                    delivered,
+                    clock: Vec::new(),
+                    cancelled,
+                    requests: made.clone(),
+                    at: 0,
+                });
                 self.stop = ending.map(Stop::from);
-                requests
+                made
             }
             Err(stop) => {
                 self.stop = Some(stop);
@@ -99,24 +103,24 @@ impl Playback {
             match self.worker.receive().await? {
                 FromWorker::Turn(turn) => return Ok(turn),
                 FromWorker::Clock(readings) => self.readings += count_readings(&readings),
-                FromWorker::Output(item) => self.budget.push(&item).map_err(Stop::nonsense)?,
+                FromWorker::Output(item) => self.budget.push(&item).map_err(Stop::protocol_violation)?,
                 FromWorker::Unconfined(_) => {}
                 FromWorker::OutOfMemory => return Err(Stop::OutOfMemory),
-                FromWorker::Crashed(cause) => return Err(Stop::WorkerLost(cause)),
+                FromWorker::Crashed(cause) => return Err(Stop::WorkerFailed(cause)),
             }
         }
     }
 
-    fn compare(&mut self, recorded: &[Request], made: &[Request]) -> Result<(), Departure> {
+    fn compare(&mut self, recorded: &[Arc<Request>], made: &[Arc<Request>]) -> Result<(), Divergence> {
         for index in 0..recorded.len().max(made.len()) {
-            let (recorded, made) = (recorded.get(index), made.get(index));
+            let (recorded, made) = (recorded.get(index).map(Arc::as_ref), made.get(index).map(Arc::as_ref));
             self.position = made.and_then(|request| request.position).or(self.position);
             if !recorded.zip(made).is_some_and(|(recorded, made)| are_equal(recorded, made)) {
                 let expected = recorded.map_or("no request at this point".into(), show);
                 let happened = made.map_or_else(|| self.instead_of_a_request(), show);
-                let departure = self.departure(recorded.map(|request| request.id), expected, happened);
+                let divergence = self.divergence(recorded.map(|request| request.id), expected, happened);
                 let is_at_position = made.is_some_and(|request| request.position.is_some());
-                return Err(Departure { is_at_position, ..departure });
+                return Err(Divergence { is_at_position, ..divergence });
             }
             self.latest = made.map(|request| request.id);
         }
@@ -129,15 +133,16 @@ impl Playback {
             Some(Stop::Returned(value)) => format!("the cell returned {}", value.text),
             Some(Stop::Failed(failure)) => format!("the cell failed: {}", failure.message.text),
             Some(Stop::OutOfMemory) => "the cell ran out of memory".into(),
-            Some(Stop::WorkerLost(cause)) => format!("the cell's engine was lost: {cause}"),
+            Some(Stop::WorkerFailed(cause)) => format!("the cell's engine was lost: {cause}"),
+            Some(Stop::WorkerKilled) => "the cell's engine was killed".into(),
             Some(_) => "the cell ran out of time".into(),
         }
     }
 
-    pub fn departure(&self, request: Option<u32>, recorded: String, happened: String) -> Departure {
+    pub fn divergence(&self, request: Option<u32>, recorded: String, happened: String) -> Divergence {
         let alike = recorded.chars().zip(happened.chars()).take_while(|(left, right)| left == right).count();
         let [recorded, happened] = [recorded, happened].map(|side| excerpt(&side, alike));
-        Departure {
+        Divergence {
             request: request.or(self.latest),
             position: self.position,
             is_at_position: false,
@@ -155,10 +160,12 @@ pub(crate) fn excerpt(text: &str, focus: usize) -> String {
     format!("{}{shown}{}", if skipped > 0 { "…" } else { "" }, if rest.next().is_some() { "…" } else { "" })
 }
 
-pub(crate) fn reply(id: u32, outcome: Outcome) -> ToWorker {
-    match outcome {
-        Ok(json) => ToWorker::Resolve { id, json: Box::<str>::from(json).into() },
-        Err(CallError { code, message, .. }) => ToWorker::Reject { id, code: code.name().to_owned(), message },
+pub(crate) fn to_worker(id: u32, reply: &Reply) -> ToWorker {
+    match &reply.outcome {
+        Ok(json) => ToWorker::Resolve { id, json: json.get().to_owned() },
+        Err(CallError { code, message }) => {
+            ToWorker::Reject { id, code: <&str>::from(code).to_owned(), message: message.clone() }
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use codecell_runtime::{
 use super::budget::Budget;
 use crate::{
     config::Limits,
-    result::{Failure, FailureCode, Phase, Status},
+    result::{Failure, FailureCode, Phase, Reason, Status},
     saved::SavedResults,
 };
 
@@ -23,12 +23,17 @@ pub(crate) enum Stop {
     Expired,
     /// The host could not keep the run.
     Refused(Failure),
-    WorkerLost(String),
+    /// From outside. The run goes on in another worker if its journal is whole.
+    WorkerKilled,
+    /// It crashed or broke the protocol, and would do so again.
+    WorkerFailed(String),
+    /// Another process has the run, or another retry has succeeded the run that this one retries.
+    ClaimLost,
 }
 
 impl From<WorkerError> for Stop {
     fn from(error: WorkerError) -> Self {
-        Self::WorkerLost(error.to_string())
+        if let WorkerError::Gone = error { Self::WorkerKilled } else { Self::WorkerFailed(error.to_string()) }
     }
 }
 
@@ -42,7 +47,7 @@ impl From<Ending> for Stop {
 }
 
 impl Stop {
-    pub fn nonsense(what: impl ToString) -> Self {
+    pub fn protocol_violation(what: impl ToString) -> Self {
         WorkerError::Nonsense(what.to_string()).into()
     }
 
@@ -53,14 +58,14 @@ impl Stop {
                  Work on less data at a time.{frames}",
                 limits.memory_bytes >> 20
             );
-            Failure::new(FailureCode::RuntimeUnavailable, Phase::Guest, error)
+            Failure::new(Reason::OutOfMemory, error)
         };
         let mut failure = match self {
             Self::Returned(value) => match budget.fit_value(value, results) {
                 Ok(value) => return Status::Completed { value },
-                Err(error) => return Self::nonsense(error).into_status(budget, results, limits),
+                Err(error) => return Self::protocol_violation(error).into_status(budget, results, limits),
             },
-            Self::Failed(protocol::Failure { kind, from_request, message }) => {
+            Self::Failed(protocol::Failure { kind, from_request, reason, message }) => {
                 let (code, phase) = match kind {
                     FailureKind::InvalidInput => (FailureCode::InvalidInput, Phase::Input),
                     FailureKind::Uncaught => (FailureCode::InternalError, Phase::Guest),
@@ -69,26 +74,36 @@ impl Stop {
                     }
                 };
                 let phase = if from_request { Phase::Bridge } else { phase };
-                return Status::Failed(Failure::new(code, phase, budget.fit_error(message)));
+                return Status::Failed(Failure::of_cell(code, phase, reason.name(), budget.fit_error(message)));
             }
             Self::OutOfMemory => out_of_memory(""),
             Self::TimedOut => Failure::new(
-                FailureCode::Timeout,
-                Phase::Guest,
+                Reason::Timeout,
                 format!(
                     "The cell was still running JavaScript after {} ms (codeMode.timeoutMs), and was stopped. \
                      Look for an endless loop, or split long work with `await yield_control()`.",
                     limits.timeout.as_millis()
                 ),
             ),
-            Self::Cancelled | Self::Expired => {
-                Failure::new(FailureCode::Aborted, Phase::Host, "The run was cancelled.")
-            }
+            Self::Cancelled | Self::Expired => Failure::new(Reason::Cancelled, "The run was cancelled."),
             Self::Refused(failure) => failure,
-            Self::WorkerLost(cause) => Failure::unavailable(format!(
-                "The cell's engine was lost: {cause}. Calls that it had made may have taken effect; \
-                 check them before you exec it again."
-            )),
+            Self::WorkerKilled => Failure::new(
+                Reason::EngineKilled,
+                "The cell's engine was lost: its process was killed, and the run could not be rebuilt. Calls that it \
+                 had made may have taken effect; check them before you exec it again.",
+            ),
+            Self::WorkerFailed(cause) => Failure::new(
+                Reason::EngineCrashed,
+                format!(
+                    "The cell's engine was lost: {cause}. Calls that it had made may have taken effect; \
+                     check them before you exec it again."
+                ),
+            ),
+            Self::ClaimLost => Failure::new(
+                Reason::ClaimLost,
+                "Another codecell process has taken this run over, so this one stopped and sent nothing more. Call \
+                 wait there, or here once that process has ended.",
+            ),
         };
         failure.error = budget.fit_error(failure.error.into());
         Status::Failed(failure)

@@ -1,0 +1,108 @@
+//! The callers' side of a run: answering `waiting`, and taking the next caller.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Phase, Run, caller::Caller, questions::Questions, rebuild::WorkerSlot, report, waiting};
+use crate::{
+    cell::Stop,
+    journal,
+    result::{CellResult, Status, WaitReason},
+};
+
+impl Run {
+    /// The caller is answered `waiting`, or else with `status`, once the run is stored.
+    pub(super) fn suspend(&mut self, status: Option<Status>) -> Result<(), Stop> {
+        if self.permits_to_wait.is_none() {
+            let permits: Result<_, _> = self.client.shares.iter().map(|share| share.place_to_wait()).collect();
+            self.permits_to_wait = Some(permits.map_err(Stop::Refused)?);
+            self.callers.get_or_insert_with(|| self.services.waiting.register(self.id, &self.client.token));
+            self.services.waiting.admit(self.id).map_err(Stop::Refused)?;
+        }
+        self.questions = Questions::default();
+        self.phase = Phase::Storing(status.unwrap_or_else(|| report::waiting(self.id, self.machine.state())));
+        self.machine.suspend();
+        Ok(())
+    }
+
+    /// Storage is up to date. Output counts as received only now, so that a crash before this loses none.
+    pub(super) fn report(&mut self) -> Result<bool, Stop> {
+        let is_connected = self.caller.as_ref().is_some_and(Caller::is_connected);
+        let has_output = self.turns.is_output_exact && (self.turns.budget.has_news() || !self.local.images.is_empty());
+        let mut result = match std::mem::replace(&mut self.phase, Phase::Waiting) {
+            Phase::Storing(status) if is_connected && has_output => {
+                self.machine.report_output();
+                self.phase = Phase::Reporting(status);
+                return Ok(true);
+            }
+            Phase::Storing(status) => status.into(),
+            Phase::Reporting(status) => self.with_output(status),
+            _ => unreachable!("only a run that is being suspended reports"),
+        };
+        if is_connected {
+            self.add_notes(&mut result);
+            result.warnings.extend(self.client.take_notices());
+        }
+        if !self.caller.take().is_some_and(|caller| caller.answer(result)) {
+            return Err(Stop::Cancelled);
+        }
+        self.is_known = true;
+        self.expires = Instant::now() + self.time_to_live();
+        if let WorkerSlot::Ready(_) = self.turns.worker {
+            self.residence = Some(self.services.residents.admit());
+        }
+        let pool = self.generation().pool.clone();
+        tokio::spawn(async move { pool.restock().await });
+        Ok(false)
+    }
+
+    pub(super) fn with_output(&mut self, status: Status) -> CellResult {
+        let output = self.turns.budget.take_output(status.ending_bytes());
+        CellResult { output, images: self.local.images.take(), ..status.into() }
+    }
+
+    pub(super) fn add_notes(&mut self, result: &mut CellResult) {
+        let (journal, id) = (self.machine.journal(), self.id);
+        result.reused_calls = journal.head.retry.is_some().then(|| self.machine.state().history.reused_count());
+        if !journal.is_whole() && !matches!(result.status, Status::Completed { .. }) {
+            result.warnings.push(format!(
+                "This run's requests and replies have passed {} MiB, so it can no longer be retried or rebuilt.",
+                journal::MAX_BYTES >> 20
+            ));
+        }
+        result.warnings.extend(self.machine.take_warnings());
+        if let Status::Waiting { reason: WaitReason::Approval, .. } = result.status {
+            result.warnings.push(format!(
+                "A call needs a person's approval. Ask the user to read `codecell runs show {id}`, and to answer with \
+                 `codecell runs approve {id}` or `codecell runs deny {id}`. Then call wait."
+            ));
+        }
+    }
+
+    /// How long the run is kept from now, if nobody waits on it.
+    pub(super) fn time_to_live(&self) -> Duration {
+        let awaits_a_person = self.machine.awaiting_approval().next().is_some();
+        match self.expires.checked_duration_since(Instant::now()) {
+            Some(left) if matches!(self.phase, Phase::Waiting) => left,
+            _ if awaits_a_person => self.services.approval_ttl,
+            _ => self.services.limits.waiting_ttl,
+        }
+    }
+
+    /// A caller whose connection has dropped gives way to the next.
+    pub(super) fn welcome(&mut self, caller: Caller) {
+        if self.caller.as_ref().is_some_and(Caller::is_connected) {
+            caller.answer(waiting::busy());
+            return;
+        }
+        if let Phase::Waiting | Phase::Running = self.phase {
+            self.deadline.restart(caller.options.await_results, Instant::now());
+            self.questions = Questions::new(caller.options.approver.clone());
+            (self.phase, self.residence) = (Phase::Running, None);
+        }
+        if let Some(replaced) = self.caller.replace(caller) {
+            replaced.answer(waiting::busy());
+        }
+    }
+}

@@ -1,0 +1,406 @@
+//! The SQL of the run database. docs/durability.md describes the format.
+
+use std::{
+    fs::{self, DirBuilder, File},
+    io,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior::Immediate, params};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::owners::Owners;
+use crate::{
+    journal::{Entry, Journal, now_ms},
+    machine::{Verdict, WriteOutcome},
+    storage::{Batch, Claim, Claimed, EndKind, NewRun, Order, Retryable, STOPPED_RUN_TTL, StorageError, Summary, rows},
+};
+
+pub(super) type Result<T> = std::result::Result<T, StorageError>;
+
+/// Each takes a database to the format of its number.
+const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+const STOPPED_RUN_TTL_MS: i64 = STOPPED_RUN_TTL.as_millis() as i64;
+
+impl From<rusqlite::Error> for StorageError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<io::Error> for StorageError {
+    fn from(error: io::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+pub(super) struct Database {
+    connection: Connection,
+    owners: Owners,
+    /// Holds an empty file for each abandoned run: a full disk still takes one.
+    abandoned: PathBuf,
+    syncs: Option<bool>,
+}
+
+impl Database {
+    pub fn open(state_dir: &Path, file_name: &str) -> Result<Self> {
+        let (owners, abandoned, path) =
+            (state_dir.join("owners"), state_dir.join("abandoned"), state_dir.join(file_name));
+        for folder in [&owners, &abandoned] {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        }
+        // Two processes that both switch a new database to WAL would refuse each other rather than wait.
+        let opening = File::open(&owners)?;
+        opening.lock()?;
+        // SQLite gives its other files this mode too. Closing a file that it has open would drop its locks.
+        if !path.exists() {
+            File::options().append(true).create(true).mode(0o600).open(&path)?;
+        }
+        let mut connection = Connection::open(&path)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if version as usize > MIGRATIONS.len() {
+            return Err(StorageError(format!("its format is {version}, from a newer codecell than this one")));
+        }
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        connection.pragma_update(None, "secure_delete", "FAST")?;
+        if let Some(migrations) = MIGRATIONS.get(version as usize..).filter(|rest| !rest.is_empty()) {
+            let transaction = connection.transaction_with_behavior(Immediate)?;
+            migrations.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+            transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+            transaction.commit()?;
+        }
+        Ok(Self { connection, owners: Owners::join(&owners)?, abandoned, syncs: None })
+    }
+
+    fn set_sync(&mut self, sync: bool) -> Result<()> {
+        if self.syncs != Some(sync) {
+            self.connection.pragma_update(None, "synchronous", if sync { "FULL" } else { "NORMAL" })?;
+            self.syncs = Some(sync);
+        }
+        Ok(())
+    }
+
+    fn marker(&self, run: Uuid) -> PathBuf {
+        self.abandoned.join(run.to_string())
+    }
+
+    pub fn append(&mut self, batch: &Batch) -> Result<WriteOutcome> {
+        self.set_sync(batch.sync)?;
+        let id = batch.claim.run.to_string();
+        let transaction = self.connection.transaction_with_behavior(Immediate)?;
+        if let Some(new) = &batch.new {
+            if !new.retry_of.map_or(Ok(true), |earlier| succeed(&transaction, earlier, &id))? {
+                return Ok(WriteOutcome::ClaimLost);
+            }
+            insert_run(&transaction, batch.claim, new, &self.owners.own_name)?;
+        }
+        let renew = "UPDATE runs SET expires_at = ? WHERE id = ? AND epoch = ? RETURNING state";
+        let state = (transaction.prepare_cached(renew)?)
+            .query_row(params![batch.expires_at, id, batch.claim.epoch], |row| row.get::<_, String>(0));
+        match (state.optional()?.as_deref(), &batch.end) {
+            (Some("waiting"), _) | (Some("cancelled"), Some(_)) => {}
+            (Some("cancelled"), None) => return Ok(WriteOutcome::Cancelled),
+            _ => return Ok(WriteOutcome::ClaimLost),
+        }
+        if batch.end.as_ref().is_some_and(|end| !end.is_retryable) {
+            drop_journal(&transaction, &id)?;
+        } else {
+            insert_entries(&transaction, &id, batch)?;
+        }
+        if let Some(end) = &batch.end {
+            let finish = "UPDATE runs SET state = ?, result = ?, owner = NULL WHERE id = ?";
+            transaction.prepare_cached(finish)?.execute([end.kind.into(), end.result.as_str(), &id])?;
+        }
+        transaction.commit()?;
+        Ok(WriteOutcome::Written)
+    }
+
+    pub fn abandon(&mut self, claim: Claim) -> Result<WriteOutcome> {
+        // The mark comes first, so that nobody claims the run after the check.
+        let is_new = File::create_new(self.marker(claim.run)).is_ok();
+        self.marker(claim.run).metadata()?;
+        File::open(&self.abandoned)?.sync_all()?;
+        let select = "SELECT state = 'waiting' FROM runs WHERE id = ? AND epoch = ?";
+        let is_waiting =
+            self.connection.query_row(select, params![claim.run.to_string(), claim.epoch], |row| row.get(0));
+        let outcome = match is_waiting.optional()? {
+            Some(true) => return Ok(WriteOutcome::Written),
+            Some(false) => WriteOutcome::Cancelled,
+            None => WriteOutcome::ClaimLost,
+        };
+        if is_new {
+            fs::remove_file(self.marker(claim.run))?;
+        }
+        Ok(outcome)
+    }
+
+    /// `is_here` says whether this process has the run.
+    pub fn claim(&mut self, run: Uuid, token: &str, is_here: bool) -> Result<Claimed> {
+        let (marker, id) = (self.marker(run), run.to_string());
+        let transaction = self.connection.transaction_with_behavior(Immediate)?;
+        let Some(row) = Row::read(&transaction, &id, token)? else { return Ok(Claimed::Unknown) };
+        let is_abandoned = marker.try_exists()?;
+        let kind = match row.state.parse() {
+            Ok(kind) => kind,
+            Err(_) if is_abandoned => return Ok(Claimed::Abandoned),
+            Err(_) if row.is_held(&self.owners, is_here)? => return Ok(Claimed::Held),
+            Err(_) if row.expires_at < now_ms() => EndKind::Expired,
+            Err(_) => {
+                let missing = || StorageError(format!("the journal of run {id} is missing"));
+                let journal = load_journal(&transaction, run)?.ok_or_else(missing)?;
+                let claim = Claim { run, epoch: row.epoch + 1 };
+                let take = "UPDATE runs SET owner = ?, epoch = ? WHERE id = ?";
+                transaction.execute(take, params![self.owners.own_name, claim.epoch, id])?;
+                let select = "SELECT run, request, approved FROM verdicts WHERE run = ?";
+                let orders = verdicts(&transaction, select, &id)?.into_iter().map(|(_, order)| order).collect();
+                transaction.commit()?;
+                return Ok(Claimed::Granted { claim, journal, orders });
+            }
+        };
+        let is_wanted = kind != EndKind::Finished && !is_abandoned;
+        let journal = if is_wanted { load_journal(&transaction, run)? } else { None };
+        Ok(Claimed::Ended { kind, result: row.result, journal, is_retried: row.retried_by.is_some() })
+    }
+
+    pub fn load_for_retry(&mut self, run: Uuid, token: &str, is_here: bool) -> Result<Retryable> {
+        let marker = self.marker(run);
+        let transaction = self.connection.transaction_with_behavior(Immediate)?;
+        let Some(row) = Row::read(&transaction, &run.to_string(), token)? else { return Ok(Retryable::No) };
+        let is_waiting = row.state == "waiting";
+        if is_waiting && row.is_held(&self.owners, is_here)? {
+            return Ok(Retryable::InProgress);
+        }
+        if row.expires_at + if is_waiting { STOPPED_RUN_TTL_MS } else { 0 } < now_ms() || marker.try_exists()? {
+            return Ok(Retryable::No);
+        }
+        if let Some(successor) = row.retried_by.and_then(|id| id.parse().ok()) {
+            return Ok(Retryable::RetriedBy(successor));
+        }
+        let Some(journal) = load_journal(&transaction, run)? else { return Ok(Retryable::No) };
+        if is_waiting {
+            let kind = if row.expires_at < now_ms() { EndKind::Expired } else { EndKind::Cancelled };
+            if kind == EndKind::Cancelled && journal.was_suspended() {
+                return Ok(Retryable::InProgress);
+            }
+            // If its process is alive after all, it must add no call to the journal that has just been read.
+            let stop = "UPDATE runs SET state = ?, owner = NULL, expires_at = expires_at + ? WHERE id = ?";
+            transaction.execute(stop, params![<&str>::from(kind), STOPPED_RUN_TTL_MS, run.to_string()])?;
+        }
+        transaction.commit()?;
+        Ok(Retryable::Yes { claim: Claim { run, epoch: row.epoch }, journal })
+    }
+
+    pub fn load(&mut self, run: Uuid) -> Result<Option<Journal>> {
+        let transaction = self.connection.transaction()?;
+        let select = "SELECT 1 FROM runs WHERE id = ? AND state = 'waiting'";
+        let is_waiting = transaction.prepare_cached(select)?.exists([run.to_string()])?;
+        if is_waiting { load_journal(&transaction, run) } else { Ok(None) }
+    }
+
+    pub fn list(&mut self) -> Result<Vec<Summary>> {
+        let select = "SELECT id, owner, created_at, expires_at FROM runs WHERE state = 'waiting' ORDER BY created_at";
+        let mut runs = Vec::new();
+        for row in self.connection.prepare(select)?.query_map([], |row| row.try_into())? {
+            let (id, owner, created_at, expires_at): (String, Option<String>, i64, i64) = row?;
+            let is_held = self.owners.is_alive(owner.as_deref())?;
+            if let Some(id) = Uuid::try_parse(&id).ok().filter(|_| is_held || expires_at >= now_ms()) {
+                runs.push(Summary { id, created_at, expires_at, is_held });
+            }
+        }
+        Ok(runs)
+    }
+
+    pub fn order(&mut self, run: Uuid, orders: &[Order]) -> Result<()> {
+        self.set_sync(true)?;
+        let id = run.to_string();
+        let transaction = self.connection.transaction_with_behavior(Immediate)?;
+        for order in orders {
+            match *order {
+                Order::Cancel => transaction.execute(
+                    "UPDATE runs SET state = 'cancelled', expires_at = ? WHERE id = ? AND state = 'waiting'",
+                    params![now_ms() + STOPPED_RUN_TTL_MS, id],
+                ),
+                Order::Decide { request, verdict } => transaction.execute(
+                    "REPLACE INTO verdicts VALUES (?, ?, ?)",
+                    params![id, request, verdict == Verdict::Approved],
+                ),
+            }?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    /// Whether the run's process is alive, and has yet to act on an order.
+    pub fn has_untaken_orders(&self, run: Uuid) -> Result<bool> {
+        let select =
+            "SELECT owner FROM runs WHERE id = ? AND (state = 'cancelled' OR id IN (SELECT run FROM verdicts))";
+        let owner: Option<Option<String>> =
+            self.connection.query_row(select, [run.to_string()], |row| row.get(0)).optional()?;
+        Ok(self.owners.is_alive(owner.flatten().as_deref())?)
+    }
+
+    /// For the runs that this process has.
+    pub fn own_orders(&self) -> Result<Vec<(Uuid, Order)>> {
+        let (connection, owner) = (&self.connection, &self.owners.own_name);
+        let mut cancelled = connection.prepare_cached("SELECT id FROM runs WHERE owner = ? AND state = 'cancelled'")?;
+        let mut orders = Vec::new();
+        for id in cancelled.query_map([owner], |row| row.get::<_, String>(0))? {
+            orders.extend(id?.parse().map(|run: Uuid| (run, Order::Cancel)));
+        }
+        let select = "SELECT run, request, approved FROM verdicts CROSS JOIN runs ON id = run WHERE owner = ?";
+        orders.extend(verdicts(connection, select, owner)?);
+        Ok(orders)
+    }
+
+    pub fn expire(&mut self) -> Result<()> {
+        self.set_sync(false)?;
+        let transaction = self.connection.transaction_with_behavior(Immediate)?;
+        let overdue: Vec<(String, String, Option<String>)> = (transaction
+            .prepare("SELECT id, state, owner FROM runs WHERE expires_at < ?")?)
+        .query_map([now_ms()], |row| row.try_into())?
+        .collect::<rusqlite::Result<_>>()?;
+        let mut removed = Vec::new();
+        for (id, state, owner) in overdue {
+            if self.owners.is_alive(owner.as_deref())? {
+                continue;
+            }
+            if state == "waiting" {
+                let expire =
+                    "UPDATE runs SET state = 'expired', owner = NULL, expires_at = expires_at + ? WHERE id = ?";
+                transaction.execute(expire, params![STOPPED_RUN_TTL_MS, id])?;
+            } else {
+                drop_journal(&transaction, &id)?;
+                transaction.execute("DELETE FROM runs WHERE id = ?", [&id])?;
+                removed.extend(Uuid::try_parse(&id));
+            }
+        }
+        let unused = "DELETE FROM catalogs WHERE digest NOT IN \
+                      (SELECT catalog FROM runs WHERE catalog NOT NULL UNION SELECT bindings FROM runs WHERE bindings NOT NULL)";
+        transaction.execute(unused, [])?;
+        transaction.commit()?;
+        for run in removed {
+            // Few runs have one.
+            let _ = fs::remove_file(self.marker(run));
+        }
+        Ok(self.owners.remove_dead()?)
+    }
+}
+
+struct Row {
+    state: String,
+    owner: Option<String>,
+    epoch: i64,
+    expires_at: i64,
+    result: Option<String>,
+    retried_by: Option<String>,
+}
+
+impl Row {
+    fn read(connection: &Connection, id: &str, token: &str) -> Result<Option<Self>> {
+        let select = "SELECT state, owner, epoch, expires_at, result, retried_by FROM runs WHERE id = ? AND token = ?";
+        let row = connection.prepare_cached(select)?.query_row([id, token], |row| row.try_into()).optional()?;
+        Ok(row.map(|(state, owner, epoch, expires_at, result, retried_by)| Self {
+            state,
+            owner,
+            epoch,
+            expires_at,
+            result,
+            retried_by,
+        }))
+    }
+
+    fn is_held(&self, owners: &Owners, is_here: bool) -> io::Result<bool> {
+        if self.owner.as_ref() == Some(&owners.own_name) { Ok(is_here) } else { owners.is_alive(self.owner.as_deref()) }
+    }
+}
+
+/// Makes `successor` the one retry of an earlier run, whose journal it has taken into its head.
+fn succeed(connection: &Connection, earlier: Claim, successor: &str) -> Result<bool> {
+    let id = earlier.run.to_string();
+    let update = "UPDATE runs SET retried_by = ?, epoch = epoch + 1 WHERE id = ? AND epoch = ?";
+    let changed = connection.execute(update, params![successor, id, earlier.epoch])?;
+    drop_journal(connection, &id)?;
+    Ok(changed > 0)
+}
+
+fn insert_run(connection: &Connection, claim: Claim, NewRun { token, head, .. }: &NewRun, owner: &str) -> Result<()> {
+    let share = |text: &str| -> Result<Vec<u8>> {
+        let digest = Sha256::digest(text).to_vec();
+        connection.prepare_cached("INSERT OR IGNORE INTO catalogs VALUES (?, ?)")?.execute(params![digest, text])?;
+        Ok(digest)
+    };
+    let bindings = head.bindings.as_deref().map(|bindings| share(&rows::text(bindings))).transpose()?;
+    let insert = "INSERT INTO runs (id, state, owner, epoch, created_at, expires_at, catalog, bindings, head, token) \
+                  VALUES (?, 'waiting', ?, ?, ?, 0, ?, ?, ?, ?)";
+    let (id, catalog, head) = (claim.run.to_string(), share(&head.setup.manifest)?, rows::write_head(head));
+    connection.prepare_cached(insert)?.execute(params![
+        id,
+        owner,
+        claim.epoch,
+        now_ms(),
+        catalog,
+        bindings,
+        head,
+        token
+    ])?;
+    Ok(())
+}
+
+fn insert_entries(connection: &Connection, id: &str, batch: &Batch) -> Result<()> {
+    let mut insert = connection.prepare_cached("INSERT INTO entries VALUES (?, ?, ?)")?;
+    let mut take_verdict = connection.prepare_cached("DELETE FROM verdicts WHERE run = ? AND request = ?")?;
+    for (entry, position) in batch.entries.iter().zip(batch.position as i64..) {
+        insert.execute(params![id, position, rows::write_entry(entry)])?;
+        // A verdict goes only with the entry that it led to, so a crash cannot lose it.
+        if let (Entry::Sent { id: request, .. } | Entry::Answered { id: request, .. }, None) = (entry, &batch.new) {
+            take_verdict.execute(params![id, request])?;
+        }
+    }
+    Ok(())
+}
+
+fn drop_journal(connection: &Connection, id: &str) -> Result<()> {
+    connection.prepare_cached("DELETE FROM entries WHERE run = ?")?.execute([id])?;
+    connection.prepare_cached("DELETE FROM verdicts WHERE run = ?")?.execute([id])?;
+    connection
+        .prepare_cached("UPDATE runs SET head = NULL, catalog = NULL, bindings = NULL WHERE id = ?")?
+        .execute([id])?;
+    Ok(())
+}
+
+fn load_journal(connection: &Connection, run: Uuid) -> Result<Option<Journal>> {
+    let id = run.to_string();
+    let damaged = |fault| StorageError(format!("the journal of run {id} is damaged: {fault}"));
+    let select = "SELECT head, manifest, (SELECT manifest FROM catalogs WHERE digest = bindings) \
+                  FROM runs JOIN catalogs ON digest = catalog WHERE id = ?";
+    let found = connection.prepare_cached(select)?.query_row([&id], |row| row.try_into()).optional()?;
+    let Some((head, manifest, bindings)): Option<(String, String, Option<String>)> = found else { return Ok(None) };
+    let mut select =
+        connection.prepare_cached("SELECT position, entry FROM entries WHERE run = ? ORDER BY position")?;
+    let mut entries = Vec::new();
+    for row in select.query_map([&id], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, String>(1)?)))? {
+        let (position, entry) = row?;
+        if position != entries.len() as i64 {
+            return Err(damaged(format!("entry {} is missing", entries.len())));
+        }
+        entries.push(rows::read_entry(&entry).map_err(damaged)?);
+    }
+    Ok(Some(Journal::new(rows::read_head(run, &head, manifest, bindings.as_deref()).map_err(damaged)?, entries)))
+}
+
+/// `select` takes one argument, and gives each verdict's run, request and whether it approves.
+fn verdicts(connection: &Connection, select: &str, argument: &str) -> Result<Vec<(Uuid, Order)>> {
+    let mut select = connection.prepare_cached(select)?;
+    let mut rows: Vec<(String, u32, bool)> =
+        select.query_map([argument], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
+    rows.sort_unstable();
+    let order = |(run, request, is_approved): (String, u32, bool)| {
+        let verdict = if is_approved { Verdict::Approved } else { Verdict::Refused };
+        Some((run.parse().ok()?, Order::Decide { request, verdict }))
+    };
+    Ok(rows.into_iter().filter_map(order).collect())
+}
