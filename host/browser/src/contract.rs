@@ -8,7 +8,6 @@ use serde_json::Value;
 /// Who makes a call, and what it counts on. The default is a caller with no past, such as a shell command.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Caller {
-    /// The same for a run and all of its retries.
     pub run: Option<String>,
     /// From the replies that the run has had.
     pub issued_ids: Vec<IssuedIds>,

@@ -164,8 +164,8 @@ fn run_cell(tools: &mut Tools, retry: Option<Retry>, ops: &[Op]) -> (Machine, Ve
 
 #[test]
 fn a_retry_reuses_a_scope_while_its_history_is_the_same() {
-    let (nothing, another, restart): (fn(&mut Tools), fn(&mut Tools), fn(&mut Tools)) =
-        (|_| {}, |tools| tools.navigate_for_another(2), Tools::restart_browser);
+    let [nothing, another, restart]: [fn(&mut Tools); 3] =
+        [|_| {}, |tools| tools.navigate_for_another(2), Tools::restart_browser];
     let (a, b) = (Navigate(0), Navigate(1));
     for (first, meanwhile, second, rerun, expected) in [
         (vec![a, Click(1)], nothing, vec![a, Click(1), Click(1)], vec![], "reused; reused; sent"),

@@ -45,10 +45,10 @@ struct Server {
 }
 
 impl Server {
-    async fn perform(&self, call: Result<Call, String>, context: &RequestContext<RoleServer>) -> CellResult {
+    async fn perform(&self, call: Result<Call, Failure>, context: &RequestContext<RoleServer>) -> CellResult {
         let Call { action, await_results } = match call {
             Ok(call) => call,
-            Err(complaint) => return Failure::new(Reason::InvalidArguments, complaint).into(),
+            Err(failure) => return failure.into(),
         };
         let approver = (!self.host.tools.policy.is_empty()).then(|| elicitation::approver(&context.peer)).flatten();
         let disconnected = context.extensions.get::<Disconnected>().map(|Disconnected(token)| token.clone());
