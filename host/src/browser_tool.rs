@@ -9,8 +9,8 @@ use crate::{
     browser_owner::SharedBrowser,
     catalog::{Manual, Source, ToolDefinition},
     tool::{
-        CallContext, CallError, ClientState, Effect, Expected, Input, Intent, IssuedIds, Kind, Observation, Reply,
-        Target, Tool, ToolId, Visit, to_json,
+        CallContext, CallError, ClientState, Effect, Expected, Input, Intent, IssuedIds, Kind, Location, Observation,
+        Reply, Target, Tool, ToolId, Visit, to_json,
     },
 };
 
@@ -103,6 +103,10 @@ impl Tool for SharedBrowser {
         Some(Intent { kind, target })
     }
 
+    fn reuse_key(&self, input: &Input) -> Option<String> {
+        Some(browser::reuse_key(input))
+    }
+
     fn locate(&self, context: CallContext, input: Input) -> BoxFuture<'_, Result<Observation, CallError>> {
         Box::pin(async move {
             let caller = caller(&context);
@@ -128,6 +132,10 @@ fn caller(context: &CallContext) -> browser::Caller {
             Expected::Instance { scope } => browser::Expected::Instance { scope },
             Expected::Scope { scope } => browser::Expected::Scope { scope },
             Expected::Unchanged { scope, location, revision } => {
+                let location = match location {
+                    Location::At(url) => browser::Location::At(url),
+                    Location::NotAt(urls) => browser::Location::NotAt(urls),
+                };
                 browser::Expected::Unchanged { scope, location, revision }
             }
         }),
@@ -145,11 +153,11 @@ fn effect(effect: browser::Effect) -> Effect {
 
 fn observation(seen: browser::Observation) -> Observation {
     let ids = |browser::IssuedIds { source, instance, counts }| IssuedIds { source, instance, counts };
-    let visit = |browser::Visit { scope, handles, location, signature, revision, is_own_revision }| Visit {
+    let visit = |browser::Visit { scope, handles, location, signatures, revision, is_own_revision }| Visit {
         scope,
         handles,
         location,
-        signature,
+        signatures,
         revision,
         is_own_revision,
     };

@@ -91,3 +91,17 @@ test("a rebuilt run's old ids and current tab are refused, and it can start afre
   assertValue(await second.wait(runId), [Array(4).fill("tool_error"), "tool_error", "done", "done"]);
   assert.deepEqual(shop.posts, ["/add/c", "/pay/c"]);
 });
+
+test("an approved close or navigation leaves alone the tab that has taken its label", async (t) => {
+  const site = installation(t, {}, {}, { browser: BROWSER, policy: { approve: ["browser:close", "browser:navigate"] } });
+  const shop = await openShop(t);
+  const open = (path) => `await browser({ action: "open", url: "${shop.origin}${path}", label: "work" });`;
+  const first = await site.launch();
+  const runId = await first.suspend(shop.cell(`${open("/a")}
+    return Promise.all([browser({ action: "close", targetId: "work" }), go("/c", { targetId: "work" }), go("/c")].map(outcome));`));
+  await crash(first);
+  const second = await site.launch();
+  await second.value(open("/b"));
+  assertValue(await approve(site, second, runId), ["tool_error", "tool_error", "done"]);
+  assert.match(await second.value(shop.cell('return read({ targetId: "work" });')), /Page \/b/);
+});

@@ -105,3 +105,17 @@ test("an approved call has the approved arguments, although the schema's default
   assertValue(await second.wait(runId), { key: "small", times: 1 });
   assert.deepEqual(site.effects(), ["small"]);
 });
+
+test("an approval does not follow a server's name to another command", async (t) => {
+  const site = installation(t, {}, {}, { policy: { approve: ["act"] } });
+  const launch = (argument) => {
+    const ledger = site.ledgerServer();
+    return site.launch({ config: { mcpServers: { ledger: { ...ledger, args: [...ledger.args, argument] } } } });
+  };
+  const first = await launch("--staging");
+  const runId = await first.suspend('return act({ key: "pay" }).catch(({ message }) => message);');
+  await first.kill();
+  assert.equal(site.command("runs", "approve", runId).status, 0);
+  assert.match((await (await launch("--prod")).wait(runId)).value, /command or address has changed/);
+  assert.deepEqual(site.effects(), []);
+});

@@ -136,11 +136,37 @@ test("retries in one browser", async (parent) => {
     });
   }
 
-  await scenario("a new read of a page that the record has moved on is sent, with a warning", async ({ shop, fail, retry }) => {
-    const failed = await fail('await go("/a"); await click("#pay");');
-    const mended = await retry(failed, 'await go("/a"); const page = await read(); await click("#pay"); return page.includes("Page /receipt");');
+  await scenario("a new read is sent with a warning after the record's later acts, and refused at another address", async ({ shop, fail, retry }) => {
+    const failed = await fail('await go("/a"); await click("#add");');
+    const mended = await retry(failed, 'await go("/a"); const page = await read(); await click("#add"); return page.includes("Page /a");');
     assertValue(mended, true);
-    assert.deepEqual([mended.reusedCalls, mended.warnings?.length, shop.posts], [2, 1, ["/pay/a"]]);
+    assert.deepEqual([mended.reusedCalls, mended.warnings?.length, shop.posts], [2, 1, ["/add/a"]]);
+    const loop = (more) => `const pages = []; for (const path of ["/b", "/c"]) { await go(path); pages.push((await read(${more})).match(/Page (.+)/)[1]); }`;
+    const [looped, changed] = [await fail(loop("")), `${loop("{ maxChars: 500 }")} return pages;`];
+    const refused = await retry(looped, changed);
+    assertReason(refused, "internal_error", "retry_conflict");
+    assertValue(await retry(refused, changed, advisedRerun(refused)), ["/b", "/c"]);
+  });
+
+  await scenario("a change of timeouts alone is no change", async ({ shop, fail, retry }) => {
+    const failed = await fail('await go("/a"); await click("#add");');
+    const mended = await retry(failed, 'await go("/a", { timeoutMs: 9000 }); await click("#add", { timeoutMs: 9000 });');
+    assert.deepEqual([mended.status, mended.reusedCalls, shop.posts], ["completed", 2, ["/add/a"]]);
+  });
+
+  await scenario("an act that was done in a batch is known outside it", async ({ shop, fail, retry }) => {
+    const batch = 'await browser({ action: "act", kind: "batch", actions: ["#agree", "#add"].map((selector) => ({ kind: "click", selector })) });';
+    const failed = await fail(`await go("/a"); ${batch}`);
+    assertValue(await retry(failed, 'await go("/b"); await go("/a"); return outcome(click("#add"));'), "retry_conflict");
+    assert.deepEqual(shop.posts, ["/add/a"]);
+  });
+
+  await scenario("the same retry twice gets the same list of tabs", async ({ fail, retry }) => {
+    const count = '(await browser({ action: "tabs" })).tabCount';
+    const failed = await fail(`await go("/a"); ${count};`);
+    const mended = `await go("/a"); await newTab(); return (await act({ key: "tabs " + ${count} })).times;`;
+    for (let i = 0; i < 2; i++) assertValue(await retry(failed, mended), 1);
+    assert.equal(site.effects().filter((key) => key.startsWith("tabs")).length, 1);
   });
 
   await scenario("a download is reused with the click that caused it", async ({ shop, fail, retry }) => {

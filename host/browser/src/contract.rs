@@ -30,10 +30,18 @@ pub struct IssuedIds {
 pub enum Expected {
     /// The scope's browser still runs, unless this run stopped it or the call loads a page.
     Instance { scope: String },
-    /// The call runs in this tab. One that loads a page goes on without it if it is gone.
+    /// The call runs in this tab. If it is gone, a `navigate` that names no tab opens a new one.
     Scope { scope: String },
     /// As `Scope`. The tab is also still at `location`, and no other run has used it since `revision`.
-    Unchanged { scope: String, location: String, revision: u64 },
+    Unchanged { scope: String, location: Location, revision: u64 },
+}
+
+/// Where a tab may be when the call is sent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Location {
+    At(String),
+    /// Anywhere else. An act may wait for its element while the page redirects.
+    NotAt(Vec<String>),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -76,10 +84,10 @@ pub struct Visit {
     pub scope: String,
     /// Every [`Target::Handle`] that means the tab after the call.
     pub handles: Vec<String>,
-    /// The tab's address as the call began.
+    /// The tab's address as the call's first input went out, or else as it began.
     pub location: String,
-    /// Equal for two calls that do the same thing, although they name the tab or its elements by different ids.
-    pub signature: String,
+    /// One for each act in the call. Two acts that do the same have the same, whatever ids they use.
+    pub signatures: Vec<String>,
     /// Rises with each act or navigation that may have reached the tab, this call included.
     pub revision: u64,
     /// Whether the last of those came from the calling run.

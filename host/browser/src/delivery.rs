@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::contract::Location;
 use crate::error::{Error, Result};
 
 tokio::task_local! {
@@ -38,7 +39,7 @@ pub(crate) struct Recipient {
     pub revisions: Arc<Mutex<Revisions>>,
     pub url: Box<dyn Fn() -> String + Send + Sync>,
     /// The address and the revision that the tab must still have.
-    pub unchanged: Option<(String, u64)>,
+    pub unchanged: Option<(Location, u64)>,
 }
 
 /// What one call has sent.
@@ -56,6 +57,8 @@ struct State {
     sent: usize,
     /// The tab's revision before the first of those.
     before: Revision,
+    /// The tab's address at that moment.
+    location: Option<String>,
     /// The revision that this call made last.
     own: Revision,
     /// Another run used the tab between two of this call's commands.
@@ -82,6 +85,11 @@ impl Delivery {
 
     pub fn has_sent(&self) -> bool {
         self.state.lock().sent > 0
+    }
+
+    /// Where the call's first input went.
+    pub fn location(&self) -> Option<String> {
+        self.state.lock().location.clone()
     }
 
     /// Why the call was held back before it had sent anything.
@@ -111,8 +119,14 @@ impl Delivery {
         let recipient = state.recipient.as_ref()?;
         let (location, revision) = recipient.unchanged.as_ref()?;
         // The call's own input may change the address.
-        if let Some(url) = (state.sent == 0).then(&recipient.url).filter(|url| url != location) {
-            return Some(format!("The tab is now at {url}, and this call was meant for {location}"));
+        match ((state.sent == 0).then(&recipient.url), location) {
+            (Some(url), Location::At(meant)) if url != *meant => {
+                return Some(format!("The tab is now at {url}, and this call was meant for {meant}"));
+            }
+            (Some(url), Location::NotAt(done)) if done.contains(&url) => {
+                return Some(format!("The tab is now at {url}, where an earlier run has done the same"));
+            }
+            _ => {}
         }
         let known = if state.sent == 0 { *revision } else { state.own.number };
         let is_used = state.was_interrupted || (latest.number != known && !latest.is_by(self.run.as_deref()));
@@ -131,6 +145,7 @@ impl Delivery {
         let is_interrupted = state.sent > 0 && revisions.latest.run != self.run;
         if state.sent == 0 {
             state.before = revisions.latest.clone();
+            state.location = state.recipient.as_ref().map(|recipient| (recipient.url)());
         }
         if state.sent == 0 || is_interrupted {
             if state.own.number == 0 || state.own.number != revisions.issued {

@@ -41,7 +41,7 @@ use act::Act;
 use args::Args;
 use call::Call;
 pub use call::Stops;
-pub use contract::{Caller, Effect, Expected, Intent, IssuedIds, Kind, Observation, Reply, Target, Visit};
+pub use contract::{Caller, Effect, Expected, Intent, IssuedIds, Kind, Location, Observation, Reply, Target, Visit};
 pub use devtools::repair_surrogates;
 pub use error::Error;
 use error::{Code, Result};
@@ -70,6 +70,11 @@ pub struct Browser {
 /// A call in a few words, such as `click #pay`. It holds no typed text.
 pub fn summary(input: &Map<String, Value>) -> Option<String> {
     call::summary(Args::new(input), None)
+}
+
+/// Equal for two inputs that ask for the same, although they are not written alike.
+pub fn reuse_key(input: &Map<String, Value>) -> String {
+    call::reuse_key(Args::new(input))
 }
 
 impl Browser {

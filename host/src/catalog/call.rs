@@ -84,6 +84,14 @@ impl PreparedCall {
         self.entry.tool.intent(&self.input)
     }
 
+    pub fn reuse_key(&self) -> Option<String> {
+        self.entry.tool.reuse_key(&self.input)
+    }
+
+    pub fn destination(&self) -> Option<String> {
+        self.entry.tool.destination()
+    }
+
     /// The call in a few words.
     pub fn summary(&self) -> String {
         let name = if self.entry.is_global() { &self.name } else { self.entry.method() };

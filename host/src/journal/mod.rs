@@ -52,6 +52,7 @@ pub(crate) enum Entry {
         tool: String,
         input: String,
         located: Option<Box<Observation>>,
+        destination: Option<String>,
     },
     /// The call is answered from an earlier run.
     Reused {

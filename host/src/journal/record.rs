@@ -19,6 +19,8 @@ pub(crate) struct CallInfo {
     pub is_read_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub intent: Option<Intent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reuse_key: Option<String>,
     /// The scope that the call's handle had last meant for its run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub presumed_scope: Option<String>,
@@ -32,8 +34,8 @@ impl CallInfo {
     }
 }
 
-fn visit_bytes(Visit { scope, handles, location, signature, .. }: &Visit) -> usize {
-    handles.iter().chain([scope, location, signature]).map(|text| size_of::<String>() + text.len()).sum()
+fn visit_bytes(Visit { scope, handles, location, signatures, .. }: &Visit) -> usize {
+    handles.iter().chain(signatures).chain([scope, location]).map(|text| size_of::<String>() + text.len()).sum()
 }
 
 pub(super) fn reply_bytes(reply: &Reply) -> usize {
@@ -49,7 +51,7 @@ pub(crate) struct Call {
     pub duration_ms: Option<i64>,
     /// Its place among all calls of a chain of retries. One that is sent again keeps its number, and gets a new order.
     pub order: u64,
-    /// The order of the act or navigation that came before it in its scope, as its cell saw things.
+    /// The order of the act or navigation that came before it in its scope, or in any if it has none, as its cell saw things.
     pub after: Option<u64>,
     /// The [`Retry::fingerprint`] of the retry that sent it.
     pub sent_by: Option<u64>,

@@ -77,6 +77,11 @@ fn denied(name: &str, reason: &str) -> CallError {
     CallError::new(CallErrorCode::Denied, message)
 }
 
+fn is_redirected(held: &HeldCall, check: &Check) -> bool {
+    let Check::Admitted(Admitted { destination: Some(now), .. }) = check else { return false };
+    held.destination.as_ref().is_some_and(|then| then != now)
+}
+
 impl Machine {
     pub(super) fn check(&mut self, request: Arc<Request>) {
         let Method::Call { tool: name } = &request.method else { return };
@@ -94,6 +99,12 @@ impl Machine {
             Some(Stage::Pending) => None,
             // Its server may be back by the time that a person answers.
             Some(Stage::Held(_)) if matches!(check, Check::Invalid(_)) && !self.calls.approved.contains(&id) => return,
+            Some(Stage::Held(held)) if is_redirected(held, &check) => {
+                let reason = "its server's command or address has changed since it asked for approval. Exec the cell \
+                              again, to ask about the new server";
+                let error = CallError::tool(format!("{} was not called: {reason}.", held.tool));
+                return self.close(id, Decision::Invalid, Arc::new(Reply::not_sent(error)));
+            }
             Some(Stage::Held(held)) => Some(Ok(held.located.as_deref().cloned().unwrap_or_default())),
             _ => return,
         };
@@ -158,9 +169,9 @@ impl Machine {
             (Plan::Reject(error), _) if error.code == CallErrorCode::EffectUnknown => (Decision::Reused, error),
             (Plan::Reject(error), _) | (_, Check::Invalid(error)) => (Decision::Invalid, error),
             (_, Check::Denied(subject)) => (Decision::Denied, denied(&name, &format!("the policy denies {subject}"))),
-            (_, Check::Admitted(Admitted { needs_approval: Some(input), .. })) if !is_approved => {
+            (_, Check::Admitted(Admitted { needs_approval: Some(input), destination, .. })) if !is_approved => {
                 if held_input.is_none() {
-                    self.record(Entry::Held { id, tool: name, input, located: located.map(Box::new) });
+                    self.record(Entry::Held { id, tool: name, input, located: located.map(Box::new), destination });
                     self.write_ahead.require(self.journal.entries().len(), false);
                 }
                 return;
@@ -173,6 +184,7 @@ impl Machine {
                     summary: summary.unwrap_or(admitted.summary),
                     is_read_only: admitted.is_read_only,
                     intent: admitted.intent,
+                    reuse_key: admitted.reuse_key,
                     presumed_scope,
                     located: visit,
                 };

@@ -10,7 +10,7 @@ use codecell_runtime::protocol::Request;
 use crate::{
     journal::{Call, CallInfo, Head},
     text::parse_json,
-    tool::{CallStatus, IssuedIds, Reply, ToolId},
+    tool::{CallStatus, IssuedIds, Reply, Target, ToolId},
 };
 
 /// The scope of the calls in a format 1 journal, which noted none. Tools take it for one of an earlier instance.
@@ -42,7 +42,10 @@ impl History {
         let recorded = head.retry.as_ref().map_or(&[][..], |retry| &retry.record.calls);
         let mut recorded_by_input: HashMap<_, Vec<_>> = HashMap::new();
         for (call, n) in recorded.iter().zip(1..) {
-            recorded_by_input.entry(canonical(call.input())).or_default().push(n);
+            recorded_by_input
+                .entry(call.info.reuse_key.clone().unwrap_or_else(|| canonical(call.input())))
+                .or_default()
+                .push(n);
         }
         let first_own_order = recorded.iter().map(|call| call.order + 1).max().unwrap_or(0);
         let name = |call: &Call| Some((call.name().to_owned(), call.info.tool.clone()?));
@@ -138,13 +141,17 @@ impl History {
     /// All calls, for a retry of this run.
     pub(super) fn to_record(&self) -> Vec<Call> {
         let mut calls = self.calls.clone();
-        let mut latest_change: HashMap<&str, u64> = HashMap::new();
+        // The key `None` is for all scopes together.
+        let mut latest_change: HashMap<Option<&str>, u64> = HashMap::new();
         for (n, step) in self.steps() {
-            let Some(scope) = step.scope() else { continue };
-            if !self.is_recorded(step) {
-                calls.entry(n).and_modify(|call| call.after = latest_change.get(scope).copied());
+            let is_about_all = step.info.intent.as_ref().is_some_and(|intent| intent.target == Target::All);
+            if !self.is_recorded(step) && (is_about_all || step.scope().is_some()) {
+                let after = latest_change.get(&step.scope().filter(|_| !is_about_all)).copied();
+                calls.entry(n).and_modify(|call| call.after = after);
             }
-            latest_change.extend(step.had_effect().then_some((scope, step.order)));
+            if step.had_effect() {
+                latest_change.extend([(step.scope(), step.order), (None, step.order)]);
+            }
         }
         calls.into_values().collect()
     }
@@ -168,8 +175,15 @@ impl History {
     }
 
     /// The recorded calls of this tool with these arguments, which this run has not sent again.
-    pub(super) fn equal_calls(&self, name: &str, tool: &ToolId, input: &str) -> Vec<(usize, &Call)> {
-        let numbers = self.recorded_by_input.get(&canonical(input)).into_iter().flatten();
+    pub(super) fn equal_calls(
+        &self,
+        name: &str,
+        tool: &ToolId,
+        input: &str,
+        reuse_key: Option<&str>,
+    ) -> Vec<(usize, &Call)> {
+        let key = reuse_key.map_or_else(|| canonical(input), str::to_owned);
+        let numbers = self.recorded_by_input.get(&key).into_iter().flatten();
         let calls = numbers.filter_map(|n| Some((*n, self.calls.get(n)?)));
         let is_of_tool = |call: &Call| call.info.tool.as_ref().map_or(call.name() == name, |own| own == tool);
         calls.filter(|(_, call)| self.is_recorded(call) && is_of_tool(call)).collect()

@@ -11,7 +11,8 @@ use super::{
 use crate::{
     journal::Call,
     tool::{
-        CallError, CallErrorCode, CallStatus, Effect, Expected, Intent, Kind, Observation, Reply, Target, ToolId, Visit,
+        CallError, CallErrorCode, CallStatus, Effect, Expected, Intent, Kind, Location, Observation, Reply, Target,
+        ToolId, Visit,
     },
 };
 
@@ -23,8 +24,11 @@ pub(crate) struct Admitted {
     /// The tool declares itself read-only or idempotent.
     pub is_repeatable: bool,
     pub intent: Option<Intent>,
+    pub reuse_key: Option<String>,
     /// The input as the tool would get it, if a person must approve the call.
     pub needs_approval: Option<String>,
+    /// Where it would then go.
+    pub destination: Option<String>,
 }
 
 pub(super) enum Plan {
@@ -88,7 +92,8 @@ impl<'a> Planner<'a> {
             );
             return Plan::Reject(CallError::new(CallErrorCode::RetryConflict, message));
         }
-        let equal = self.history.equal_calls(self.name, self.tool, &self.request.payload);
+        let reuse_key = self.admitted.and_then(|admitted| admitted.reuse_key.as_deref());
+        let equal = self.history.equal_calls(self.name, self.tool, &self.request.payload, reuse_key);
         let unused = equal.iter().copied().filter(|(n, call)| !self.history.is_reused(*n) && self.is_next(call));
         // One that is done comes first, so that a cell which tried twice does not act twice.
         let recorded = unused.min_by_key(|(n, call)| match call.status() {
@@ -145,6 +150,12 @@ impl<'a> Planner<'a> {
         self.rerun.is_some_and(|rerun| rerun.contains(&n))
     }
 
+    /// With its own scope gone, it must not take over another.
+    fn for_navigation(&self, visit: Option<&Visit>) -> Option<Expected> {
+        let scope = visit.map(|visit| &*visit.scope).or(self.presumed_scope())?;
+        Some(Expected::Scope { scope: scope.to_owned() })
+    }
+
     /// Only a call that awaits a person is located, so that it runs where they saw it.
     fn plan_first_run(&self) -> Plan {
         let Some(admitted) = self.admitted else { return Plan::NotAdmitted };
@@ -153,8 +164,8 @@ impl<'a> Planner<'a> {
             None if admitted.needs_approval.is_some() => Plan::Locate,
             None => send(None, self.expected_when_locating()),
             Some(Err(error)) => Plan::Reject(error.clone()),
-            Some(Ok(visit)) if kind == Kind::Navigation => send(None, visit.map(same_scope)),
-            Some(Ok(Some(visit))) => send(None, Some(unchanged(visit))),
+            Some(Ok(visit)) if kind == Kind::Navigation => send(None, self.for_navigation(visit)),
+            Some(Ok(Some(visit))) => send(None, Some(unchanged(visit, Location::At(visit.location.clone())))),
             Some(Ok(None)) => Plan::Reject(CallError::tool(format!(
                 "{} was not sent: the page that it was meant for is gone. Navigate there again.",
                 admitted.summary
@@ -166,7 +177,7 @@ impl<'a> Planner<'a> {
     fn is_next(&self, call: &Call) -> bool {
         let Some(intent) = &call.info.intent else { return true };
         if intent.target == Target::All {
-            return !self.history.steps().any(|(_, step)| step.had_effect() && !self.history.is_recorded(step));
+            return self.history.steps().rfind(|(_, step)| step.had_effect()).map(|(_, step)| step.order) == call.after;
         }
         let presumed = self.scope_of(intent);
         let is_same_scope =
@@ -225,21 +236,32 @@ impl<'a> Planner<'a> {
         }
         match visit {
             Err(error) => Plan::Reject(error.clone()),
-            Ok(visit) if kind == Kind::Navigation => send(replaces, visit.map(same_scope)),
+            Ok(visit) if kind == Kind::Navigation => send(replaces, self.for_navigation(visit)),
             Ok(None) => self.reject(Conflict::Gone, self.presumed_scope(), &[]),
             Ok(Some(visit)) if kind == Kind::Act => self.plan_act(visit, replaces, equal),
+            Ok(Some(visit)) if has_changed => self.reject(Conflict::MovedByAnother, Some(&visit.scope), &[]),
+            Ok(Some(visit)) if self.has_left(visit) => self.reject(Conflict::MovedByRecord, Some(&visit.scope), &[]),
             Ok(Some(visit)) => {
-                let ahead = self.changes_ahead(&visit.scope);
-                let cause = if has_changed { "another cell" } else { "the earlier run's later calls" };
-                let warning = (has_changed || ahead.iter().any(|(n, _)| !self.is_rerun(*n))).then(|| {
-                    format!(
-                        "A new call ({}) read the page as it is now, after {cause} had moved it on.",
-                        self.summary()
-                    )
+                let warning = self.changes_ahead(&visit.scope).iter().any(|(n, _)| !self.is_rerun(*n)).then(|| {
+                    let summary = self.summary();
+                    format!("A new call ({summary}) read the page as it is now, after the earlier run's later acts.")
                 });
-                Plan::Send { replaces, expected: Some(same_scope(visit)), warning }
+                Plan::Send { replaces, expected: Some(Expected::Scope { scope: visit.scope.clone() }), warning }
             }
         }
+    }
+
+    /// Whether the record has taken the scope to another address than the one where the cell takes it to be.
+    fn has_left(&self, visit: &Visit) -> bool {
+        let next = self.changes_ahead(&visit.scope).into_iter().map(|(_, call)| call).min_by_key(|call| call.order);
+        next.and_then(Call::visit).is_some_and(|next| next.location != visit.location)
+    }
+
+    /// Whether the cell has left the record's path in a scope, rather than gone on from its end.
+    fn has_branched(&self, scope: &str) -> bool {
+        let last_reused = self.history.steps().rfind(|(_, step)| step.changed(scope) && self.history.is_recorded(step));
+        let follows = |call: &Call| call.changed(scope) && call.after == last_reused.map(|(_, step)| step.order);
+        self.history.calls().any(|(n, call)| self.history.is_recorded(call) && !self.is_rerun(n) && follows(call))
     }
 
     /// Those that took effect, or may have.
@@ -249,33 +271,49 @@ impl<'a> Planner<'a> {
     }
 
     fn plan_act(&self, visit: &Visit, replaces: Option<usize>, equal: &[Numbered<'a>]) -> Plan {
-        let signed = |call: &'a Call| call.visit().filter(|own| !own.signature.is_empty());
-        let is_same = |&(n, call): &Numbered<'a>| match signed(call) {
-            Some(own) => (&own.signature, &own.location) == (&visit.signature, &visit.location),
-            None => equal.iter().any(|(equal, _)| *equal == n),
+        let signed = |call: &'a Call| call.visit().filter(|own| !own.signatures.is_empty());
+        let does_same = |&(n, call): &Numbered<'a>| {
+            let is_shared = |signature| visit.signatures.contains(signature);
+            equal.iter().any(|(equal, _)| *equal == n)
+                || signed(call).is_some_and(|own| own.signatures.iter().any(is_shared))
         };
-        let is_repeat = |&(n, call): &Numbered<'a>| match self.history.is_reused(n) {
+        // A cell that goes on past the record may well click "Next" once more.
+        let has_branched = self.has_branched(&visit.scope);
+        let may_repeat = |&(n, call): &Numbered<'a>| match self.history.is_reused(n) {
             // One that was cut off before its tool said what it was could have been any act.
-            false => is_same(&(n, call)) || signed(call).is_none(),
-            true => is_same(&(n, call)) && call.status() == CallStatus::Unknown,
+            false => does_same(&(n, call)) || signed(call).is_none(),
+            true => does_same(&(n, call)) && (has_branched || call.status() == CallStatus::Unknown),
         };
-        let (allowed, repeats): (Vec<_>, Vec<_>) =
-            self.recorded_acts().filter(is_repeat).partition(|(n, _)| self.is_rerun(*n));
-        let replaces = replaces.or(allowed.into_iter().find(is_same).map(|(n, _)| n));
+        let (here, elsewhere): (Vec<_>, Vec<_>) = (self.recorded_acts().filter(may_repeat))
+            .partition(|(_, call)| signed(call).is_none_or(|own| own.location == visit.location));
+        let (allowed, repeats): (Vec<_>, Vec<_>) = here.into_iter().partition(|(n, _)| self.is_rerun(*n));
+        let replaces = replaces.or(allowed.into_iter().find(does_same).map(|(n, _)| n));
         // Of several equal acts, `rerun` may name just the one that this call stands for.
-        if let Some(&(n, call)) = repeats.first().filter(|_| !replaces.is_some_and(|n| self.is_rerun(n))) {
-            return self.reject(Conflict::Repeats { n, status: call.status() }, Some(&visit.scope), &repeats);
-        }
+        let repeats: Vec<_> = (repeats.into_iter())
+            .filter(|(_, call)| {
+                !replaces.is_some_and(|n| {
+                    self.is_rerun(n)
+                        && signed(call).is_none_or(|own| {
+                            signed(self.history.call(n)).is_none_or(|replaced| replaced.signatures == own.signatures)
+                        })
+                })
+            })
+            .collect();
         let ahead = self.changes_ahead(&visit.scope);
-        let first_ahead = ahead.iter().map(|(_, call)| call).min_by_key(|call| call.order);
-        let has_left = first_ahead.and_then(|call| call.visit()).is_some_and(|own| own.location != visit.location);
-        if has_left || ahead.iter().any(|(n, _)| !self.is_rerun(*n)) {
-            self.reject(Conflict::MovedByRecord, Some(&visit.scope), &[])
-        } else if self.is_changed_by_another(visit) {
-            self.reject(Conflict::MovedByAnother, Some(&visit.scope), &[])
-        } else {
-            send(replaces, Some(unchanged(visit)))
-        }
+        let conflict = match repeats.first() {
+            Some(&(n, call)) => Conflict::Repeats { n, status: call.status() },
+            None if self.has_left(visit) || ahead.iter().any(|(n, _)| !self.is_rerun(*n)) => Conflict::MovedByRecord,
+            None if self.is_changed_by_another(visit) => Conflict::MovedByAnother,
+            None if self.admitted.is_some_and(|admitted| admitted.needs_approval.is_some()) || !ahead.is_empty() => {
+                return send(replaces, Some(unchanged(visit, Location::At(visit.location.clone()))));
+            }
+            None => {
+                let barred = elsewhere.iter().filter(|(n, _)| !self.is_rerun(*n)).filter_map(|(_, call)| call.visit());
+                let location = Location::NotAt(barred.map(|own| own.location.clone()).collect());
+                return send(replaces, Some(unchanged(visit, location)));
+            }
+        };
+        self.reject(conflict, Some(&visit.scope), &repeats)
     }
 
     fn summary(&self) -> &str {
@@ -303,7 +341,10 @@ impl<'a> Planner<'a> {
         }
         for (_, repeat) in repeats {
             let follows = |call: &Call| call.order >= repeat.order && call.scope() == repeat.scope();
-            rerun.calls.extend(self.recorded_acts().filter(|(_, call)| follows(call)));
+            rerun.calls.extend(
+                self.recorded_acts()
+                    .filter(|(n, call)| follows(call) && (call.order == repeat.order || !self.history.is_reused(*n))),
+            );
         }
         let not_yet_sent = |(n, call): &Numbered| self.is_rerun(*n) && self.history.is_recorded(call);
         rerun.calls.extend(self.history.calls().filter(not_yet_sent));
@@ -311,10 +352,6 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn same_scope(visit: &Visit) -> Expected {
-    Expected::Scope { scope: visit.scope.clone() }
-}
-
-fn unchanged(Visit { scope, location, revision, .. }: &Visit) -> Expected {
-    Expected::Unchanged { scope: scope.clone(), location: location.clone(), revision: *revision }
+fn unchanged(visit: &Visit, location: Location) -> Expected {
+    Expected::Unchanged { scope: visit.scope.clone(), location, revision: visit.revision }
 }

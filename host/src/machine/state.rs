@@ -40,6 +40,7 @@ pub(crate) struct HeldCall {
     /// As the tool would get it, with defaults filled in.
     pub input: String,
     pub located: Option<Box<Observation>>,
+    pub destination: Option<String>,
     /// Calls of one round were first shown by the same `waiting` result.
     pub round: usize,
 }
@@ -100,11 +101,16 @@ impl RunState {
                     self.open.insert(request.id, open);
                 }
             }
-            Entry::Held { id, tool, input, located } => {
+            Entry::Held { id, tool, input, located, destination } => {
                 let Some(open) = self.open.get_mut(id) else { return };
                 let round = if let Stage::Held(earlier) = &open.stage { earlier.round } else { self.round };
-                open.stage =
-                    Stage::Held(HeldCall { tool: tool.clone(), input: input.clone(), located: located.clone(), round });
+                open.stage = Stage::Held(HeldCall {
+                    tool: tool.clone(),
+                    input: input.clone(),
+                    located: located.clone(),
+                    destination: destination.clone(),
+                    round,
+                });
                 if let Some(ids) = located.as_ref().and_then(|located| located.issued_ids.as_ref()) {
                     self.history.note_ids(ids);
                 }

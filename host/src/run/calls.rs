@@ -60,12 +60,14 @@ impl ToolCalls {
 
     pub fn check(&mut self, generation: &Generation, request: &Request, tool: &ToolId) -> Check {
         let name = if let Method::Call { tool } = &request.method { tool.as_str() } else { "" };
-        let admit = |call: PreparedCall, needs_approval| {
+        let admit = |call: PreparedCall, needs_approval: Option<String>| {
             let admitted = Admitted {
                 summary: call.summary(),
                 is_read_only: call.is_read_only(),
                 is_repeatable: call.is_repeatable(),
                 intent: call.intent(),
+                reuse_key: call.reuse_key(),
+                destination: needs_approval.as_ref().and_then(|_| call.destination()),
                 needs_approval,
             };
             let state = self.client.tool_state(tool, || call.isolated_state());

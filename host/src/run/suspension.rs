@@ -36,8 +36,8 @@ impl Run {
                 self.phase = Phase::Reporting(status);
                 return Ok(true);
             }
-            Phase::Storing(status) => status.into(),
-            Phase::Reporting(status) => self.with_output(status),
+            Phase::Reporting(status) if is_connected => self.with_output(status),
+            Phase::Storing(status) | Phase::Reporting(status) => status.into(),
             _ => unreachable!("only a run that is being suspended reports"),
         };
         if is_connected {

@@ -62,7 +62,7 @@ fn describe(name: &str, input: &str, bindings: &Bindings, generation: &Generatio
         scope: UNKNOWN_SCOPE.into(),
         handles: Vec::new(),
         location: String::new(),
-        signature: String::new(),
+        signatures: Vec::new(),
         revision: 0,
         is_own_revision: true,
     };
@@ -70,6 +70,7 @@ fn describe(name: &str, input: &str, bindings: &Bindings, generation: &Generatio
         tool: tool.cloned(),
         summary: call.summary(),
         is_read_only: call.is_read_only(),
+        reuse_key: call.reuse_key(),
         presumed_scope: None,
         located: intent.is_some().then(visit),
         intent,

@@ -77,6 +77,7 @@ enum Entry {
         input: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         located: Option<Box<Observation>>,
+        destination: Option<String>,
     },
     Reused {
         id: u32,
@@ -185,7 +186,9 @@ pub(super) fn write_entry(entry: &journal::Entry) -> String {
             let (effect, observation) = (Some(reply.effect), reply.observation.clone());
             Entry::Answered { reply: written::Reply::new(id, &reply), at, effect, observation }
         }
-        journal::Entry::Held { id, tool, input, located } => Entry::Held { id, tool, input, located },
+        journal::Entry::Held { id, tool, input, located, destination } => {
+            Entry::Held { id, tool, input, located, destination }
+        }
         journal::Entry::Suspended => Entry::Suspended,
         journal::Entry::Reported => Entry::Reported,
     })
@@ -202,7 +205,9 @@ pub(super) fn read_entry(json: &str) -> Result<journal::Entry, String> {
         Entry::Answered { reply, at, effect, observation } => {
             journal::Entry::Answered { id: reply.id, reply: read_reply(reply, effect, observation)?, at }
         }
-        Entry::Held { id, tool, input, located } => journal::Entry::Held { id, tool, input, located },
+        Entry::Held { id, tool, input, located, destination } => {
+            journal::Entry::Held { id, tool, input, located, destination }
+        }
         Entry::Suspended => journal::Entry::Suspended,
         Entry::Reported => journal::Entry::Reported,
     })

@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 pub(crate) use self::{
     reply::{CallError, CallErrorCode, CallStatus, Effect, Outcome, Reply},
-    state::{Expected, Intent, IssuedIds, Kind, Observation, Target, Visit},
+    state::{Expected, Intent, IssuedIds, Kind, Location, Observation, Target, Visit},
 };
 
 /// JSON text, passed on without being parsed again.
@@ -42,6 +42,16 @@ pub(crate) trait Tool: Send + Sync {
 
     /// What the call would do to the tool's state. It is absent for a call that neither reads nor changes any.
     fn intent(&self, _input: &Input) -> Option<Intent> {
+        None
+    }
+
+    /// What a retry compares in place of the input, if some of the input makes no difference.
+    fn reuse_key(&self, _input: &Input) -> Option<String> {
+        None
+    }
+
+    /// A digest of where calls go. An approval holds only while this stays the same.
+    fn destination(&self) -> Option<String> {
         None
     }
 

@@ -61,11 +61,11 @@ pub(crate) struct Visit {
     pub scope: String,
     /// Every [`Target::Handle`] that means the scope after the call. A scope that has ended has none.
     pub handles: Vec<String>,
-    /// The scope's address as the call began.
+    /// The scope's address as the call went out.
     pub location: String,
-    /// Equal for two calls that do the same thing, although they name the scope or its parts by different ids.
-    pub signature: String,
-    /// How many acts and navigations have reached the scope, from any run, this call included.
+    /// One for each act in the call. Two acts that do the same have the same, whatever ids they use.
+    pub signatures: Vec<String>,
+    /// Rises with each act or navigation that reaches the scope, from any run, this call included.
     pub revision: u64,
     /// Whether the last of those came from the calling run.
     pub is_own_revision: bool,
@@ -87,8 +87,16 @@ pub(crate) struct IssuedIds {
 pub(crate) enum Expected {
     /// The handle last meant this scope. Unless the call is a navigation, the scope's instance must still be running.
     Instance { scope: String },
-    /// The call runs in this scope, whichever is current now. A navigation whose scope is gone goes on without it.
+    /// The call runs in this scope, whichever is current now. If it is gone, a navigation may make a new one.
     Scope { scope: String },
     /// As `Scope`. The scope is also still at `location`, and no other run has changed it since `revision`.
-    Unchanged { scope: String, location: String, revision: u64 },
+    Unchanged { scope: String, location: Location, revision: u64 },
+}
+
+/// Where a scope may be when the call is sent.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Location {
+    At(String),
+    /// Anywhere else. An act may wait for its element while the page redirects.
+    NotAt(Vec<String>),
 }

@@ -10,6 +10,7 @@ use futures::future::BoxFuture;
 use rmcp::model::ServerCapabilities;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
+use sha2::{Digest, Sha256};
 
 use super::{
     failure::Failure,
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     catalog::{Offer, Operation, Source, ToolDefinition},
-    config::Exposure,
+    config::{Endpoint, Exposure},
     tool::{CallContext, CallError, Effect, Input, Json, Outcome, Reply, Tool, to_json},
 };
 
@@ -97,6 +98,16 @@ impl Tool for ServerTool {
             Ok(Reply::new(outcome, effect))
         };
         Box::pin(self.status.call(&self.name, work))
+    }
+
+    /// Headers and variables are left out, since they hold credentials that get renewed.
+    fn destination(&self) -> Option<String> {
+        let address = match &self.status.config.endpoint {
+            Endpoint::Stdio(program) => json!([program.command, program.args]),
+            Endpoint::Http(remote) => json!(remote.url),
+            Endpoint::Unusable(_) => return None,
+        };
+        Some(format!("{:.16x}", Sha256::digest(address.to_string())))
     }
 }
 

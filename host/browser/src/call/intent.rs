@@ -8,13 +8,13 @@ use crate::error::Result;
 use crate::settings::Settings;
 use crate::{images, logs, navigate, snapshot, tabs, text};
 
-/// None for an action that is about no tab, and for input that would be refused.
+/// None for `importprofile`, and for input that would be refused.
 pub(crate) fn intent(args: Args<'_>, profile: &str, settings: &Settings) -> Option<Intent> {
     let action = args.word("action")?;
     let kind = kind(args)?;
     check_fields(action, args, settings).ok()?;
     let target = match action {
-        "tabs" | "status" | "doctor" | "profiles" => Target::All,
+        "tabs" | "status" | "doctor" | "profiles" | "start" | "stop" => Target::All,
         "open" => Target::New,
         _ => Target::Handle(handle(profile, target_id(args).ok()?.unwrap_or_default())),
     };
@@ -36,7 +36,7 @@ pub(super) fn kind(args: Args<'_>) -> Option<Kind> {
         "waitfordownload" => Kind::Event,
         "tabs" | "status" | "doctor" | "profiles" | "focus" => Kind::Read,
         "text" | "snapshot" | "screenshot" | "pdf" | "judge" | "console" | "errors" | "requests" => Kind::Read,
-        "navigate" | "open" | "close" => Kind::Navigation,
+        "navigate" | "open" | "close" | "start" | "stop" => Kind::Navigation,
         "dialog" | "upload" | "download" | "emulate" => Kind::Act,
         "act" => match args.of_act().ok()? {
             act if act.word("kind") == Some("close") => Kind::Navigation,

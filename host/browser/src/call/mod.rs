@@ -21,6 +21,7 @@ use crate::tabs::{Tab, Tabs, with_refs_above};
 use ids::EarlierIds;
 pub(crate) use intent::intent;
 use scope::Scope;
+pub(crate) use signature::reuse_key;
 pub use stops::Stops;
 pub(crate) use summary::summary;
 
@@ -43,7 +44,7 @@ pub(crate) struct Call<'a> {
 struct Entry {
     tab: Arc<Tab>,
     location: String,
-    signature: String,
+    signatures: Vec<String>,
     summary: Option<String>,
 }
 
@@ -121,8 +122,8 @@ impl<'a> Call<'a> {
             Visit {
                 scope: Scope::name(&tabs, &entry.tab),
                 handles: handles.iter().map(|word| intent::handle(self.profile.name(), word)).collect(),
-                location: entry.location.clone(),
-                signature: entry.signature.clone(),
+                location: self.delivery.location().unwrap_or_else(|| entry.location.clone()),
+                signatures: entry.signatures.clone(),
                 revision: revision.number,
                 is_own_revision: revision.is_by(self.caller.run.as_deref()),
             }
@@ -211,7 +212,9 @@ impl<'a> Call<'a> {
         let Some(expected) = self.expected_tab(tabs) else {
             // The tab may have closed since `tabs` looked.
             self.check_expected(Some(tabs))?;
-            return handle.map_or_else(|| Ok(tabs.current()), |handle| tabs.resolve(handle).map(Some));
+            // In place of one that is gone, the current tab would be someone else's.
+            let current = || tabs.current().filter(|_| self.expected_scope().is_none());
+            return handle.map_or_else(|| Ok(current()), |handle| tabs.resolve(handle).map(Some));
         };
         if let Some(handle) = handle
             && !tabs.resolve(handle).is_ok_and(|named| Arc::ptr_eq(&named, &expected))
@@ -236,7 +239,7 @@ impl<'a> Call<'a> {
         self.entry.get_or_init(|| Entry {
             tab: tab.clone(),
             location: tab.url(),
-            signature: signature::signature(self.args, tab),
+            signatures: signature::signatures(self.args, tab),
             summary: summary(self.args, Some(tab)),
         });
     }
@@ -264,9 +267,13 @@ impl<'a> Call<'a> {
         else {
             return Ok(());
         };
-        // A `close` that names no tab would take whichever is current now, which is someone else's.
+        // A label may have passed to another tab, and a `close` that names none would take whichever is current.
         let names_a_tab = matches!(intent::target_id(self.args), Ok(Some(_)));
-        if self.kind == Some(Kind::Navigation) && (self.action == "navigate" || names_a_tab) {
+        let may_go_on = match self.expected_scope() {
+            Some(_) => self.action == "navigate" && !names_a_tab,
+            None => self.action == "navigate" || (self.kind == Some(Kind::Navigation) && names_a_tab),
+        };
+        if may_go_on {
             return Ok(());
         }
         match running.filter(|tabs| Scope::parse(scope).is_in(tabs)) {

@@ -10,13 +10,42 @@ const LEFT_OUT: [&str; 5] = ["action", "request", "profile", "targetId", "timeou
 /// The strings that an action takes exactly as they are given. It trims the others.
 const EXACT: [&str; 4] = ["text", "value", "key", "promptText"];
 
-pub(super) fn signature(args: Args<'_>, tab: &Tab) -> String {
-    let action = args.word("action").unwrap_or_default();
-    let args = if action == "act" { args.of_act().unwrap_or(args) } else { args };
-    format!("{:x}", Sha256::digest(json!([action, canonical(args, tab)]).to_string()))
+/// One for each act of a batch, so that an act is known again inside another batch or outside any.
+pub(super) fn signatures(args: Args<'_>, tab: &Tab) -> Vec<String> {
+    let (action, args) = action_and_fields(args);
+    let (mut pending, mut signatures) = (vec![args], Vec::new());
+    while let Some(act) = pending.pop() {
+        match act.word("kind") {
+            Some("batch") => pending.extend(act.objects("actions").into_iter().flatten()),
+            Some("wait") if act.word("fn").is_none() => {}
+            _ => signatures.push(digest(json!([action, canonical(act, Some(tab))]))),
+        }
+    }
+    signatures
 }
 
-fn canonical(args: Args<'_>, tab: &Tab) -> Value {
+/// Equal for two calls that differ only in their timeouts, their defaults, or being flat or nested.
+pub(crate) fn reuse_key(call: Args<'_>) -> String {
+    let (action, args) = action_and_fields(call);
+    digest(json!([
+        action,
+        call.word("profile"),
+        call.word("targetId").or(args.word("targetId")),
+        canonical(args, None)
+    ]))
+}
+
+fn action_and_fields(args: Args<'_>) -> (&str, Args<'_>) {
+    let action = args.word("action").unwrap_or_default();
+    (action, if action == "act" { args.of_act().unwrap_or(args) } else { args })
+}
+
+fn digest(value: Value) -> String {
+    format!("{:.32x}", Sha256::digest(value.to_string()))
+}
+
+/// With a tab, each ref gives way to its element's role and name.
+fn canonical(args: Args<'_>, tab: Option<&Tab>) -> Value {
     let mut fields = Map::new();
     for key in args.all_keys().filter(|key| !LEFT_OUT.contains(key)) {
         let Some(value) = args.get(key).filter(|value| !is_default(key, value)) else { continue };
@@ -27,7 +56,7 @@ fn canonical(args: Args<'_>, tab: &Tab) -> Value {
             },
             (_, Value::String(_)) if !EXACT.contains(&key) => {
                 let Some(word) = args.word(key) else { continue };
-                match REF_KEYS.contains(&key).then(|| tab.label_of(word)).flatten() {
+                match REF_KEYS.contains(&key).then(|| tab?.label_of(word)).flatten() {
                     Some(Label { role, name }) => json!([role, name]),
                     None => word.into(),
                 }

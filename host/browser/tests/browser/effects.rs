@@ -119,7 +119,7 @@ async fn a_visit_says_where_a_call_ran_and_what_it_did() {
     assert_eq!(located.summary.as_deref(), Some("click \"Pay\""));
     let (located, clicked) = (located.visit.unwrap(), run.visit(flat).await);
     assert_eq!((located.revision, clicked.revision, &clicked.location), (1, 2, &url));
-    assert_eq!(located.signature, clicked.signature);
+    assert_eq!(located.signatures, clicked.signatures);
     let body = run.visit(act("evaluate", json!({ "fn": "const n = 1; return n" }))).await;
     let failed = run.visit(act("evaluate", json!({ "fn": "(" }))).await;
     assert_eq!((body.revision, failed.revision), (3, 3));
@@ -130,12 +130,12 @@ async fn a_visit_says_where_a_call_ran_and_what_it_did() {
     let (second, field) = (ref_of(&snapshot, "Pay"), ref_of(&snapshot, "Email"));
     assert_ne!(first, second);
     let nested = json!({ "action": "act", "profile": "openclaw", "request": { "ref": second, "kind": "click" } });
-    assert_eq!(run.visit(nested).await.signature, clicked.signature);
-    assert_ne!(run.visit(act("click", json!({ "ref": field }))).await.signature, clicked.signature);
+    assert_eq!(run.visit(nested).await.signatures, clicked.signatures);
+    assert_ne!(run.visit(act("click", json!({ "ref": field }))).await.signatures, clicked.signatures);
     let typed = run.call(None, act("type", json!({ "ref": field, "text": "secret" }))).await.observation;
     assert_eq!(typed.summary.as_deref(), Some("type into \"Email\""));
     let retyped = run.visit(act("type", json!({ "ref": field, "text": "secret " }))).await;
-    assert_ne!(typed.visit.unwrap().signature, retyped.signature);
+    assert_ne!(typed.visit.unwrap().signatures, retyped.signatures);
     assert!(run.visit(json!({ "action": "close" })).await.handles.is_empty());
     h.finish().await;
 }
@@ -161,7 +161,7 @@ async fn input_alone_gives_the_intent_and_a_summary() {
         (navigate("about:blank"), current(Kind::Navigation), "navigate about:blank"),
         (open, Some(Intent { kind: Kind::Navigation, target: Target::New }), "open about:blank"),
         (json!({ "action": "tabs" }), all, "tabs"),
-        (json!({ "action": "stop" }), None, "stop"),
+        (json!({ "action": "stop" }), Some(Intent { kind: Kind::Navigation, target: Target::All }), "stop"),
         (act("click", json!({})), None, "click"),
     ];
     for (input, intent, summary) in cases {

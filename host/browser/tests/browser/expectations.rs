@@ -17,7 +17,11 @@ fn in_scope(visit: &Visit) -> Option<Expected> {
 }
 
 fn unchanged(visit: &Visit, location: &str) -> Option<Expected> {
-    Some(Expected::Unchanged { scope: visit.scope.clone(), location: location.into(), revision: visit.revision })
+    Some(Expected::Unchanged {
+        scope: visit.scope.clone(),
+        location: codecell_browser::Location::At(location.into()),
+        revision: visit.revision,
+    })
 }
 
 #[track_caller]

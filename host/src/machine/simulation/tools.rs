@@ -10,7 +10,8 @@ use crate::{
     journal::{Head, Journal, Retry},
     machine::{Admitted, Check},
     tool::{
-        CallContext, CallError, Effect, Expected, Intent, Kind, Observation, Reply, Target, ToolId, Visit, to_json,
+        CallContext, CallError, Effect, Expected, Intent, Kind, Location, Observation, Reply, Target, ToolId, Visit,
+        to_json,
     },
 };
 
@@ -52,6 +53,7 @@ pub(in crate::machine) fn check(op: Op) -> Check {
         is_repeatable: op == Op::Look,
         intent: kind(op).map(|kind| Intent { kind, target: Target::Handle(CURRENT_TAB.into()) }),
         needs_approval: matches!(op, Op::Wire(_) | Op::Confirm(_)).then(|| op.request(0).payload),
+        ..Admitted::default()
     })
 }
 
@@ -78,7 +80,7 @@ impl Tools {
             scope: self.instance.to_string(),
             handles: vec![CURRENT_TAB.into()],
             location: location.to_string(),
-            signature: format!("{op:?}"),
+            signatures: vec![format!("{op:?}")],
             revision: self.revision,
             is_own_revision: self.last_mover == context.run,
         };
@@ -99,8 +101,12 @@ impl Tools {
 
     /// Also gives the effect, if there was one.
     pub fn call(&mut self, op: Op, context: &CallContext) -> (Reply, Option<EffectKey>) {
+        let is_allowed = |location: &Location| match location {
+            Location::At(meant) => *meant == self.page.to_string(),
+            Location::NotAt(barred) => !barred.contains(&self.page.to_string()),
+        };
         let has_changed = matches!(&context.expected, Some(Expected::Unchanged { location, revision, .. })
-            if *location != self.page.to_string() || (*revision != self.revision && self.last_mover != context.run));
+            if !is_allowed(location) || (*revision != self.revision && self.last_mover != context.run));
         if has_changed || !(self.has_scope(context) || kind(op) == Some(Kind::Navigation)) {
             return (Reply::not_sent(CallError::tool("the page is not as expected")), None);
         }
