@@ -5,8 +5,8 @@ use std::sync::Arc;
 use codecell_browser::{self as browser, Browser};
 use futures::future::BoxFuture;
 
-use crate::{
-    browser_owner::SharedBrowser,
+use crate::browser_owner::SharedBrowser;
+use codecell_tools::{
     catalog::{Manual, Source, ToolDefinition},
     tool::{
         CallContext, CallError, ClientState, Effect, Expected, Input, Intent, IssuedIds, Kind, Location, Observation,

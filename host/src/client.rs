@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{
+use crate::{host::Host, metrics::Metrics};
+use codecell_runs::{
     admission::Gate,
-    host::Host,
-    metrics::Metrics,
     result::{CellResult, Failure},
     run::{self, CallOptions, ClientContext, RetryOf, RunServices},
 };

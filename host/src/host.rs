@@ -6,17 +6,23 @@ use codecell_runtime::Launch;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
-    admission::Gate,
     browser_owner::{Role, SharedBrowser},
     browser_tool,
-    catalog::Source,
-    config::{Config, Limits},
-    engine::{self, PlaybackPools},
-    generation::Generations,
+    config::Config,
     metrics::Metrics,
-    policy::Audit,
+};
+use codecell_runs::{
+    admission::Gate,
+    engine::{self, PlaybackPools},
+    generation::{Generations, ToolSources},
+    limits::Limits,
+    recording::Recorder,
     run::{MAX_RESIDENT_RUNS, PictureReader, Residents, RunServices, WaitingRuns},
     storage::{Sqlite, Storage},
+};
+use codecell_tools::{
+    catalog::Source,
+    policy::{Audit, Policy},
     tool::Tool,
 };
 
@@ -34,29 +40,38 @@ pub(crate) struct Host {
 
 impl Host {
     /// Starts the upstream servers, and does not wait for them.
-    pub fn start(config: Config) -> io::Result<Arc<Self>> {
+    pub fn start(config: Config, recorder: Option<Recorder>) -> io::Result<Arc<Self>> {
         let launch = engine::launch(None, config.limits.workers);
-        Self::start_with(config, launch, Vec::new())
+        Self::start_with(config, launch, Vec::new(), recorder)
     }
 
     /// `own_tools` are the functions of a program that embeds codecell.
-    pub fn start_with(config: Config, launch: Launch, own_tools: Vec<Source>) -> io::Result<Arc<Self>> {
+    pub fn start_with(
+        config: Config,
+        launch: Launch,
+        own_tools: Vec<Source>,
+        recorder: Option<Recorder>,
+    ) -> io::Result<Arc<Self>> {
         let (limits, state_dir) = (config.limits, &config.state_dir);
         let resident_runs = allow_open_files(&limits);
         let (gate, metrics) = (Arc::new(Gate::of_host(&limits)), Arc::new(Metrics::default()));
-        let audit = Arc::new(Audit::open(config.policy.audit_log.as_deref(), metrics.clone())?);
+        let counted = metrics.clone();
+        let count = Box::new(move |tool: &str, outcome: &str| counted.call_ended(tool, outcome));
+        let policy = Policy::new(&config.policy).map_err(io::Error::other)?;
+        let audit = Arc::new(Audit::open(config.policy.audit_log.as_deref(), count)?);
         let browser =
             config.browser.enabled.then(|| SharedBrowser::new(config.browser.clone(), state_dir.clone(), Role::Server));
-        let built_in_tools = Vec::from_iter(browser.clone().map(browser_tool::source));
-        let tools = Generations::start(&config, launch.clone(), own_tools, built_in_tools).map_err(io::Error::other)?;
-        let tools = Arc::new(tools);
+        let built_in = Vec::from_iter(browser.clone().map(browser_tool::source));
+        let sources =
+            ToolSources { own: own_tools, servers: &config.servers, built_in, origin: config.file.as_deref() };
+        let tools = Arc::new(Generations::start(sources, policy, &limits, launch.clone(), state_dir));
         let runs = Arc::new(RunServices {
             limits,
             approval_ttl: config.policy.approval_ttl(),
             tools: tools.clone(),
             storage: limits.durable.then(|| Arc::new(Sqlite::new(state_dir.clone())) as Arc<dyn Storage>),
             audit,
-            recorder: config.recorder,
+            recorder,
             read_picture: picture_reader(browser.clone()),
             gate: gate.clone(),
             waiting: WaitingRuns::new(limits.max_waiting_runs),

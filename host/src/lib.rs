@@ -2,35 +2,19 @@
 //!
 //! Call [`init`] first in `main`, then make a [`Host`]. `examples/embed.rs` is a whole program.
 
-mod admission;
 mod browser_owner;
 mod browser_tool;
-mod catalog;
-mod cell;
 mod cli;
 mod client;
 mod config;
-mod engine;
-mod generation;
 mod host;
-mod journal;
-mod json_lines;
 mod library;
-mod machine;
 mod mcp;
 mod metrics;
-mod policy;
-mod recording;
-mod result;
-mod run;
-mod sandbox;
-mod saved;
-mod storage;
-mod text;
-mod tool;
-mod upstream;
+#[cfg(test)]
+mod protocol_tests;
 
 pub use cli::main;
-pub use engine::init;
+pub use codecell_runs::engine::init;
+pub use codecell_runs::recording::{Replay, ReplayReport};
 pub use library::{Answer, Error, Host, HostBuilder, Image, Status};
-pub use recording::{Replay, ReplayReport};

@@ -7,7 +7,7 @@ use std::{
     time::Instant,
 };
 
-use crate::result::Status;
+use codecell_runs::result::Status;
 
 const BUCKET_SECONDS: [f64; 14] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 60.0];
 /// A server may keep renaming its tools. Past this many series, new ones are counted as `(other)`.

@@ -3,3 +3,4 @@
 pub mod cell;
 pub mod page;
 pub mod prelude;
+pub mod strings;

@@ -42,7 +42,6 @@ use args::Args;
 use call::Call;
 pub use call::Stops;
 pub use contract::{Caller, Effect, Expected, Intent, IssuedIds, Kind, Location, Observation, Reply, Target, Visit};
-pub use devtools::repair_surrogates;
 pub use error::Error;
 use error::{Code, Result};
 pub use import::DEFAULT_IMPORT;

@@ -17,7 +17,7 @@ use tokio::{
     },
 };
 
-use crate::json_lines::{Line, Lines};
+use codecell_tools::json_lines::{Line, Lines};
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 256 << 20;
 

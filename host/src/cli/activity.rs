@@ -7,7 +7,8 @@ use std::{
 
 use tokio::sync::watch;
 
-use crate::{result::CellResult, run::CallOptions, text::prefix_within};
+use codecell_runs::{result::CellResult, run::CallOptions};
+use codecell_tools::text::prefix_within;
 
 /// A quick cell draws nothing.
 const PERIOD: Duration = Duration::from_millis(200);

@@ -4,11 +4,11 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::Problem;
-use crate::{
+use codecell_runs::{
     machine::{HeldCall, RunState, Verdict},
     storage::{Order, Storage},
-    text::{parse_json, printable},
 };
+use codecell_tools::text::{parse_json, printable};
 
 pub(super) fn describe((id, call): (u32, &HeldCall)) -> serde_json::Value {
     let arguments = parse_json(&call.input).unwrap_or_else(|_| call.input.as_str().into());

@@ -9,15 +9,16 @@ use std::{
 
 use super::{Problem, with_host};
 use crate::{
-    catalog::Source,
     client::Client,
     config::{Config, ConfigError},
     host::Host,
+};
+use codecell_runs::{
     result::Status,
     run::CallOptions,
     sandbox::{LAYERS, Layer},
-    text::printable,
 };
+use codecell_tools::{catalog::Source, text::printable};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
@@ -39,7 +40,7 @@ pub(super) fn run(config: Result<Config, ConfigError>) -> Result<ExitCode, Probl
     let config = config.unwrap_or_default();
     let names: Vec<_> = config.servers.iter().map(|server| server.name.clone()).collect();
     let state = state_folder(&config.state_dir);
-    with_host(config, async |host| {
+    with_host(config, None, async |host| {
         checks.extend(engine(host.clone()).await);
         checks.push(state);
         checks.extend(names.iter().map(|name| server(name, &host)));

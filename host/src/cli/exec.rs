@@ -11,13 +11,12 @@ use std::{
 use serde_json::Value;
 
 use super::{Problem, activity::showing};
-use crate::{
-    client::Client,
-    host::Host,
+use crate::{client::Client, host::Host};
+use codecell_runs::{
     result::{CellResult, RetryOffer, Status},
     run::{MAX_SOURCE_BYTES, RetryOf},
-    text::printable,
 };
+use codecell_tools::text::printable;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

@@ -9,10 +9,9 @@ use std::{
 use url::Url;
 
 use super::Problem;
-use crate::{
-    config::{Config, Endpoint},
-    upstream::oauth::{SignIn, SignInOptions, url_for_sign_in},
-};
+use crate::config::Config;
+use codecell_tools::upstream::Endpoint;
+use codecell_tools::upstream::oauth::{SignIn, SignInOptions, url_for_sign_in};
 
 const SECRET_VARIABLE: &str = "CODECELL_CLIENT_SECRET";
 const SYSTEM_OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };

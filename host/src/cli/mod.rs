@@ -21,8 +21,8 @@ use crate::{
     config::{Config, ConfigError},
     host::Host,
     mcp,
-    recording::Recorder,
 };
+use codecell_runs::recording::Recorder;
 
 /// Runs an agent's JavaScript, which calls a real browser and any MCP server, in a confined V8 isolate.
 #[derive(Parser)]
@@ -135,18 +135,17 @@ fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<Exit
         }
         Command::ConfigSchema => print(format!("{:#}\n", crate::config::schema::published())),
         Command::Replay(arguments) => replay::run(arguments),
-        Command::Tools(arguments) => with_host(config?, async |host| tools::list(arguments, host).await),
-        Command::Types => with_host(config?, tools::declare),
+        Command::Tools(arguments) => with_host(config?, None, async |host| tools::list(arguments, host).await),
+        Command::Types => with_host(config?, None, tools::declare),
         Command::Runs(arguments) => block_on(runs::run(arguments, config?)),
         Command::Login(arguments) => block_on(login::run(arguments, config?)),
         Command::Serve(arguments) => block_on(serve::run(arguments, config?)),
-        Command::Mcp { record } => {
-            let config = recording(config?, record.map(Recorder::Folder))?;
-            with_host(config, async |host| Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?))
-        }
+        Command::Mcp { record } => with_host(config?, record.map(Recorder::Folder), async |host| {
+            Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?)
+        }),
         Command::Exec(arguments) => {
             let (config, recorder, cell) = (config?, arguments.record.clone().map(Recorder::File), arguments.read()?);
-            with_host(recording(config, recorder)?, async |host| cell.run(host).await)
+            with_host(config, recorder, async |host| cell.run(host).await)
         }
     }
 }
@@ -159,17 +158,15 @@ fn print(text: impl AsRef<[u8]>) -> Result<ExitCode, Problem> {
     }
 }
 
-fn recording(config: Config, recorder: Option<Recorder>) -> Result<Config, Problem> {
-    Ok(Config { recorder: recorder.map(Recorder::prepare).transpose().map_err(Problem::WrongUse)?, ..config })
-}
-
 /// Runs `work` until it is done or a signal comes, and then ends everything that the host started.
 fn with_host(
     config: Config,
+    recorder: Option<Recorder>,
     work: impl AsyncFnOnce(std::sync::Arc<Host>) -> Result<ExitCode, Problem>,
 ) -> Result<ExitCode, Problem> {
+    let recorder = recorder.map(Recorder::prepare).transpose().map_err(Problem::WrongUse)?;
     block_on(async {
-        let host = Host::start(config)?;
+        let host = Host::start(config, recorder)?;
         let outcome = until_signalled(work(host.clone())).await;
         host.shutdown().await;
         outcome

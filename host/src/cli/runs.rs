@@ -9,13 +9,13 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{Problem, approval};
-use crate::{
-    config::Config,
+use crate::config::Config;
+use codecell_runs::{
     journal::{Call, Journal},
     machine::{RunState, Verdict},
     storage::{Order, Sqlite, Storage, StorageError, Summary},
-    text::{parse_json, prefix_within, printable},
 };
+use codecell_tools::text::{parse_json, prefix_within, printable};
 
 const SHOWN_BYTES: usize = 2000;
 

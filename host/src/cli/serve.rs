@@ -43,7 +43,7 @@ pub(super) async fn run(Arguments { listen }: Arguments, config: Config) -> Resu
     if let Some(early) = stop.as_mut().now_or_never() {
         return early;
     }
-    let host = Host::start(config)?;
+    let host = Host::start(config, None)?;
     host.get_ready();
     // A closed stderr is no reason not to serve.
     let _ = std::io::stderr().write_all(format!("codecell: listening on http://{bound}/mcp\n").as_bytes());

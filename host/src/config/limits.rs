@@ -2,46 +2,13 @@
 
 use std::time::Duration;
 
+use codecell_runs::limits::Limits;
 use codecell_runtime::WorkerMode;
 use serde::Deserialize;
 use serde_json::Value;
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(from = "Written")]
-pub(crate) struct Limits {
-    /// Wall clock of one `exec` or `wait`.
-    pub timeout: Duration,
-    pub memory_bytes: usize,
-    pub workers: WorkerMode,
-    /// Output, value and error of a whole run.
-    pub max_output_bytes: usize,
-    pub max_snapshot_bytes: usize,
-    pub max_pending_calls: usize,
-    /// Idle life of a suspended run.
-    pub waiting_ttl: Duration,
-    pub max_waiting_runs: usize,
-    pub max_running_cells: usize,
-    /// Whether waiting and failed runs are kept in the database.
-    pub durable: bool,
-    pub search_default_limit: usize,
-    pub max_search_limit: usize,
-}
-
-impl Limits {
-    /// Bounds a cell's undelivered replies, and the saved results.
-    pub fn data_allowance(&self) -> usize {
-        self.max_snapshot_bytes.min(self.memory_bytes)
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Written::default().into()
-    }
-}
 
 /// The section as it stands in the file. No number is an error: a wrong one gives the default.
 #[derive(Default, Deserialize, schemars::JsonSchema)]
@@ -75,21 +42,58 @@ pub(super) struct Written {
 
 impl From<Written> for Limits {
     fn from(written: Written) -> Self {
-        let timeout_ms = limit("timeoutMs", &written.timeout_ms, 10_000, 100, 60_000);
-        let ttl_seconds = limit("snapshotTtlSeconds", &written.snapshot_ttl_seconds, 900, 1, 86_400);
-        let max_search_limit = limit("maxSearchLimit", &written.max_search_limit, 50, 1, 50);
+        let default = Self::default();
+        let timeout_ms = limit("timeoutMs", &written.timeout_ms, default.timeout.as_millis() as usize, 100, 60_000);
+        let ttl_seconds = limit(
+            "snapshotTtlSeconds",
+            &written.snapshot_ttl_seconds,
+            default.waiting_ttl.as_secs() as usize,
+            1,
+            86_400,
+        );
+        let max_search_limit = limit("maxSearchLimit", &written.max_search_limit, default.max_search_limit, 1, 50);
         Self {
             timeout: Duration::from_millis(timeout_ms as u64),
-            memory_bytes: limit("memoryLimitBytes", &written.memory_limit_bytes, 64 * MIB, MIB, 1024 * MIB),
+            memory_bytes: limit("memoryLimitBytes", &written.memory_limit_bytes, default.memory_bytes, MIB, 1024 * MIB),
             workers: written.workers.unwrap_or_default(),
-            max_output_bytes: limit("maxOutputBytes", &written.max_output_bytes, 64 * KIB, KIB, 10 * MIB),
-            max_snapshot_bytes: limit("maxSnapshotBytes", &written.max_snapshot_bytes, 10 * MIB, KIB, 256 * MIB),
-            max_pending_calls: limit("maxPendingToolCalls", &written.max_pending_tool_calls, 16, 1, 128),
+            max_output_bytes: limit(
+                "maxOutputBytes",
+                &written.max_output_bytes,
+                default.max_output_bytes,
+                KIB,
+                10 * MIB,
+            ),
+            max_snapshot_bytes: limit(
+                "maxSnapshotBytes",
+                &written.max_snapshot_bytes,
+                default.max_snapshot_bytes,
+                KIB,
+                256 * MIB,
+            ),
+            max_pending_calls: limit(
+                "maxPendingToolCalls",
+                &written.max_pending_tool_calls,
+                default.max_pending_calls,
+                1,
+                128,
+            ),
             waiting_ttl: Duration::from_secs(ttl_seconds as u64),
-            max_waiting_runs: limit("maxWaitingRuns", &written.max_waiting_runs, 64, 1, 100_000),
-            max_running_cells: limit("maxRunningCells", &written.max_running_cells, 256, 1, 10_000),
-            durable: written.durable.unwrap_or(true),
-            search_default_limit: limit("searchDefaultLimit", &written.search_default_limit, 8, 1, max_search_limit),
+            max_waiting_runs: limit("maxWaitingRuns", &written.max_waiting_runs, default.max_waiting_runs, 1, 100_000),
+            max_running_cells: limit(
+                "maxRunningCells",
+                &written.max_running_cells,
+                default.max_running_cells,
+                1,
+                10_000,
+            ),
+            durable: written.durable.unwrap_or(default.durable),
+            search_default_limit: limit(
+                "searchDefaultLimit",
+                &written.search_default_limit,
+                default.search_default_limit,
+                1,
+                max_search_limit,
+            ),
             max_search_limit,
         }
     }

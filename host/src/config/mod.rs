@@ -21,11 +21,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub(crate) use limits::Limits;
 pub(crate) use serve::Serve;
-pub(crate) use server::{Endpoint, Exposure, Program, Remote, ServerConfig};
 
-use crate::recording::Recorder;
+use codecell_runs::limits::Limits;
+use codecell_tools::upstream::ServerConfig;
 use nesting::Lineage;
 use reader::Reader;
 
@@ -40,14 +39,12 @@ pub struct Config {
     pub(crate) servers: Vec<ServerConfig>,
     pub(crate) limits: Limits,
     pub(crate) browser: codecell_browser::Settings,
-    pub(crate) policy: crate::policy::Settings,
+    pub(crate) policy: codecell_tools::policy::Settings,
     pub(crate) state_dir: PathBuf,
     pub(crate) serve: Serve,
     /// The file that was read, and what of it is ignored.
     pub(crate) file: Option<PathBuf>,
     pub(crate) warnings: Vec<String>,
-    /// Set from the command line.
-    pub(crate) recorder: Option<Recorder>,
 }
 
 /// A configuration file that cannot be used. The message names the file, the place and the remedy.
@@ -71,7 +68,7 @@ struct Written {
     code_mode: Option<Value>,
     browser: Option<codecell_browser::Settings>,
     /// Which calls are denied, and which need approval.
-    policy: Option<crate::policy::Settings>,
+    policy: Option<codecell_tools::policy::Settings>,
     /// The folder for what outlasts a process. A relative path starts from this file's folder.
     state_dir: Option<PathBuf>,
     serve: Option<Serve>,
@@ -119,7 +116,6 @@ impl Default for Config {
             serve: Serve::default(),
             file: None,
             warnings: Vec::new(),
-            recorder: None,
         }
     }
 }

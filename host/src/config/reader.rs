@@ -79,7 +79,9 @@ impl Reader {
             };
             merged.extend(keys);
         }
-        serde_json::from_value(merged.into()).map_err(|error| format!("codeMode: {error}"))
+        serde_json::from_value::<limits::Written>(merged.into())
+            .map(Limits::from)
+            .map_err(|error| format!("codeMode: {error}"))
     }
 }
 

@@ -1,3 +1,4 @@
+use codecell_tools::upstream::{Endpoint, Exposure, Program};
 use std::time::Duration;
 
 use super::*;

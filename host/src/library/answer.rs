@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::result::{self, CellResult};
+use codecell_runs::result::{self, CellResult};
 
 /// What [`Host::exec`](crate::Host::exec) and [`Host::wait`](crate::Host::wait) give.
 #[derive(Debug, Clone, PartialEq)]

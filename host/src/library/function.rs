@@ -7,7 +7,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::to_raw_value};
 
-use crate::{
+use codecell_tools::{
     catalog::{Offer, ToolDefinition},
     tool::{self, CallContext, CallError, CallErrorCode, Effect, Reply, Tool},
 };

@@ -14,13 +14,9 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use self::answer::{Answer, Image, Status};
-use crate::{
-    catalog::{Offer, Source},
-    client::Client,
-    config::Config,
-    engine,
-    run::CallOptions,
-};
+use crate::{client::Client, config::Config};
+use codecell_runs::{engine, run::CallOptions};
+use codecell_tools::catalog::{Offer, Source};
 
 /// Runs cells for one agent. Its cells share `store` and saved results, and may run side by side.
 pub struct Host {
@@ -131,8 +127,8 @@ impl HostBuilder {
         }
         let launch = engine::launch(self.engine, self.config.limits.workers);
         let tools = self.tools.into_iter().map(|offer| Source::BuiltIn(offer, None)).collect();
-        let host =
-            crate::host::Host::start_with(self.config, launch, tools).map_err(|error| Error(error.to_string()))?;
+        let host = crate::host::Host::start_with(self.config, launch, tools, None)
+            .map_err(|error| Error(error.to_string()))?;
         Ok(Host { client: Client::local(&host), host })
     }
 }

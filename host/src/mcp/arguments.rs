@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{
+use codecell_runs::{
     result::{Failure, Reason},
     run::RetryOf,
 };

@@ -9,7 +9,8 @@ use rmcp::{
 };
 use serde_json::json;
 
-use crate::{machine::Verdict, run::Approver, text::printable};
+use codecell_runs::{machine::Verdict, run::Approver};
+use codecell_tools::text::printable;
 
 /// Nothing, unless the client offers elicitation.
 pub(super) fn approver(peer: &Peer<RoleServer>) -> Option<Approver> {

@@ -3,7 +3,8 @@
 use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
 
-use crate::{catalog::Catalog, config::Limits};
+use codecell_runs::limits::Limits;
+use codecell_tools::catalog::Catalog;
 
 pub(super) fn tools(catalog: &Catalog, limits: &Limits) -> Vec<Tool> {
     let await_results =

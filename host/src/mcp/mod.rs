@@ -28,9 +28,8 @@ pub(crate) use self::{
     http::{Door, serve_http},
     stdio::serve_stdio,
 };
-use crate::{
-    client::Client,
-    host::Host,
+use crate::{client::Client, host::Host};
+use codecell_runs::{
     result::{CellResult, Failure, Reason, Status},
     run::CallOptions,
 };

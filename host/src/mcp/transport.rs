@@ -13,7 +13,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::json_lines::{Line, Lines, Outline};
+use codecell_tools::json_lines::{Line, Lines, Outline};
 
 /// Room for the largest cell with every character escaped.
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;

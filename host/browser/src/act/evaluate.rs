@@ -11,10 +11,10 @@ use tokio::time::timeout;
 
 use crate::args::Args;
 use crate::delivery;
-use crate::devtools::repair_surrogates;
 use crate::element::{Element, Evaluated, World, stale_ref};
 use crate::error::{Code, Error, Result};
 use crate::tabs::{Details, Frame, Tab};
+use codecell_js::strings::repair_surrogates;
 
 /// A page that takes longer than this over nothing is stuck in a script.
 const PROBE_PATIENCE: Duration = Duration::from_millis(500);

@@ -1,7 +1,6 @@
 //! The DevTools router: it pairs replies with commands, hands events to one listener, and knows nothing of pages.
 
 pub(crate) mod pipe;
-mod surrogates;
 #[cfg(test)]
 mod tests;
 pub(crate) mod websocket;
@@ -23,7 +22,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::delivery;
 use crate::error::{Error, Result};
-pub use surrogates::repair_surrogates;
+use codecell_js::strings::repair_surrogates;
 
 /// The most commands that may be unwritten, and the most that may be unanswered.
 const MAX_COMMANDS: usize = 8192;

@@ -18,7 +18,7 @@ pub(super) fn input(batch: Batch) -> Result<Value, String> {
         (_, Some(path)) if path.as_os_str() != "-" => read(path.display().to_string(), File::open(&path))?,
         _ => read("standard input".into(), Ok(io::stdin()))?,
     };
-    codecell_browser::repair_surrogates(&mut bytes);
+    codecell_js::strings::repair_surrogates(&mut bytes);
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or_else(|| format!("the encoding of {name} is not UTF-8. Save it as UTF-8."))?;
     let remedy = r#"Give an array of acts, such as [{"kind":"click","ref":"e3"}]."#;

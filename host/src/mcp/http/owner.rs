@@ -11,7 +11,8 @@ use std::{
 use rmcp::{ErrorData, transport::streamable_http_server::session::local::LocalSessionManager};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::{admission::Share, client::Client, config::Serve, host::Host, run::ClientContext};
+use crate::{client::Client, config::Serve, host::Host};
+use codecell_runs::{admission::Share, run::ClientContext};
 
 const MAX_SESSIONS: usize = 4096;
 const SESSION_IDLE_SECONDS: u64 = 1800;

@@ -1,0 +1,109 @@
+//! How many cells run at once, how many queue behind them, and how much of either one client may take.
+//!
+//! A call passes its client's gate, its token's, and then the host's. Each gate is first come, first served, so a flood
+//! queues at its own gate, and only its share of it ever stands in front of anybody else.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+
+use crate::{
+    limits::Limits,
+    result::{Failure, Reason},
+};
+
+const QUEUED_PER_RUNNING: usize = 4;
+const LEAST_QUEUE: usize = 32;
+
+pub struct Gate {
+    /// Whose limits these are, for messages.
+    holder: &'static str,
+    max_running: usize,
+    max_queued: usize,
+    running: Semaphore,
+    /// For the calls that run or queue.
+    places: Semaphore,
+}
+
+/// The right to run, until it is dropped.
+pub struct Slot<'a> {
+    _permits: [SemaphorePermit<'a>; 2],
+}
+
+impl Gate {
+    pub fn of_host(limits: &Limits) -> Self {
+        let running = limits.max_running_cells;
+        Self::new("codecell", running, (running * QUEUED_PER_RUNNING).max(LEAST_QUEUE))
+    }
+
+    fn new(holder: &'static str, max_running: usize, max_queued: usize) -> Self {
+        let (running, places) = (Semaphore::new(max_running), Semaphore::new(max_running + max_queued));
+        Self { holder, max_running, max_queued, running, places }
+    }
+
+    pub async fn enter(&self) -> Result<Slot<'_>, Failure> {
+        let place = self.places.try_acquire().map_err(|_| self.refusal())?;
+        let running = self.running.acquire().await.map_err(|_| self.refusal())?;
+        Ok(Slot { _permits: [running, place] })
+    }
+
+    fn refusal(&self) -> Failure {
+        if self.running.is_closed() {
+            return Failure::new(
+                Reason::Closing,
+                "Nothing ran, because codecell is closing. Send this call again once it is back.",
+            );
+        }
+        let Self { holder, max_running, max_queued, .. } = self;
+        let error = format!(
+            "Nothing ran, because {holder} is at its limit of {max_running} cells running and {max_queued} queued \
+             (codeMode.maxRunningCells). Send this call again in a moment; a waiting run is as it was."
+        );
+        Failure::new(Reason::Overloaded, error)
+    }
+
+    pub fn running(&self) -> usize {
+        self.max_running - self.running.available_permits()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.running.is_closed()
+    }
+
+    /// Refuses the queue and all later calls, and returns when the running ones have their results.
+    pub async fn drain(&self) {
+        self.running.close();
+        // `places` is never closed.
+        let _ = self.places.acquire_many((self.max_running + self.max_queued) as u32).await;
+    }
+}
+
+/// The part of the host that one client or one token may take. Some is always left for the others.
+pub struct Share {
+    pub gate: Gate,
+    max_waiting: usize,
+    waiting: Arc<Semaphore>,
+}
+
+impl Share {
+    pub fn new(holder: &'static str, limits: &Limits, most_running: usize) -> Arc<Self> {
+        let Gate { max_running, max_queued, .. } = Gate::of_host(limits);
+        let gate = Gate::new(holder, most_running.min(max_running - max_running / 4), max_queued / 2);
+        let max_waiting = (limits.max_waiting_runs - limits.max_waiting_runs.div_ceil(8)).max(1);
+        Arc::new(Self { gate, max_waiting, waiting: Arc::new(Semaphore::new(max_waiting)) })
+    }
+
+    /// A run holds this from its first suspension to its end.
+    pub fn place_to_wait(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        self.waiting.clone().try_acquire_owned().map_err(|_| {
+            Failure::new(
+                Reason::TooManyWaitingRuns,
+                format!(
+                    "This cell had to be suspended, but {} has {} runs waiting already, which is its share of \
+                 codeMode.maxWaitingRuns. It was stopped. Finish some of the others with wait, or let them expire.",
+                    self.gate.holder, self.max_waiting
+                ),
+            )
+        })
+    }
+}

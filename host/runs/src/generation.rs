@@ -1,0 +1,130 @@
+//! The catalog as it is now, and the workers that have it built in.
+
+use std::{path::Path, sync::Arc};
+
+use codecell_runtime::{Launch, Pool, protocol::Setup};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::limits::Limits;
+use codecell_tools::{
+    catalog::{Catalog, GivenNames, LearnedShapes, Source},
+    policy::Policy,
+    upstream::{Exposure, ServerConfig, Upstreams},
+};
+
+pub struct Generation {
+    pub catalog: Catalog,
+    pub setup: Arc<Setup>,
+    pub pool: Arc<Pool>,
+    /// The servers that are not up.
+    pub warnings: Vec<String>,
+}
+
+/// Makes a generation whenever a server joins, leaves or changes its tools.
+pub struct Generations {
+    pub upstreams: Upstreams,
+    pub policy: Policy,
+    own_tools: Vec<Source>,
+    built_in_tools: Vec<Source>,
+    learned: Arc<LearnedShapes>,
+    launch: Launch,
+    memory_bytes: usize,
+    latest: Mutex<Latest>,
+}
+
+/// Where the tools come from, in the order in which they take their names.
+pub struct ToolSources<'a> {
+    /// The functions of a program that embeds codecell.
+    pub own: Vec<Source>,
+    pub servers: &'a [ServerConfig],
+    pub built_in: Vec<Source>,
+    /// Tells this set of servers from others that share the state folder.
+    pub origin: Option<&'a Path>,
+}
+
+struct Latest {
+    changes: watch::Receiver<u64>,
+    generation: Option<Arc<Generation>>,
+    /// It was made while servers had time left to start, so the names that it gave are not kept.
+    is_provisional: bool,
+    names: GivenNames,
+}
+
+impl Generations {
+    /// Starts the upstream servers, and does not wait for them.
+    pub fn start(sources: ToolSources, policy: Policy, limits: &Limits, launch: Launch, state_dir: &Path) -> Self {
+        let ToolSources { own: own_tools, servers, built_in: built_in_tools, origin } = sources;
+        let upstreams = Upstreams::start(servers, state_dir);
+        let state_dir = limits.durable.then_some(state_dir);
+        let global_servers = servers.iter().filter(|server| server.exposure == Exposure::Global);
+        let names = GivenNames::new(state_dir, origin, global_servers.map(|server| server.name.clone()).collect());
+        Self {
+            policy,
+            own_tools,
+            built_in_tools,
+            learned: LearnedShapes::new(state_dir),
+            launch,
+            memory_bytes: limits.memory_bytes,
+            latest: Mutex::new(Latest { changes: upstreams.changes(), generation: None, is_provisional: true, names }),
+            upstreams,
+        }
+    }
+
+    /// The latest generation, once the servers have had their time to start.
+    pub async fn ready(&self) -> Arc<Generation> {
+        self.upstreams.ready().await;
+        self.latest()
+    }
+
+    pub fn latest(&self) -> Arc<Generation> {
+        let mut latest = self.latest.lock();
+        if let Some(generation) = &latest.generation
+            && !latest.changes.has_changed().unwrap_or(false)
+            && !(latest.is_provisional && self.upstreams.have_started())
+        {
+            return generation.clone();
+        }
+        latest.changes.mark_unchanged();
+        latest.is_provisional = !self.upstreams.have_started();
+        let sources =
+            [self.own_tools.clone(), self.upstreams.configured_sources(), self.built_in_tools.clone()].concat();
+        let catalog = if latest.is_provisional {
+            latest.names.provisional_catalog(sources)
+        } else {
+            latest.names.catalog(sources)
+        };
+        let generation = Arc::new(self.next(catalog, latest.generation.as_deref()));
+        latest.generation.insert(generation).clone()
+    }
+
+    fn next(&self, catalog: Catalog, previous: Option<&Generation>) -> Generation {
+        let catalog = catalog.under(&self.policy).learning(&self.learned);
+        let setup = Arc::new(Setup {
+            manifest: catalog.manifest().to_owned(),
+            memory_bytes: self.memory_bytes,
+            time_zone: time_zone(),
+            locale: sys_locale::get_locale()
+                .filter(|tag| tag != "C" && tag != "POSIX")
+                .unwrap_or_else(|| "en-US".into()),
+        });
+        let pool = match previous {
+            Some(previous) if previous.catalog.manifest() == catalog.manifest() => previous.pool.clone(),
+            _ => Arc::new(Pool::new(self.launch.clone(), &setup)),
+        };
+        Generation { catalog, setup, pool, warnings: self.upstreams.warnings() }
+    }
+
+    /// Ends the servers, and saves what has been learned.
+    pub async fn shutdown(&self) {
+        tokio::join!(self.upstreams.shutdown(), self.learned.settle());
+    }
+}
+
+/// `TZ` may also be the path of a zone's file, which a worker could not open.
+fn time_zone() -> String {
+    let variable = std::env::var("TZ").ok();
+    let name = variable.as_deref().and_then(|zone| zone.trim_start_matches(':').rsplit("zoneinfo/").next());
+    let name = name.filter(|name| !name.starts_with('/')).map(str::to_owned);
+    name.or_else(|| iana_time_zone::get_timezone().ok()).unwrap_or_else(|| "UTC".into())
+}

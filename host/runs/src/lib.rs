@@ -1,0 +1,17 @@
+//! Runs: the journal, the state machine and its loop, storage, and recordings.
+//!
+//! It knows nothing of MCP, the browser or configuration files.
+
+pub mod admission;
+mod cell;
+pub mod engine;
+pub mod generation;
+pub mod journal;
+pub mod limits;
+pub mod machine;
+pub mod recording;
+pub mod result;
+pub mod run;
+pub mod sandbox;
+mod saved;
+pub mod storage;

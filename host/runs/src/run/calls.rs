@@ -1,0 +1,146 @@
+//! Carries out the machine's commands about tool calls. Dropping it cancels the calls.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use codecell_runtime::protocol::{Method, Request};
+use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use tracing::Instrument;
+use uuid::Uuid;
+
+use super::services::{ClientContext, RunServices};
+use crate::{
+    generation::Generation,
+    machine::{Admitted, Check, PermittedCall},
+};
+use codecell_tools::{
+    catalog::{Admission, PreparedCall},
+    policy::{AuditLine, Decision},
+    tool::{CallContext, CallError, CallStatus, ClientState, Observation, Reply, ToolId},
+};
+
+pub(super) enum Progress {
+    Located(Result<Observation, CallError>),
+    Replied(Reply),
+}
+
+/// A call that has been checked, and is neither sent nor closed.
+struct Unsent {
+    line: AuditLine,
+    /// Absent unless it was admitted.
+    call: Option<(PreparedCall, Option<ClientState>)>,
+}
+
+pub(super) struct ToolCalls {
+    run: Uuid,
+    services: Arc<RunServices>,
+    client: Arc<ClientContext>,
+    unsent: HashMap<u32, Unsent>,
+    in_progress: FuturesUnordered<BoxFuture<'static, (u32, Progress)>>,
+    /// The callable name of each call in flight.
+    running: BTreeMap<u32, String>,
+}
+
+impl ToolCalls {
+    pub fn new(run: Uuid, services: Arc<RunServices>, client: Arc<ClientContext>) -> Self {
+        Self {
+            run,
+            services,
+            client,
+            unsent: HashMap::new(),
+            in_progress: Default::default(),
+            running: BTreeMap::new(),
+        }
+    }
+
+    fn audit_line(&self, name: &str) -> AuditLine {
+        let (audit, client) = (self.services.audit.clone(), self.client.name.clone());
+        AuditLine { audit, client, run: self.run, tool: name.to_owned(), decision: Decision::Undecided, outcome: None }
+    }
+
+    pub fn check(&mut self, generation: &Generation, request: &Request, tool: &ToolId) -> Check {
+        let name = if let Method::Call { tool } = &request.method { tool.as_str() } else { "" };
+        let admit = |call: PreparedCall, needs_approval: Option<String>| {
+            let admitted = Admitted {
+                summary: call.summary(),
+                is_read_only: call.is_read_only(),
+                is_repeatable: call.is_repeatable(),
+                intent: call.intent(),
+                reuse_key: call.reuse_key(),
+                destination: needs_approval.as_ref().and_then(|_| call.destination()),
+                needs_approval,
+            };
+            let state = self.client.tool_state(tool, || call.isolated_state());
+            (Check::Admitted(admitted), Some((call, state)))
+        };
+        let (check, call) = match generation.catalog.admit(&self.services.tools.policy, name, tool, &request.payload) {
+            Admission::Allowed(call) => admit(call, None),
+            Admission::NeedsApproval(call) => {
+                let input = call.input_json();
+                admit(call, Some(input))
+            }
+            Admission::Denied(subject) => (Check::Denied(subject), None),
+            Admission::Invalid(error) => (Check::Invalid(error), None),
+        };
+        let line = self.unsent.remove(&request.id).map_or_else(|| self.audit_line(name), |earlier| earlier.line);
+        self.unsent.insert(request.id, Unsent { line, call });
+        check
+    }
+
+    pub fn locate(&mut self, id: u32, context: CallContext) {
+        let (call, client) = self.unsent[&id].call.as_ref().expect("only an admitted call is located");
+        let located = call.locate(CallContext { client: client.clone(), ..context });
+        self.in_progress.push(Box::pin(async move { (id, Progress::Located(located.await)) }));
+    }
+
+    /// The call goes out when `progress` is next polled.
+    pub fn send(&mut self, PermittedCall { id, context, held_input, decision, .. }: PermittedCall) {
+        let Some(Unsent { mut line, call: Some((call, client)) }) = self.unsent.remove(&id) else {
+            unreachable!("only an admitted call is sent");
+        };
+        line.decision = decision;
+        let call = if let Some(input) = &held_input { call.with_input(input) } else { call };
+        let span = tracing::debug_span!("call", id, tool = line.tool);
+        self.running.insert(id, line.tool.clone());
+        let sent = call.send(CallContext { client, ..context });
+        let replied = async move {
+            let (mut line, start) = (line, std::time::Instant::now());
+            line.outcome = Some(CallStatus::Unknown);
+            let reply = sent.await;
+            line.outcome = Some(reply.effect.status());
+            // Arguments, results and error messages hold the user's data, so they stay out of the log.
+            let code = reply.outcome.as_ref().err().map(|error| tracing::field::debug(error.code));
+            tracing::debug!(ok = reply.outcome.is_ok(), code, ms = start.elapsed().as_millis() as u64, "call ended");
+            (id, Progress::Replied(reply))
+        };
+        self.in_progress.push(Box::pin(replied.instrument(span)));
+    }
+
+    pub fn close(&mut self, id: u32, name: &str, decision: Decision) {
+        let mut line = self.unsent.remove(&id).map_or_else(|| self.audit_line(name), |unsent| unsent.line);
+        line.decision = decision;
+    }
+
+    /// Lets the calls go on until one of them has news. Nothing is lost if the future is dropped.
+    pub async fn progress(&mut self) -> (u32, Progress) {
+        let Some((id, progress)) = self.in_progress.next().await else { return std::future::pending().await };
+        if let Progress::Replied(reply) = &progress {
+            self.running.remove(&id);
+            if let Some(ids) = reply.observation.as_ref().and_then(|observation| observation.issued_ids.as_ref()) {
+                self.client.note_ids(ids);
+            }
+        }
+        (id, progress)
+    }
+
+    pub fn running_tools(&self) -> Vec<String> {
+        self.running.values().cloned().collect()
+    }
+
+    pub fn cancel_all(&mut self) {
+        self.in_progress.clear();
+        self.unsent.clear();
+    }
+}

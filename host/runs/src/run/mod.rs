@@ -1,0 +1,313 @@
+//! A run's task: one loop that feeds events to the [`Machine`], and carries out its commands.
+
+mod caller;
+mod calls;
+mod deadline;
+mod eager;
+mod end;
+mod images;
+mod local;
+mod questions;
+mod rebuild;
+mod report;
+mod resident;
+mod retries;
+mod services;
+mod start;
+mod suspension;
+mod timers;
+mod turns;
+mod upgrade;
+mod waiting;
+mod writer;
+
+use std::sync::Arc;
+
+use futures::future::OptionFuture;
+use tokio::{
+    sync::OwnedSemaphorePermit,
+    time::{Instant, sleep_until},
+};
+use uuid::Uuid;
+
+use self::{
+    caller::Caller,
+    calls::{Progress, ToolCalls},
+    deadline::Deadline,
+    eager::Eager,
+    local::LocalRequests,
+    questions::Questions,
+    rebuild::WorkerSlot,
+    resident::Residence,
+    timers::Timers,
+    turns::Turns,
+    waiting::Callers,
+    writer::{JournalWriter, StorageEvent},
+};
+pub use self::{
+    caller::{Approver, CallOptions},
+    resident::{MAX_RESIDENT_RUNS, Residents},
+    services::{ClientContext, PictureReader, RunServices},
+    start::{MAX_SOURCE_BYTES, RetryOf, exec, wait},
+    waiting::WaitingRuns,
+};
+use crate::{
+    cell::Stop,
+    generation::Generation,
+    journal::now_ms,
+    machine::{Command, Halt, Machine},
+    result::{Failure, Reason, Status},
+    storage::{Claim, Order},
+};
+use codecell_tools::tool::Reply;
+
+/// Where the run that a retry goes on from is kept.
+#[derive(Clone, Copy)]
+enum Predecessor {
+    InMemory(Uuid),
+    Stored(Claim),
+}
+
+enum Phase {
+    /// A caller awaits a result, and the cell gets its replies.
+    Running,
+    /// The caller gets this once storage has the run.
+    Storing(Status),
+    /// And once storage knows that the output goes with it.
+    Reporting(Status),
+    /// Nothing is delivered until the next caller comes.
+    Waiting,
+    /// The cell has ended. Its calls in flight get until the deadline, so that few are cut off half done.
+    Finishing(Stop),
+}
+
+struct Run {
+    id: Uuid,
+    /// When this process took the run on.
+    started: Instant,
+    services: Arc<RunServices>,
+    client: Arc<ClientContext>,
+    /// The catalog that it started with. A run from storage follows the latest, to reach a server that comes back.
+    generation: Option<Arc<Generation>>,
+    predecessor: Option<Predecessor>,
+
+    machine: Machine,
+    turns: Turns,
+    calls: ToolCalls,
+    local: LocalRequests,
+    timers: Timers,
+    /// Absent if runs are not durable.
+    writer: Option<JournalWriter>,
+
+    phase: Phase,
+    caller: Option<Caller>,
+    deadline: Deadline,
+    questions: Questions,
+    /// Present once `wait` can reach the run.
+    callers: Option<Callers>,
+    /// Whether a client has been given its id.
+    is_known: bool,
+    /// Its part of its client's shares, once it has been suspended.
+    permits_to_wait: Option<Vec<OwnedSemaphorePermit>>,
+    residence: Option<Residence>,
+    /// While it waits.
+    expires: Instant,
+}
+
+impl Run {
+    fn new(
+        id: Uuid,
+        services: Arc<RunServices>,
+        client: Arc<ClientContext>,
+        machine: Machine,
+        local: LocalRequests,
+        writer: Option<JournalWriter>,
+        caller: Caller,
+    ) -> Self {
+        let now = Instant::now();
+        Self {
+            id,
+            started: now,
+            generation: None,
+            predecessor: None,
+            turns: Turns::new(machine.journal().head.limits.output_bytes),
+            calls: ToolCalls::new(id, services.clone(), client.clone()),
+            timers: Timers::default(),
+            phase: Phase::Running,
+            deadline: Deadline::new(services.limits.timeout, caller.options.await_results, now),
+            questions: Questions::new(caller.options.approver.clone()),
+            caller: Some(caller),
+            callers: None,
+            is_known: false,
+            permits_to_wait: None,
+            residence: None,
+            expires: now,
+            services,
+            client,
+            machine,
+            local,
+            writer,
+        }
+    }
+
+    fn generation(&self) -> Arc<Generation> {
+        self.generation.clone().unwrap_or_else(|| self.services.tools.latest())
+    }
+
+    async fn run(mut self) {
+        let Err(stop) = self.event_loop().await;
+        Box::pin(self.end(stop)).await;
+    }
+
+    /// It awaits nothing but the next event, so calls go on while the run is stored or rebuilt.
+    async fn event_loop(&mut self) -> Result<std::convert::Infallible, Stop> {
+        let mut alarm = std::pin::pin!(sleep_until(self.deadline.alarm()));
+        let mut eager = Eager::default();
+        loop {
+            self.advance()?;
+            let due = self.next_alarm();
+            // Ringing early costs one more pass, which is less than a new timer for each turn.
+            if let Some(due) = due.filter(|due| *due < alarm.deadline() || alarm.is_elapsed()) {
+                alarm.as_mut().reset(due);
+            }
+            if let Some(activity) = self.caller.as_ref().and_then(|caller| caller.options.activity.as_ref()) {
+                activity.send_replace(self.calls.running_tools());
+            }
+            let is_alone = matches!(self.phase, Phase::Running) && self.services.gate.running() == 1;
+            let event = tokio::select! {
+                biased;
+                Some(()) = OptionFuture::from(self.caller.as_mut().map(Caller::cancelled)) => return Err(Stop::Cancelled),
+                Some(Some(caller)) = OptionFuture::from(self.callers.as_mut().map(Callers::recv)) => Event::Caller(caller),
+                Some(event) = OptionFuture::from(self.writer.as_mut().map(JournalWriter::next)) => Event::Storage(event),
+                () = &mut alarm, if due.is_some() => Event::Alarm,
+                id = self.timers.next() => Event::Timer(id),
+                (id, progress) = self.calls.progress() => Event::Call(id, progress),
+                answer = self.questions.answer() => Event::Verdict(answer),
+                event = self.turns.worker.next() => Event::Worker(event),
+                Some(()) = OptionFuture::from(self.residence.as_mut().map(Residence::lost)) => Event::Evicted,
+                () = eager.stay_awake(is_alone && self.machine.state().has_dispatched()) => continue,
+            };
+            self.machine.set_time(now_ms());
+            self.handle(event)?;
+        }
+    }
+
+    fn handle(&mut self, event: Event) -> Result<(), Stop> {
+        match event {
+            Event::Caller(caller) => self.welcome(caller),
+            Event::Storage(StorageEvent::Written(outcome)) => self.machine.finish_write(outcome)?,
+            Event::Storage(StorageEvent::Order(order)) => self.obey(order)?,
+            Event::Alarm => self.ring_alarm()?,
+            Event::Timer(id) => self.machine.ring(id),
+            Event::Call(id, Progress::Located(located)) => {
+                self.machine.locate(id, located);
+                if self.machine.has_unannounced_call() {
+                    self.expires = self.expires.max(Instant::now() + self.services.approval_ttl);
+                }
+            }
+            Event::Call(id, Progress::Replied(reply)) => self.machine.answer(id, reply),
+            Event::Verdict(answer) => answer.into_iter().for_each(|(id, verdict)| self.machine.decide(id, verdict)),
+            Event::Worker(event) => self.hear_worker(event)?,
+            Event::Evicted => self.give_up_worker(),
+        }
+        Ok(())
+    }
+
+    fn obey(&mut self, order: Order) -> Result<(), Stop> {
+        let Order::Decide { request, verdict } = order else { return Err(Stop::Cancelled) };
+        self.machine.decide(request, verdict);
+        self.expires = self.expires.max(Instant::now() + self.services.limits.waiting_ttl);
+        Ok(())
+    }
+
+    /// Does all that needs no further event.
+    fn advance(&mut self) -> Result<(), Stop> {
+        loop {
+            self.carry_out_commands();
+            let has_advanced = match &self.phase {
+                Phase::Running => self.run_cell()?,
+                Phase::Storing(_) | Phase::Reporting(_) => self.machine.is_up_to_date() && self.report()?,
+                Phase::Finishing(stop) if !self.machine.has_active_calls() => return Err(stop.clone()),
+                Phase::Finishing(_) | Phase::Waiting => false,
+            };
+            if !has_advanced {
+                return Ok(());
+            }
+        }
+    }
+
+    fn carry_out_commands(&mut self) {
+        // The timers of one turn count from the same moment.
+        let now = Instant::now();
+        while let Some(command) = self.machine.next_command() {
+            match command {
+                Command::Check { request, tool } => {
+                    let check = self.calls.check(&self.generation(), &request, &tool);
+                    self.machine.admit(request.id, check);
+                }
+                Command::Locate { id, context } => self.calls.locate(id, context),
+                Command::Send(call) => self.calls.send(call),
+                Command::Close { id, decision } => {
+                    let name = self.machine.state().request(id).map_or("", |open| open.name());
+                    self.calls.close(id, name, decision);
+                }
+                Command::Serve(request) => {
+                    let outcome = self.local.serve(&self.generation().catalog, &request);
+                    self.machine.answer(request.id, outcome.map_or_else(Reply::not_sent, Reply::done));
+                }
+                Command::SetTimer { id, ms: 0 } => self.machine.ring(id),
+                Command::SetTimer { id, ms } => self.timers.set(id, now, ms),
+                Command::ClearTimer(id) => self.timers.clear(id),
+                Command::Write(write) => {
+                    let expires_at = now_ms() + self.time_to_live().as_millis() as i64;
+                    let writer = self.writer.as_mut().expect("only a durable run is written");
+                    writer.start(write, &self.machine, expires_at);
+                }
+            }
+        }
+    }
+
+    fn next_alarm(&self) -> Option<Instant> {
+        match (&self.phase, &self.turns.worker) {
+            (Phase::Running, WorkerSlot::Ready(_)) => Some(self.deadline.alarm()),
+            (Phase::Running | Phase::Storing(_) | Phase::Reporting(_), _) => None,
+            (Phase::Waiting, _) => Some(self.expires),
+            (Phase::Finishing(_), _) => Some(self.deadline.at()),
+        }
+    }
+
+    fn ring_alarm(&mut self) -> Result<(), Stop> {
+        let now = Instant::now();
+        match &self.phase {
+            Phase::Running if self.deadline.is_turn_over_time(now) => Err(Stop::TimedOut),
+            Phase::Waiting if now >= self.expires => Err(Stop::Expired),
+            Phase::Finishing(stop) if now >= self.deadline.at() => Err(stop.clone()),
+            _ => Ok(()),
+        }
+    }
+}
+
+enum Event {
+    Caller(Caller),
+    Storage(StorageEvent),
+    Alarm,
+    Timer(u32),
+    Call(u32, Progress),
+    Verdict(Option<(u32, crate::machine::Verdict)>),
+    Worker(rebuild::WorkerEvent),
+    /// Another waiting run needs the room for its worker.
+    Evicted,
+}
+
+impl From<Halt> for Stop {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Cancelled => Self::Cancelled,
+            Halt::ClaimLost => Self::ClaimLost,
+            Halt::StorageFailed(cause) => {
+                let error = format!("The run was stopped, so that none of its calls can be repeated: {cause}.");
+                Self::Refused(Failure::new(Reason::StorageFailed, error))
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! How results describe a run's requests and calls.
+
+use codecell_runtime::protocol::Method;
+use uuid::Uuid;
+
+use crate::{
+    machine::{History, RunState, Stage},
+    result::{ListedCall, PendingCall, RetryOffer, Status, WaitReason},
+};
+use codecell_tools::tool::CallStatus;
+
+const MAX_LISTED_CALLS: usize = 50;
+const AFTER_FAILURE: &str = "Mend the cell, and exec all of it with retryOf: this retryId. A call that is `done` then \
+                             gets its recorded result and is not sent again, unless its n is in `rerun`. One that is `unknown` may have taken effect: put its n in `rerun` to go past it.";
+const AFTER_CUT: &str = "To see another part, exec the changed cell with retryOf: this retryId. No effect is repeated.";
+
+/// Says why a run waits. Its yields are still unanswered.
+pub(super) fn waiting(run: Uuid, state: &RunState) -> Status {
+    let unanswered = state.requests().filter(|open| !matches!(open.stage, Stage::Answered(_)));
+    let pending = unanswered
+        .map(|open| PendingCall { id: open.request.id.to_string(), method: method_name(&open.request.method) });
+    let only_yields = state.requests().all(|open| match open.request.method {
+        Method::Yield => matches!(open.stage, Stage::Pending),
+        Method::ShowImage { .. } => true,
+        _ => false,
+    });
+    let reason = match state.held_calls().next() {
+        Some(_) => WaitReason::Approval,
+        None if only_yields => WaitReason::Yield,
+        None => WaitReason::PendingTools,
+    };
+    Status::Waiting { run_id: run.to_string(), reason, pending_tool_calls: pending.collect() }
+}
+
+/// The names in `pendingToolCalls`.
+fn method_name(method: &Method) -> &'static str {
+    match method {
+        Method::Call { tool } if tool.starts_with("MCP.") => "namespace",
+        Method::Call { .. } => "callValue",
+        Method::McpApi { .. } => "namespace",
+        Method::Search { .. } => "search",
+        Method::Describe { .. } | Method::ListFiles | Method::ReadFile => "describe",
+        Method::SaveResult => "resultSave",
+        Method::LoadResult => "resultLoad",
+        Method::DeleteResult => "resultDelete",
+        Method::Store { .. } => "store",
+        Method::Load { .. } => "load",
+        Method::ShowImage { .. } => "image",
+        Method::Sleep { .. } => "sleep",
+        Method::Yield => "yield",
+    }
+}
+
+/// For a run that did not complete. The calls that are not done are listed first, and then the latest.
+pub(super) fn retry_after_failure(run: Uuid, history: Option<&History>) -> RetryOffer {
+    let mut calls: Vec<_> = history.iter().flat_map(|history| history.calls()).collect();
+    let omitted_calls = Some(calls.len().saturating_sub(MAX_LISTED_CALLS)).filter(|omitted| *omitted > 0);
+    calls.sort_by_key(|(n, call)| (call.status() == CallStatus::Done, std::cmp::Reverse(*n)));
+    calls.truncate(MAX_LISTED_CALLS);
+    calls.sort_by_key(|(n, _)| *n);
+    let calls = calls.into_iter().map(|(n, call)| ListedCall {
+        n,
+        tool: call.name().to_owned(),
+        status: call.status(),
+        summary: call.summary().to_owned(),
+    });
+    RetryOffer { retry_id: run.to_string(), calls: calls.collect(), omitted_calls, retry_hint: AFTER_FAILURE }
+}
+
+/// For a completed run whose result was cut.
+pub(super) fn retry_after_cut(run: Uuid) -> RetryOffer {
+    RetryOffer { retry_id: run.to_string(), calls: Vec::new(), omitted_calls: None, retry_hint: AFTER_CUT }
+}

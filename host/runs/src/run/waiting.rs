@@ -1,0 +1,175 @@
+//! The waiting-run store: the runs that `wait` can reach by id, and how the latest ones ended.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{sync::mpsc, time::Instant};
+use uuid::Uuid;
+
+use super::caller::Caller;
+use crate::{
+    result::{CellResult, Failure, LastResult, Reason},
+    storage::EndKind,
+};
+use codecell_tools::text::{json_bytes, prefix_within};
+
+const MAX_REMEMBERED_RUNS: usize = 1024;
+const MAX_REMEMBERED_BYTES: usize = 32 << 20;
+/// Callers queue only while a run is being claimed or ended.
+const MAX_QUEUED_CALLERS: usize = 4;
+
+pub(super) type Callers = mpsc::Receiver<Caller>;
+
+pub struct WaitingRuns {
+    capacity: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    runs: HashMap<Uuid, Registered>,
+    /// How many of those have been suspended.
+    waiting: usize,
+    ended: VecDeque<Ended>,
+    ended_bytes: usize,
+}
+
+struct Registered {
+    token: String,
+    callers: mpsc::Sender<Caller>,
+    is_waiting: bool,
+}
+
+struct Ended {
+    id: Uuid,
+    token: String,
+    answer: CellResult,
+    expires: Instant,
+    bytes: usize,
+}
+
+impl State {
+    fn register(&mut self, id: Uuid, token: &str) -> Callers {
+        let (callers, receiver) = mpsc::channel(MAX_QUEUED_CALLERS);
+        self.runs.insert(id, Registered { token: token.to_owned(), callers, is_waiting: false });
+        receiver
+    }
+
+    fn count_as_waiting(&mut self, id: Uuid) {
+        if let Some(run) = self.runs.get_mut(&id).filter(|run| !run.is_waiting) {
+            run.is_waiting = true;
+            self.waiting += 1;
+        }
+    }
+}
+
+impl WaitingRuns {
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, state: Mutex::default() }
+    }
+
+    /// From now on the run gets the callers of `wait`.
+    pub(super) fn register(&self, id: Uuid, token: &str) -> Callers {
+        self.state.lock().register(id, token)
+    }
+
+    /// Counts a registered run as waiting, from its first suspension to its end.
+    pub(super) fn admit(&self, id: Uuid) -> Result<(), Failure> {
+        let mut state = self.state.lock();
+        if state.waiting >= self.capacity {
+            let error = format!(
+                "This cell had to be suspended, but {} runs are waiting already, which is the limit (codeMode.maxWaitingRuns). \
+                 It was stopped. Finish some of the others with wait, or let them expire.",
+                self.capacity
+            );
+            return Err(Failure::new(Reason::TooManyWaitingRuns, error));
+        }
+        state.count_as_waiting(id);
+        Ok(())
+    }
+
+    /// Hands the caller to its run, or answers it. If the run is not known here it is registered, and the caller comes back.
+    pub(super) fn resume(&self, id: Uuid, token: &str, caller: Caller) -> Option<(Caller, Callers)> {
+        let mut state = self.state.lock();
+        let ended = || state.ended.iter().find(|ended| ended.id == id && ended.expires >= Instant::now());
+        let (caller, answer) = match state.runs.get(&id) {
+            Some(run) if run.token == token => (run.callers.try_send(caller).err()?.into_inner(), busy().into()),
+            Some(_) => (caller, unknown(&id.to_string()).into()),
+            None => match ended() {
+                Some(ended) if ended.token == token => (caller, ended.answer.clone()),
+                Some(_) => (caller, unknown(&id.to_string()).into()),
+                None => {
+                    let callers = state.register(id, token);
+                    state.count_as_waiting(id);
+                    return Some((caller, callers));
+                }
+            },
+        };
+        caller.answer(answer);
+        None
+    }
+
+    pub fn count(&self) -> usize {
+        self.state.lock().waiting
+    }
+
+    /// Takes a run out, and gives `answer` to the callers that had queued. With a `ttl`, later ones get it too.
+    pub(super) fn remove(&self, id: Uuid, mut callers: Callers, answer: CellResult, ttl: Option<Duration>) {
+        let mut state = self.state.lock();
+        let Some(Registered { token, is_waiting, .. }) = state.runs.remove(&id) else { return };
+        state.waiting -= usize::from(is_waiting);
+        while let Ok(caller) = callers.try_recv() {
+            caller.answer(answer.clone());
+        }
+        let (Some(ttl), now) = (ttl, Instant::now()) else { return };
+        let bytes = json_bytes(&answer) + answer.all_images().iter().map(|image| image.data.len()).sum::<usize>();
+        state.ended.push_back(Ended { id, token, answer, expires: now + ttl, bytes });
+        state.ended_bytes += bytes;
+        while state.ended.len() > MAX_REMEMBERED_RUNS
+            || state.ended_bytes > MAX_REMEMBERED_BYTES
+            || state.ended.front().is_some_and(|oldest| oldest.expires < now)
+        {
+            state.ended_bytes -= state.ended.pop_front().map_or(0, |oldest| oldest.bytes);
+        }
+    }
+}
+
+pub(super) fn unknown(run_id: &str) -> Failure {
+    let error = format!(
+        "Unknown runId \"{}\". Pass the runId of a `waiting` result unchanged, or start a new cell with exec.",
+        prefix_within(run_id, 80)
+    );
+    Failure::new(Reason::UnknownRun, error)
+}
+
+pub(super) fn busy() -> Failure {
+    Failure::new(Reason::RunBusy, "Another wait on this run is in progress, and will get its result.")
+}
+
+/// What `wait` answers for a run that has finished.
+pub(super) fn finished(result: LastResult) -> CellResult {
+    let error = "This run has finished, so there is nothing to wait for. Its result is in lastResult.";
+    Failure { last_result: Some(Box::new(result)), ..Failure::new(Reason::RunFinished, error) }.into()
+}
+
+/// What `wait` answers for a run that was cancelled or has expired. `left` has its output, and its offer of a retry.
+pub(super) fn stopped(kind: EndKind, left: CellResult) -> CellResult {
+    let (reason, cause) = match kind {
+        EndKind::Expired => (
+            Reason::RunExpired,
+            "expired: nobody waited on it in time (codeMode.snapshotTtlSeconds, or policy.approvalTtlSeconds if it \
+             awaited approval)",
+        ),
+        _ => (Reason::RunCancelled, "was cancelled"),
+    };
+    let advice = match &left.retry {
+        Some(_) => "To go on without repeating its calls, exec the cell again with retryOf: this retryId",
+        None => "Calls that it had made may have taken effect; check them before you exec it again",
+    };
+    let mut failure = Failure::new(reason, format!("This run {cause}. {advice}."));
+    failure.bridge_dispatch_started = left.retry.as_ref().is_none_or(|offer| !offer.calls.is_empty());
+    CellResult { status: crate::result::Status::Failed(failure), ..left }
+}

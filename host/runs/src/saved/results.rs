@@ -1,0 +1,100 @@
+//! `results.save`, `load` and `delete`.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::outline::Outline;
+use codecell_tools::{
+    text::{json_bytes, prefix_within},
+    tool::{CallError, Json},
+};
+
+const MAX_RESULTS: usize = 64;
+const MAX_PREVIEW_BYTES: usize = 256;
+pub const MAX_REFERENCE_BYTES: usize = 768;
+
+/// Stands for a saved value, and tells enough of it to write the cell that loads it.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reference {
+    id: String,
+    bytes: usize,
+    count: usize,
+    shape: String,
+    preview: String,
+    preview_truncated: bool,
+}
+
+/// When full it refuses, and never evicts: an id that a cell was given stays good.
+pub struct SavedResults {
+    max_bytes: usize,
+    values: Mutex<HashMap<String, Json>>,
+}
+
+impl SavedResults {
+    pub fn new(max_bytes: usize) -> Self {
+        Self { max_bytes, values: Mutex::default() }
+    }
+
+    /// The reference takes at most `reference_bytes` as JSON.
+    pub fn save(&self, value: Json, reference_bytes: usize) -> Result<Reference, CallError> {
+        let mut values = self.values.lock().expect("no panic under this lock");
+        let used: usize = values.values().map(|value| value.get().len()).sum();
+        let (bytes, max_bytes) = (value.get().len(), self.max_bytes);
+        if values.len() >= MAX_RESULTS || used + bytes > max_bytes {
+            return Err(CallError::invalid_input(format!(
+                "The saved results are full: they hold {} of {MAX_RESULTS} values and {used} of {max_bytes} bytes, and \
+                 this value needs {bytes}. Free some with results.delete(id), or save less.",
+                values.len()
+            )));
+        }
+        let reference = describe(&value, reference_bytes);
+        values.insert(reference.id.clone(), value);
+        Ok(reference)
+    }
+
+    /// Puts back what a rebuilt run had saved, if there is room.
+    pub fn restore(&self, id: String, value: Json) {
+        let mut values = self.values.lock().expect("no panic under this lock");
+        let used: usize = values.values().map(|value| value.get().len()).sum();
+        if values.len() < MAX_RESULTS && used + value.get().len() <= self.max_bytes {
+            values.insert(id, value);
+        }
+    }
+
+    pub fn load(&self, id: &str) -> Result<Json, CallError> {
+        self.values.lock().expect("no panic under this lock").get(id).cloned().ok_or_else(|| unknown(id))
+    }
+
+    pub fn delete(&self, id: &str) -> Result<(), CallError> {
+        self.values.lock().expect("no panic under this lock").remove(id).map(drop).ok_or_else(|| unknown(id))
+    }
+}
+
+fn unknown(id: &str) -> CallError {
+    CallError::invalid_input(format!(
+        "No saved result has the id \"{}\". It was deleted, or saved on another connection. Use the `id` that results.save gave.",
+        prefix_within(id, 80)
+    ))
+}
+
+fn describe(value: &Json, max_bytes: usize) -> Reference {
+    let (json, Outline { count, shape }) = (value.get(), Outline::of(value));
+    let mut reference = Reference {
+        id: format!("result_{}", Uuid::new_v4().simple()),
+        bytes: json.len(),
+        count,
+        shape: String::new(),
+        preview: String::new(),
+        preview_truncated: false,
+    };
+    let room = max_bytes.saturating_sub(json_bytes(&reference));
+    // A short value is shown whole even if that crowds the shape; of a long one the shape tells more.
+    let preview_room = if json.len() <= MAX_PREVIEW_BYTES { room } else { room / 2 };
+    reference.preview = prefix_within(&json[..json.floor_char_boundary(MAX_PREVIEW_BYTES)], preview_room).to_owned();
+    reference.preview_truncated = reference.preview.len() < json.len();
+    reference.shape = prefix_within(&shape, max_bytes.saturating_sub(json_bytes(&reference))).to_owned();
+    reference
+}

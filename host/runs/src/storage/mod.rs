@@ -1,0 +1,135 @@
+//! Runs that outlast the process: what a database must do for them.
+
+mod rows;
+mod sqlite;
+
+use std::sync::Arc;
+
+use futures::{future::BoxFuture, stream::BoxStream};
+use uuid::Uuid;
+
+pub use self::sqlite::Sqlite;
+use crate::{
+    journal::{Entry, Head, Journal},
+    machine::{Verdict, WriteOutcome},
+};
+
+/// How long a run that expired or was cancelled can be looked up and retried: nobody was there to see it end.
+pub const STOPPED_RUN_TTL: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+
+/// It names the database, the cause and the next step.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct StorageError(pub String);
+
+/// It owns all that it needs. The operation may go on after it is dropped.
+pub type Operation<T> = BoxFuture<'static, Result<T, StorageError>>;
+
+/// Each write is whole or absent. A `token` is the name of the bearer token that a run belongs to.
+pub trait Storage: Send + Sync {
+    /// Writes nothing unless the batch's claim still holds.
+    fn append(&self, batch: Batch) -> Operation<WriteOutcome>;
+    /// Bars a run from being rebuilt or retried. It must work when nothing more can be appended.
+    fn abandon(&self, claim: Claim) -> Operation<WriteOutcome>;
+    /// Takes over a waiting run whose process has ended, which ends any earlier claim.
+    fn claim(&self, run: Uuid, token: &str) -> Operation<Claimed>;
+    /// What a retry of this run would go on from. A run that was cut off before anybody knew its id is cancelled.
+    fn load_for_retry(&self, run: Uuid, token: &str) -> Operation<Retryable>;
+    /// A waiting run, whoever has it.
+    fn load(&self, run: Uuid) -> Operation<Option<Journal>>;
+    /// The waiting runs, oldest first.
+    fn list(&self) -> Operation<Vec<Summary>>;
+    /// Leaves orders for a waiting run, and gives its process a little time to take them.
+    fn order(&self, run: Uuid, orders: Vec<Order>) -> Operation<()>;
+    /// The orders for a run that this process has. One may come more than once.
+    fn subscribe(&self, run: Uuid) -> BoxStream<'static, Order>;
+    /// Waits for the operations that have begun.
+    fn flush(&self) -> BoxFuture<'static, ()>;
+}
+
+/// The right to write a run.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Claim {
+    pub run: Uuid,
+    pub epoch: i64,
+}
+
+/// The part of a run's journal that is not stored yet.
+pub struct Batch {
+    pub claim: Claim,
+    /// Only in a run's first batch.
+    pub new: Option<NewRun>,
+    pub position: usize,
+    pub entries: Vec<Entry>,
+    pub expires_at: i64,
+    /// Whether it must outlast a loss of power.
+    pub sync: bool,
+    pub end: Option<End>,
+}
+
+pub struct NewRun {
+    pub token: String,
+    pub head: Arc<Head>,
+    /// The stored run that this one retries. Only one retry gets to succeed it.
+    pub retry_of: Option<Claim>,
+}
+
+pub struct End {
+    pub kind: EndKind,
+    /// As JSON.
+    pub result: String,
+    /// Whether the journal is kept for a retry.
+    pub is_retryable: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum EndKind {
+    Finished,
+    Cancelled,
+    Expired,
+}
+
+pub enum Claimed {
+    Granted {
+        claim: Claim,
+        journal: Journal,
+        orders: Vec<Order>,
+    },
+    /// A process that is alive has the run.
+    Held,
+    /// Its result is absent if no process had the run when it ended.
+    Ended {
+        kind: EndKind,
+        result: Option<String>,
+        journal: Option<Journal>,
+        is_retried: bool,
+    },
+    /// The run went on after its journal could no longer be stored.
+    Abandoned,
+    Unknown,
+}
+
+pub enum Retryable {
+    Yes {
+        claim: Claim,
+        journal: Journal,
+    },
+    RetriedBy(Uuid),
+    /// It is running, or can be resumed with `wait`.
+    InProgress,
+    No,
+}
+
+pub struct Summary {
+    pub id: Uuid,
+    pub created_at: i64,
+    pub expires_at: i64,
+    pub is_held: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Order {
+    Cancel,
+    Decide { request: u32, verdict: Verdict },
+}

@@ -1,0 +1,185 @@
+//! [`Storage`] in one file of `stateDir`. It is opened when it is first needed, and has a thread of its own.
+
+mod database;
+mod owners;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, OnceLock,
+        mpsc::{self, RecvTimeoutError},
+    },
+    time::{Duration, Instant},
+};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::BoxStream};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use uuid::Uuid;
+
+use self::database::{Database, Result};
+use super::{Batch, Claim, Claimed, Operation, Order, Retryable, Storage, StorageError, Summary};
+use crate::{journal::Journal, machine::WriteOutcome};
+
+const FILE_NAME: &str = "runs.sqlite";
+
+/// SQLite does not announce another process's writes.
+const ORDER_POLL_INTERVAL: Duration = Duration::from_millis(200);
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(60);
+const RECEIPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
+const RECEIPT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A verdict for each request that a cell can have open, and a cancellation.
+const MAX_QUEUED_ORDERS: usize = 129;
+
+type Job = Box<dyn FnOnce(Result<&mut Database>) + Send>;
+/// The stored runs that this process has.
+type Subscribers = Arc<Mutex<HashMap<Uuid, tokio::sync::mpsc::Sender<Order>>>>;
+
+#[derive(Clone)]
+pub struct Sqlite {
+    state_dir: Arc<Path>,
+    /// A run awaits each job before it adds another, so the number of runs bounds this queue.
+    jobs: Arc<OnceLock<mpsc::Sender<Job>>>,
+    subscribers: Subscribers,
+}
+
+impl Sqlite {
+    pub fn new(state_dir: PathBuf) -> Self {
+        Self { state_dir: state_dir.into(), jobs: Arc::default(), subscribers: Subscribers::default() }
+    }
+
+    /// Jobs run in the order of these calls.
+    fn run<T: Send + 'static>(&self, job: impl FnOnce(&mut Database) -> Result<T> + Send + 'static) -> Operation<T> {
+        let jobs = self.jobs.get_or_init(|| {
+            let (jobs, queue) = mpsc::channel();
+            let (state_dir, subscribers) = (self.state_dir.clone(), self.subscribers.clone());
+            std::thread::spawn(move || serve(&state_dir, &queue, &subscribers));
+            jobs
+        });
+        let (done, outcome) = oneshot::channel();
+        // If either end has gone, the error below says so.
+        let _ = jobs.send(Box::new(|database| _ = done.send(database.and_then(job))));
+        let state_dir = self.state_dir.clone();
+        Box::pin(async move {
+            let outcome = outcome.await.unwrap_or_else(|_| Err(StorageError("its thread has ended".into())));
+            outcome.map_err(|cause| {
+                let path = state_dir.join(FILE_NAME);
+                let advice = "Check the disk and `stateDir`";
+                StorageError(format!("the run database {} failed: {cause}. {advice}", path.display()))
+            })
+        })
+    }
+
+    /// As `run`, but it creates no database.
+    fn run_or<T: Send + 'static>(
+        &self,
+        if_absent: T,
+        job: impl FnOnce(&mut Database) -> Result<T> + Send + 'static,
+    ) -> Operation<T> {
+        let is_absent = || matches!(self.state_dir.join(FILE_NAME).try_exists(), Ok(false));
+        if self.jobs.get().is_none() && is_absent() { Box::pin(async { Ok(if_absent) }) } else { self.run(job) }
+    }
+
+    fn has_run(&self, run: Uuid) -> bool {
+        self.subscribers.lock().get(&run).is_some_and(|subscriber| !subscriber.is_closed())
+    }
+}
+
+impl Storage for Sqlite {
+    fn append(&self, batch: Batch) -> Operation<WriteOutcome> {
+        self.run(move |database| database.append(&batch))
+    }
+
+    fn abandon(&self, claim: Claim) -> Operation<WriteOutcome> {
+        self.run(move |database| database.abandon(claim))
+    }
+
+    fn claim(&self, run: Uuid, token: &str) -> Operation<Claimed> {
+        let (token, is_here) = (token.to_owned(), self.has_run(run));
+        self.run_or(Claimed::Unknown, move |database| database.claim(run, &token, is_here))
+    }
+
+    fn load_for_retry(&self, run: Uuid, token: &str) -> Operation<Retryable> {
+        let (token, is_here) = (token.to_owned(), self.has_run(run));
+        self.run_or(Retryable::No, move |database| database.load_for_retry(run, &token, is_here))
+    }
+
+    fn load(&self, run: Uuid) -> Operation<Option<Journal>> {
+        self.run_or(None, move |database| database.load(run))
+    }
+
+    fn list(&self) -> Operation<Vec<Summary>> {
+        self.run_or(Vec::new(), Database::list)
+    }
+
+    fn order(&self, run: Uuid, orders: Vec<Order>) -> Operation<()> {
+        let (this, written) = (self.clone(), self.run(move |database| database.order(run, &orders)));
+        Box::pin(async move {
+            written.await?;
+            let received = async {
+                while this.run(move |database| database.has_untaken_orders(run)).await? {
+                    tokio::time::sleep(RECEIPT_POLL_INTERVAL).await;
+                }
+                Ok(())
+            };
+            // An order stands even if the run's process is slow to see it.
+            tokio::time::timeout(RECEIPT_TIMEOUT, received).await.unwrap_or(Ok(()))
+        })
+    }
+
+    fn subscribe(&self, run: Uuid) -> BoxStream<'static, Order> {
+        let (sender, mut orders) = tokio::sync::mpsc::channel(MAX_QUEUED_ORDERS);
+        let mut subscribers = self.subscribers.lock();
+        subscribers.insert(run, sender);
+        if subscribers.len() == 1 {
+            // An empty job ends the thread's long sleep.
+            drop(self.run(|_| Ok(())));
+        }
+        futures::stream::poll_fn(move |context| orders.poll_recv(context)).boxed()
+    }
+
+    fn flush(&self) -> BoxFuture<'static, ()> {
+        // Each job has reported its own failure.
+        futures::future::OptionFuture::from(self.jobs.get().map(|_| self.run(|_| Ok(())))).map(drop).boxed()
+    }
+}
+
+fn serve(state_dir: &Path, queue: &mpsc::Receiver<Job>, subscribers: &Subscribers) {
+    let mut open: Option<Database> = None;
+    let (mut next_poll, mut next_expiry) = (Instant::now(), Instant::now());
+    loop {
+        let is_idle = subscribers.lock().is_empty();
+        match queue.recv_timeout(if is_idle { EXPIRY_INTERVAL } else { ORDER_POLL_INTERVAL }) {
+            // One that could not be opened is tried again: the disk may have room by now.
+            Ok(job) => match open.take().map_or_else(|| Database::open(state_dir, FILE_NAME), Ok) {
+                Ok(database) => job(Ok(open.insert(database))),
+                Err(error) => job(Err(error)),
+            },
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        let now = Instant::now();
+        if now >= next_poll {
+            subscribers.lock().retain(|_, subscriber| !subscriber.is_closed());
+            if let Some(database) = open.as_mut().filter(|_| !subscribers.lock().is_empty()) {
+                next_poll = now + ORDER_POLL_INTERVAL;
+                deliver_orders(database, subscribers);
+            }
+        }
+        if let Some(database) = open.as_mut().filter(|_| now >= next_expiry) {
+            next_expiry = now + EXPIRY_INTERVAL;
+            database.expire().unwrap_or_else(|error| tracing::warn!("expired runs were not removed: {error}"));
+        }
+    }
+}
+
+/// An order stays in the database until its run has acted on it, so one that is missed here comes with the next poll.
+fn deliver_orders(database: &Database, subscribers: &Subscribers) {
+    let orders = database.own_orders().inspect_err(|error| tracing::debug!("orders cannot be read: {error}"));
+    for (run, order) in orders.unwrap_or_default() {
+        if let Some(subscriber) = subscribers.lock().get(&run) {
+            let _ = subscriber.try_send(order);
+        }
+    }
+}

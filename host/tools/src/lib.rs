@@ -1,0 +1,10 @@
+//! The tools that cells call: the trait behind them, the catalog, upstream MCP servers and the policy.
+//!
+//! It knows nothing of runs, clients or the browser.
+
+pub mod catalog;
+pub mod json_lines;
+pub mod policy;
+pub mod text;
+pub mod tool;
+pub mod upstream;

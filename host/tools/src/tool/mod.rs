@@ -1,0 +1,101 @@
+//! The one trait behind which every tool stands.
+
+mod reply;
+mod state;
+
+use std::{any::Any, collections::BTreeMap, sync::Arc};
+
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, value::RawValue};
+use uuid::Uuid;
+
+pub use self::{
+    reply::{CallError, CallErrorCode, CallStatus, Effect, Outcome, Reply},
+    state::{Expected, Intent, IssuedIds, Kind, Location, Observation, Target, Visit},
+};
+
+/// JSON text, passed on without being parsed again.
+pub type Json = Box<RawValue>;
+
+pub type Input = Map<String, Value>;
+
+pub trait Tool: Send + Sync {
+    /// Runs one call. Calls start in the order in which their futures are first polled.
+    /// Dropping the future cancels the call, and tells whoever is running it to stop.
+    fn call(&self, context: CallContext, input: Input) -> BoxFuture<'_, Reply>;
+
+    /// What the policy rules on besides the tool's name, such as `browser:act:click`.
+    fn subjects(&self, _input: &Input) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Every subject that a call could have.
+    fn possible_subjects(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The call in a few words, from its input alone. By default the host words it from the name and the arguments.
+    fn summary(&self, _input: &Input) -> Option<String> {
+        None
+    }
+
+    /// What the call would do to the tool's state. It is absent for a call that neither reads nor changes any.
+    fn intent(&self, _input: &Input) -> Option<Intent> {
+        None
+    }
+
+    /// What a retry compares in place of the input, if some of the input makes no difference.
+    fn reuse_key(&self, _input: &Input) -> Option<String> {
+        None
+    }
+
+    /// A digest of where calls go. An approval holds only while this stays the same.
+    fn destination(&self) -> Option<String> {
+        None
+    }
+
+    /// Where a call whose intent has a [`Target::Handle`] would run now. Nothing is sent to that scope.
+    /// The observation has no visit if the scope that `context` expects is gone.
+    fn locate(&self, _context: CallContext, _input: Input) -> BoxFuture<'_, Result<Observation, CallError>> {
+        Box::pin(async { Ok(Observation::default()) })
+    }
+
+    /// State for one client among many, which the tool gets back in that client's [`CallContext`].
+    fn isolated_state(&self) -> Option<ClientState> {
+        None
+    }
+}
+
+/// What a tool keeps apart for one client, such as its tabs and cookies.
+pub type ClientState = Arc<dyn Any + Send + Sync>;
+
+/// Who makes a call, and what the run counts on.
+#[derive(Clone, Default)]
+pub struct CallContext {
+    /// Set if the client is one among many.
+    pub client: Option<ClientState>,
+    pub run: Uuid,
+    /// The ids that the run may have been given, by each instance that it has met.
+    pub issued_ids: Vec<IssuedIds>,
+    pub expected: Option<Expected>,
+}
+
+/// What a callable name stands for. It holds across restarts, whichever servers are up.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ToolId {
+    /// As the configuration names it. A built-in tool has none.
+    pub server: Option<String>,
+    /// As the server names it.
+    pub tool: String,
+    /// Set for `resources.list` and its like, which a tool of the same name must not be taken for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_operation: bool,
+}
+
+/// Each callable name of a catalog.
+pub type Bindings = BTreeMap<String, ToolId>;
+
+pub fn to_json(value: &impl Serialize) -> Json {
+    serde_json::value::to_raw_value(value).expect("the host's own types serialise to JSON")
+}

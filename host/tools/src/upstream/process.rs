@@ -1,0 +1,123 @@
+//! A server's process, and all the processes that it starts.
+
+use std::{
+    io,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use tokio::{
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    time::timeout,
+};
+
+use crate::upstream::settings::Program;
+
+/// How long a server gets to exit after its input closes, and again after SIGTERM.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// Dropping it kills the whole process group.
+pub(super) struct Process {
+    child: Child,
+    #[cfg(unix)]
+    group: group::Group,
+}
+
+pub(super) struct Pipes {
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+    pub stderr: ChildStderr,
+}
+
+impl Process {
+    pub fn spawn(program: &Program) -> Result<(Self, Pipes), String> {
+        let mut command = Command::new(&program.command);
+        command.args(&program.args).envs(&program.env).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(folder) = &program.cwd {
+            command.current_dir(folder);
+        }
+        #[cfg(unix)]
+        let group = group::Group::create(&mut command)
+            .map_err(|error| format!("/bin/sh, which ends servers when codecell dies, cannot be run: {error}"))?;
+        let mut child = command.spawn().map_err(|error| explain(program, &error))?;
+        let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            unreachable!("all three streams are piped");
+        };
+        let process = Self {
+            child,
+            #[cfg(unix)]
+            group,
+        };
+        Ok((process, Pipes { stdin, stdout, stderr }))
+    }
+
+    pub async fn exited(&mut self) {
+        let _ = self.child.wait().await;
+    }
+
+    /// Ends the group. Gives the server's exit status if it went by itself; close its input first, so that it can.
+    pub async fn stop(mut self) -> Option<ExitStatus> {
+        let status = timeout(GRACE, self.child.wait()).await.ok().and_then(Result::ok);
+        #[cfg(unix)]
+        if status.is_none() {
+            self.group.signal(libc::SIGTERM);
+            let _ = timeout(GRACE, self.child.wait()).await;
+        }
+        status
+    }
+}
+
+fn explain(program: &Program, error: &io::Error) -> String {
+    let command = &program.command;
+    match &program.cwd {
+        Some(folder) if !folder.is_dir() => format!("its \"cwd\", {}, is not a folder", folder.display()),
+        _ if error.kind() != io::ErrorKind::NotFound => format!("the command {command:?} cannot be run: {error}"),
+        _ if command.contains(' ') => {
+            format!(
+                "the command {command:?} was not found (\"command\" is the program alone; the rest goes in \"args\")"
+            )
+        }
+        _ => format!("the command {command:?} was not found (install it, or give its full path)"),
+    }
+}
+
+#[cfg(unix)]
+mod group {
+    use super::{Child, Command, Stdio, io};
+
+    /// Waits for its input to close, which happens however codecell ends, and then ends its own process group.
+    /// A parent-death signal would reach only the server, not the children of a wrapper such as `npx`, and would also
+    /// fire when the thread that spawned the server ends.
+    const WATCHDOG: &str = "trap '' TERM; read -r line; kill -s TERM 0; sleep 0.2; kill -s KILL 0";
+
+    pub struct Group {
+        id: libc::pid_t,
+        /// Leads the group. It is not reaped before this is dropped, so `id` cannot come to mean another group.
+        _watchdog: Child,
+    }
+
+    impl Group {
+        /// Makes a new group, which `member` will join.
+        pub fn create(member: &mut Command) -> io::Result<Self> {
+            let mut shell = Command::new("/bin/sh");
+            shell.args(["-c", WATCHDOG]).env_clear().process_group(0);
+            let watchdog = shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+            let id = watchdog.id().expect("a child has an id until it is awaited") as libc::pid_t;
+            member.process_group(id);
+            Ok(Self { id, _watchdog: watchdog })
+        }
+
+        pub fn signal(&self, signal: libc::c_int) {
+            // SAFETY: killpg takes no pointers, and the unreaped watchdog keeps `id` naming this group.
+            unsafe { libc::killpg(self.id, signal) };
+        }
+    }
+
+    impl Drop for Group {
+        fn drop(&mut self) {
+            self.signal(libc::SIGKILL);
+        }
+    }
+}
