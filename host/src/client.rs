@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use crate::{host::Host, metrics::Metrics};
 use codecell_runs::{
-    admission::Gate,
+    admission::ConcurrencyLimit,
     result::{CellResult, Failure},
     run::{self, CallOptions, ClientContext, RetryOf, RunServices},
 };
 
 pub(crate) struct Client {
     runs: Arc<RunServices>,
-    gate: Arc<Gate>,
+    concurrency: Arc<ConcurrencyLimit>,
     metrics: Arc<Metrics>,
     context: Arc<ClientContext>,
 }
@@ -23,8 +23,8 @@ impl Client {
     }
 
     pub fn new(host: &Host, context: ClientContext) -> Arc<Self> {
-        let (runs, gate, metrics) = (host.runs.clone(), host.gate.clone(), host.metrics.clone());
-        Arc::new(Self { runs, gate, metrics, context: Arc::new(context) })
+        let (runs, concurrency, metrics) = (host.runs.clone(), host.concurrency.clone(), host.metrics.clone());
+        Arc::new(Self { runs, concurrency, metrics, context: Arc::new(context) })
     }
 
     /// Runs a cell until it ends or is suspended. Dropping the future cancels the run.
@@ -41,11 +41,11 @@ impl Client {
     async fn when_admitted(&self, call: impl Future<Output = Result<CellResult, Failure>>) -> CellResult {
         let timing = self.metrics.cell_began();
         let admitted = async {
-            let mut slots = Vec::new();
-            for share in &self.context.shares {
-                slots.push(share.gate.enter().await?);
+            let mut permits = Vec::new();
+            for quota in &self.context.quotas {
+                permits.push(quota.concurrency.enter().await?);
             }
-            let _slot = self.gate.enter().await?;
+            let _permit = self.concurrency.enter().await?;
             call.await
         };
         let result = admitted.await.unwrap_or_else(CellResult::from);

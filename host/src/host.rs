@@ -12,12 +12,12 @@ use crate::{
     metrics::Metrics,
 };
 use codecell_runs::{
-    admission::Gate,
+    admission::ConcurrencyLimit,
     engine::{self, PlaybackPools},
     generation::{Generations, ToolSources},
     limits::Limits,
     recording::Recorder,
-    run::{MAX_RESIDENT_RUNS, PictureReader, Residents, RunServices, WaitingRuns},
+    run::{IdleWorkers, MAX_IDLE_WORKERS, PictureReader, RunServices, WaitingRuns},
     storage::{Sqlite, Storage},
 };
 use codecell_tools::{
@@ -31,7 +31,7 @@ const START_UP: std::time::Duration = std::time::Duration::from_millis(250);
 
 pub(crate) struct Host {
     pub limits: Limits,
-    pub gate: Arc<Gate>,
+    pub concurrency: Arc<ConcurrencyLimit>,
     pub metrics: Arc<Metrics>,
     pub tools: Arc<Generations>,
     pub runs: Arc<RunServices>,
@@ -53,8 +53,8 @@ impl Host {
         recorder: Option<Recorder>,
     ) -> io::Result<Arc<Self>> {
         let (limits, state_dir) = (config.limits, &config.state_dir);
-        let resident_runs = allow_open_files(&limits);
-        let (gate, metrics) = (Arc::new(Gate::of_host(&limits)), Arc::new(Metrics::default()));
+        let idle_workers = allow_open_files(&limits);
+        let (concurrency, metrics) = (Arc::new(ConcurrencyLimit::of_host(&limits)), Arc::new(Metrics::default()));
         let counted = metrics.clone();
         let count = Box::new(move |tool: &str, outcome: &str| counted.call_ended(tool, outcome));
         let policy = Policy::new(&config.policy).map_err(io::Error::other)?;
@@ -73,16 +73,16 @@ impl Host {
             audit,
             recorder,
             read_picture: picture_reader(browser.clone()),
-            gate: gate.clone(),
+            concurrency: concurrency.clone(),
             waiting: WaitingRuns::new(limits.max_waiting_runs),
-            residents: Arc::new(Residents::new(resident_runs)),
+            idle_workers: Arc::new(IdleWorkers::new(idle_workers)),
             retries: Default::default(),
             playback_pools: PlaybackPools::new(launch),
             missing_layers: Default::default(),
             draining: Default::default(),
             closing: Default::default(),
         });
-        Ok(Arc::new(Self { limits, gate, metrics, tools, runs, browser }))
+        Ok(Arc::new(Self { limits, concurrency, metrics, tools, runs, browser }))
     }
 
     /// Starts the engine ahead of the first cell, for a host that is there to serve.
@@ -125,11 +125,11 @@ fn picture_reader(browser: Option<Arc<SharedBrowser>>) -> PictureReader {
 /// every possible descriptor as they start, so it is raised only as far as needed.
 fn allow_open_files(limits: &Limits) -> usize {
     const FOR_ALL_ELSE: u64 = 4096;
-    let resident_runs = limits.max_waiting_runs.min(MAX_RESIDENT_RUNS);
-    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return resident_runs };
-    let for_workers = 2 * (resident_runs + limits.max_running_cells) as u64;
+    let idle_workers = limits.max_waiting_runs.min(MAX_IDLE_WORKERS);
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return idle_workers };
+    let for_workers = 2 * (idle_workers + limits.max_running_cells) as u64;
     let wanted = (for_workers + FOR_ALL_ELSE).min(maximum.unwrap_or(u64::MAX)).max(current);
     let allowed = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).map_or(current, |()| wanted);
     // Half of the descriptors at most.
-    resident_runs.min(allowed as usize / 4)
+    idle_workers.min(allowed as usize / 4)
 }

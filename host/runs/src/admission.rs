@@ -1,7 +1,7 @@
 //! How many cells run at once, how many queue behind them, and how much of either one client may take.
 //!
-//! A call passes its client's gate, its token's, and then the host's. Each gate is first come, first served, so a flood
-//! queues at its own gate, and only its share of it ever stands in front of anybody else.
+//! A call passes its client's limit, its token's, and then the host's. Each is first come, first served, so a flood
+//! queues at its own limit, and only its quota ever stands in front of anybody else.
 
 use std::sync::Arc;
 
@@ -15,36 +15,36 @@ use crate::{
 const QUEUED_PER_RUNNING: usize = 4;
 const LEAST_QUEUE: usize = 32;
 
-pub struct Gate {
+pub struct ConcurrencyLimit {
     /// Whose limits these are, for messages.
     holder: &'static str,
     max_running: usize,
     max_queued: usize,
     running: Semaphore,
     /// For the calls that run or queue.
-    places: Semaphore,
+    admitted: Semaphore,
 }
 
 /// The right to run, until it is dropped.
-pub struct Slot<'a> {
+pub struct RunPermit<'a> {
     _permits: [SemaphorePermit<'a>; 2],
 }
 
-impl Gate {
+impl ConcurrencyLimit {
     pub fn of_host(limits: &Limits) -> Self {
         let running = limits.max_running_cells;
         Self::new("codecell", running, (running * QUEUED_PER_RUNNING).max(LEAST_QUEUE))
     }
 
     fn new(holder: &'static str, max_running: usize, max_queued: usize) -> Self {
-        let (running, places) = (Semaphore::new(max_running), Semaphore::new(max_running + max_queued));
-        Self { holder, max_running, max_queued, running, places }
+        let (running, admitted) = (Semaphore::new(max_running), Semaphore::new(max_running + max_queued));
+        Self { holder, max_running, max_queued, running, admitted }
     }
 
-    pub async fn enter(&self) -> Result<Slot<'_>, Failure> {
-        let place = self.places.try_acquire().map_err(|_| self.refusal())?;
+    pub async fn enter(&self) -> Result<RunPermit<'_>, Failure> {
+        let admitted = self.admitted.try_acquire().map_err(|_| self.refusal())?;
         let running = self.running.acquire().await.map_err(|_| self.refusal())?;
-        Ok(Slot { _permits: [running, place] })
+        Ok(RunPermit { _permits: [running, admitted] })
     }
 
     fn refusal(&self) -> Failure {
@@ -73,35 +73,36 @@ impl Gate {
     /// Refuses the queue and all later calls, and returns when the running ones have their results.
     pub async fn drain(&self) {
         self.running.close();
-        // `places` is never closed.
-        let _ = self.places.acquire_many((self.max_running + self.max_queued) as u32).await;
+        // `admitted` is never closed.
+        let _ = self.admitted.acquire_many((self.max_running + self.max_queued) as u32).await;
     }
 }
 
 /// The part of the host that one client or one token may take. Some is always left for the others.
-pub struct Share {
-    pub gate: Gate,
+pub struct Quota {
+    pub concurrency: ConcurrencyLimit,
     max_waiting: usize,
     waiting: Arc<Semaphore>,
 }
 
-impl Share {
+impl Quota {
     pub fn new(holder: &'static str, limits: &Limits, most_running: usize) -> Arc<Self> {
-        let Gate { max_running, max_queued, .. } = Gate::of_host(limits);
-        let gate = Gate::new(holder, most_running.min(max_running - max_running / 4), max_queued / 2);
+        let ConcurrencyLimit { max_running, max_queued, .. } = ConcurrencyLimit::of_host(limits);
+        let concurrency =
+            ConcurrencyLimit::new(holder, most_running.min(max_running - max_running / 4), max_queued / 2);
         let max_waiting = (limits.max_waiting_runs - limits.max_waiting_runs.div_ceil(8)).max(1);
-        Arc::new(Self { gate, max_waiting, waiting: Arc::new(Semaphore::new(max_waiting)) })
+        Arc::new(Self { concurrency, max_waiting, waiting: Arc::new(Semaphore::new(max_waiting)) })
     }
 
     /// A run holds this from its first suspension to its end.
-    pub fn place_to_wait(&self) -> Result<OwnedSemaphorePermit, Failure> {
+    pub fn permit_to_wait(&self) -> Result<OwnedSemaphorePermit, Failure> {
         self.waiting.clone().try_acquire_owned().map_err(|_| {
             Failure::new(
                 Reason::TooManyWaitingRuns,
                 format!(
                     "This cell had to be suspended, but {} has {} runs waiting already, which is its share of \
                  codeMode.maxWaitingRuns. It was stopped. Finish some of the others with wait, or let them expire.",
-                    self.gate.holder, self.max_waiting
+                    self.concurrency.holder, self.max_waiting
                 ),
             )
         })

@@ -1,15 +1,16 @@
 //! Which program runs the cells, and the templates for cells that are played back.
 
 use std::{
-    collections::VecDeque,
     path::PathBuf,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
 };
 
 use codecell_runtime::{Launch, Pool, WorkerMode, protocol::Setup};
+use hashlink::LruCache;
+use parking_lot::Mutex;
 
 const MAX_PLAYBACK_TEMPLATES: usize = 8;
 const NO_CATALOG: &str = r#"{"tools":[],"servers":[]}"#;
@@ -36,24 +37,23 @@ pub fn launch(program: Option<PathBuf>, workers: WorkerMode) -> Launch {
 /// A template with no catalog for each memory limit, zone and locale, the latest few of which are kept.
 pub struct PlaybackPools {
     launch: Launch,
-    pools: Mutex<VecDeque<(Setup, Arc<Pool>)>>,
+    pools: Mutex<LruCache<(usize, String, String), Arc<Pool>>>,
 }
 
 impl PlaybackPools {
     pub fn new(launch: Launch) -> Self {
-        Self { launch, pools: Mutex::default() }
+        Self { launch, pools: Mutex::new(LruCache::new(MAX_PLAYBACK_TEMPLATES)) }
     }
 
     pub fn of(&self, Setup { memory_bytes, time_zone, locale, .. }: &Setup) -> Arc<Pool> {
-        let (time_zone, locale) = (time_zone.clone(), locale.clone());
-        let setup = Setup { manifest: NO_CATALOG.into(), memory_bytes: *memory_bytes, time_zone, locale };
-        let mut pools = self.pools.lock().expect("no panic under this lock");
-        if let Some((_, pool)) = pools.iter().find(|(known, _)| *known == setup) {
+        let (key, mut pools) = ((*memory_bytes, time_zone.clone(), locale.clone()), self.pools.lock());
+        if let Some(pool) = pools.get(&key) {
             return pool.clone();
         }
+        let (memory_bytes, time_zone, locale) = key.clone();
+        let setup = Setup { manifest: NO_CATALOG.into(), memory_bytes, time_zone, locale };
         let pool = Arc::new(Pool::new(self.launch.clone(), &setup));
-        pools.push_front((setup, pool.clone()));
-        pools.truncate(MAX_PLAYBACK_TEMPLATES);
+        pools.insert(key, pool.clone());
         pool
     }
 }

@@ -78,7 +78,7 @@ fn state_folder(folder: &Path) -> Check {
     let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
     let (verdict, finding) = match made.and_then(|()| tempfile::tempfile_in(folder)?.write_all(b"test")) {
         Ok(()) => (Verdict::Pass, "can be written".into()),
-        Err(error) => (Verdict::Fail, format!("cannot be written: {error}. Mend that, or set `stateDir`.")),
+        Err(error) => (Verdict::Fail, format!("cannot be written: {error}. Fix that, or set `stateDir`.")),
     };
     Check { subject: "state folder".into(), verdict, finding: format!("{} {finding}", folder.display()) }
 }

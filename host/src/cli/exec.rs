@@ -112,7 +112,7 @@ impl Cell {
             Status::Failed(failure) => {
                 eprintln!("{}", failure.error);
                 if let Some(RetryOffer { retry_id, .. }) = result.retry.as_ref().filter(|_| host.limits.durable) {
-                    eprintln!("To go on without repeating its calls, run the mended cell with --retry-of {retry_id}");
+                    eprintln!("To go on without repeating its calls, run the fixed cell with --retry-of {retry_id}");
                 }
             }
             Status::Completed { value } if !value.is_null() => print(value)?,

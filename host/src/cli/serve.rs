@@ -13,7 +13,7 @@ use super::{Problem, signalled};
 use crate::{
     config::Config,
     host::Host,
-    mcp::{Door, serve_http},
+    mcp::{Auth, serve_http},
 };
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 
 pub(super) async fn run(Arguments { listen }: Arguments, config: Config) -> Result<ExitCode, Problem> {
     let settings = config.serve.clone();
-    let door = Door::new(&settings, listen).map_err(Problem::WrongUse)?;
+    let auth = Auth::new(&settings, listen).map_err(Problem::WrongUse)?;
     let listener = TcpListener::bind(listen).await.map_err(|error| {
         Problem::Failed(format!("cannot listen on {listen}: {error}. Give another address with --listen."))
     })?;
@@ -48,7 +48,7 @@ pub(super) async fn run(Arguments { listen }: Arguments, config: Config) -> Resu
     // A closed stderr is no reason not to serve.
     let _ = std::io::stderr().write_all(format!("codecell: listening on http://{bound}/mcp\n").as_bytes());
     let outcome = tokio::select! {
-        served = serve_http(host.clone(), listener, door, &settings, stop) => {
+        served = serve_http(host.clone(), listener, auth, &settings, stop) => {
             served.map(|()| ExitCode::SUCCESS).map_err(Problem::from)
         }
         second = async { signalled().await.and(signalled().await) } => second,

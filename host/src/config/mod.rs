@@ -25,7 +25,7 @@ pub(crate) use serve::Serve;
 
 use codecell_runs::limits::Limits;
 use codecell_tools::upstream::ServerConfig;
-use nesting::Lineage;
+use nesting::Ancestors;
 use reader::Reader;
 
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
@@ -156,7 +156,7 @@ impl Config {
         Ok(Self {
             policy,
             limits: reader.limits(written.tools.and_then(|tools| tools.code_mode), written.code_mode)?,
-            servers: reader.servers(blocks, &Lineage::of(file))?,
+            servers: reader.servers(blocks, &Ancestors::of(file))?,
             browser: written.browser.unwrap_or_default(),
             serve: written.serve.unwrap_or_default(),
             state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate("stateDir", &folder, file))?,

@@ -1,29 +1,32 @@
 //! A client's list of servers names codecell too. Pasted whole, it must not make codecell start itself without end.
 
-use std::path::{Path, PathBuf};
+use std::{
+    env::split_paths,
+    path::{Path, PathBuf},
+};
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-/// Given to each server: a mark for the configuration file of each codecell above it.
+/// Given to each server: the configuration file of each codecell above it.
 pub(super) const VARIABLE: &str = "CODECELL_ANCESTORS";
 const MAX_ANCESTORS: usize = 4;
 
-pub(super) struct Lineage {
+pub(super) struct Ancestors {
     file: PathBuf,
     /// The value of `VARIABLE` for this process's servers.
-    marks: String,
+    files: String,
     /// Whether starting the file's servers would go round in a circle.
     pub is_circular: bool,
 }
 
-impl Lineage {
+impl Ancestors {
     pub fn of(file: &Path) -> Self {
         let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
-        let mark = format!("{:.16x}", Sha256::digest(file.as_os_str().as_encoded_bytes()));
-        let above = std::env::var(VARIABLE).unwrap_or_default();
-        let is_circular = above.contains(&mark) || above.split_whitespace().count() >= MAX_ANCESTORS;
-        Self { file, marks: format!("{mark} {above}"), is_circular }
+        let above: Vec<PathBuf> = std::env::var_os(VARIABLE).map_or_else(Vec::new, |list| split_paths(&list).collect());
+        // The count also ends a circle through a path that cannot be listed.
+        let is_circular = above.contains(&file) || above.len() >= MAX_ANCESTORS;
+        let files = above.iter().chain([&file]).map(|file| file.to_string_lossy()).collect::<Vec<_>>().join(":");
+        Self { file, files, is_circular }
     }
 
     /// Whether the entry plainly runs codecell, with no configuration of its own.
@@ -40,7 +43,7 @@ impl Lineage {
     /// Lets a codecell that the entry starts in any other way, such as through a script, know what is above it.
     pub fn mark(&self, entry: &mut Value) {
         if entry["command"].is_string() && matches!(entry["env"], Value::Null | Value::Object(_)) {
-            entry["env"][VARIABLE] = json!(self.marks);
+            entry["env"][VARIABLE] = json!(self.files);
         }
     }
 }

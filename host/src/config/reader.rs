@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_ignored::Path;
 use serde_json::{Map, Value};
 
-use super::{Limits, ServerConfig, Servers, keys, limits, nesting::Lineage, server};
+use super::{Limits, ServerConfig, Servers, keys, limits, nesting::Ancestors, server};
 
 /// Each suggestion takes time, and a file with more than this is the wrong file.
 const MAX_WARNINGS: usize = 100;
@@ -37,8 +37,12 @@ impl Reader {
         })
     }
 
-    pub fn servers(&mut self, blocks: [(&[&str], Servers); 4], lineage: &Lineage) -> Result<Vec<ServerConfig>, String> {
-        if lineage.is_circular {
+    pub fn servers(
+        &mut self,
+        blocks: [(&[&str], Servers); 4],
+        ancestors: &Ancestors,
+    ) -> Result<Vec<ServerConfig>, String> {
+        if ancestors.is_circular {
             self.warn(
                 "no servers are started, because this codecell is a server of one with the same file, or is nested \
                  too deep. Remove codecell's own entry from the file."
@@ -54,10 +58,10 @@ impl Reader {
                     self.warn(format!(
                         "{block}.{name} is ignored: another block has a server of that name. Rename one."
                     ));
-                } else if lineage.is_self(&entry) {
+                } else if ancestors.is_self(&entry) {
                     tracing::info!("{block}.{name} is codecell itself, and is left out");
                 } else if entry["enabled"] != false {
-                    lineage.mark(&mut entry);
+                    ancestors.mark(&mut entry);
                     let written: server::Written = self.section(&[place, &[name.as_str()]].concat(), entry)?;
                     servers.extend(written.resolve(name).map_err(|problem| problem.replacen("mcpServers", &block, 1))?);
                 }

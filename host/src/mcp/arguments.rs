@@ -9,7 +9,7 @@ use codecell_runs::{
 
 const MAX_TITLE_CHARS: usize = 120;
 
-pub(super) struct Call {
+pub(super) struct Invocation {
     pub action: Action,
     pub await_results: bool,
 }
@@ -21,7 +21,7 @@ pub(super) enum Action {
 
 type Arguments = Map<String, Value>;
 
-impl Call {
+impl Invocation {
     pub fn exec(mut arguments: Arguments) -> Result<Self, Failure> {
         if arguments.get("typecheck").is_some_and(|value| !value.is_null()) {
             return Err(invalid("`typecheck` is not supported. Leave it out."));

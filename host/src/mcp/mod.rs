@@ -23,9 +23,9 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use self::arguments::{Action, Call};
+use self::arguments::{Action, Invocation};
 pub(crate) use self::{
-    http::{Door, serve_http},
+    http::{Auth, serve_http},
     stdio::serve_stdio,
 };
 use crate::{client::Client, host::Host};
@@ -44,8 +44,8 @@ struct Server {
 }
 
 impl Server {
-    async fn perform(&self, call: Result<Call, Failure>, context: &RequestContext<RoleServer>) -> CellResult {
-        let Call { action, await_results } = match call {
+    async fn perform(&self, call: Result<Invocation, Failure>, context: &RequestContext<RoleServer>) -> CellResult {
+        let Invocation { action, await_results } = match call {
             Ok(call) => call,
             Err(failure) => return failure.into(),
         };
@@ -92,8 +92,8 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = request.arguments.unwrap_or_default();
         let call = match &*request.name {
-            "exec" => Call::exec(arguments),
-            "wait" => Call::wait(arguments),
+            "exec" => Invocation::exec(arguments),
+            "wait" => Invocation::wait(arguments),
             other => {
                 let advice = "codecell has only exec and wait. Call other tools from JavaScript, inside exec.";
                 return Err(ErrorData::invalid_params(format!("Unknown tool \"{other}\". {advice}"), None));

@@ -4,7 +4,7 @@ use std::{io, sync::Arc};
 
 use rmcp::{
     ErrorData, RoleServer,
-    model::{ClientJsonRpcMessage, ClientRequest, JsonRpcRequest, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
     transport::Transport,
 };
 use tokio::{
@@ -57,16 +57,6 @@ impl LineTransport {
     }
 }
 
-/// rmcp would try each kind of message in turn, and nearly all are calls.
-fn decode(line: &str) -> serde_json::Result<ClientJsonRpcMessage> {
-    match serde_json::from_str(line) {
-        Ok(JsonRpcRequest { id, request, .. }) => {
-            Ok(ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(request), id))
-        }
-        Err(_) => serde_json::from_str(line),
-    }
-}
-
 impl Transport<RoleServer> for LineTransport {
     type Error = io::Error;
 
@@ -89,7 +79,7 @@ impl Transport<RoleServer> for LineTransport {
             };
             match line {
                 Line::Whole(line) if line.trim().is_empty() => {}
-                Line::Whole(line) => match decode(line.trim_start_matches('\u{feff}')) {
+                Line::Whole(line) => match serde_json::from_str(line.trim_start_matches('\u{feff}')) {
                     Ok(message) => return Some(message),
                     Err(error) => self.refuse(Outline::of(&line), format!("it is not a valid MCP message: {error}")),
                 },

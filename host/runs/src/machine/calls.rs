@@ -11,7 +11,7 @@ use super::{
     Command, Machine,
     plan::{Admitted, Plan, Planner},
     state::{HeldCall, Stage},
-    write_ahead::Permit,
+    write_ahead::{Permit, Survives},
 };
 use crate::journal::{CallInfo, Entry};
 use codecell_tools::{
@@ -172,7 +172,7 @@ impl Machine {
             (_, Check::Admitted(Admitted { needs_approval: Some(input), destination, .. })) if !is_approved => {
                 if held_input.is_none() {
                     self.record(Entry::Held { id, tool: name, input, located: located.map(Box::new), destination });
-                    self.write_ahead.require(self.journal.entries().len(), false);
+                    self.write_ahead.require(self.journal.entries().len(), Survives::Crash);
                 }
                 return;
             }
@@ -191,7 +191,7 @@ impl Machine {
                 let n = replaces.unwrap_or(self.state.history.count() + 1);
                 self.record(Entry::Sent { id, n, at: self.now, info: Arc::new(info) });
                 let entries = self.journal.entries().len();
-                self.write_ahead.require(entries, true);
+                self.write_ahead.require(entries, Survives::PowerLoss);
                 let decision = if is_approved { Decision::Approved } else { Decision::Allowed };
                 return self.calls.outgoing.push_back(Outgoing { id, entries, expected, held_input, decision });
             }

@@ -3,7 +3,6 @@
 //! Every decision about a call is made here. The loop in [`crate::run`] only carries the commands out.
 
 mod calls;
-mod conflict;
 mod history;
 mod plan;
 #[cfg(test)]
@@ -27,7 +26,7 @@ pub use self::{
     history::{History, UNKNOWN_SCOPE},
     plan::Admitted,
     state::{HeldCall, RunState, Stage},
-    write_ahead::{Durability, Halt, Write, WriteOutcome},
+    write_ahead::{Durability, Halt, Survives, Write, WriteOutcome},
 };
 use crate::journal::{Entry, Journal};
 use codecell_tools::{
@@ -62,7 +61,7 @@ pub enum Command {
     },
     /// Handle a request that is no tool call, and answer with [`Machine::answer`].
     Serve(Arc<Request>),
-    /// Answer with [`Machine::ring`] after this long, which for 0 is before the next command.
+    /// Answer with [`Machine::fire_timer`] after this long, which for 0 is before the next command.
     SetTimer {
         id: u32,
         ms: u64,
@@ -247,7 +246,7 @@ impl Machine {
         Ok(())
     }
 
-    pub fn ring(&mut self, id: u32) {
+    pub fn fire_timer(&mut self, id: u32) {
         self.answer(id, Reply::done(RawValue::NULL.to_owned()));
     }
 
@@ -272,7 +271,7 @@ impl Machine {
         };
         self.record(Entry::Answered { id, reply, at: self.now });
         if ends_call {
-            self.write_ahead.require(self.journal.entries().len(), false);
+            self.write_ahead.require(self.journal.entries().len(), Survives::Crash);
         }
     }
 
@@ -292,17 +291,17 @@ impl Machine {
 
     /// Answers the yields, whose replies the next `wait` delivers, and has the run stored.
     pub fn suspend(&mut self) {
-        Vec::from_iter(self.yields()).into_iter().for_each(|id| self.ring(id));
+        Vec::from_iter(self.yields()).into_iter().for_each(|id| self.fire_timer(id));
         self.announced = self.state.held_calls().map(|(id, _)| id).collect();
         self.record(Entry::Suspended);
         self.write_ahead.begin_storing();
-        self.write_ahead.require(self.journal.entries().len(), true);
+        self.write_ahead.require(self.journal.entries().len(), Survives::PowerLoss);
     }
 
     /// A result is about to carry the output so far.
     pub fn report_output(&mut self) {
         self.record(Entry::Reported);
-        self.write_ahead.require(self.journal.entries().len(), false);
+        self.write_ahead.require(self.journal.entries().len(), Survives::Crash);
     }
 
     /// Whether a result may go out: storage has all that it must, or never will.

@@ -50,7 +50,7 @@ fn trace(durability: Durability, events: &[Event]) -> String {
                 ops.push(op);
                 make_request(&mut machine, op);
             }
-            Reply(id) => machine.ring(id),
+            Reply(id) => machine.fire_timer(id),
             Suspend => machine.suspend(),
             Wrote(outcome) => trace.extend(machine.finish_write(outcome).err().map(|halt| format!("{halt:?}"))),
             Decide(id, verdict) => machine.decide(id, verdict),
@@ -64,7 +64,8 @@ fn trace(durability: Durability, events: &[Event]) -> String {
             match command {
                 Command::Check { request, .. } => machine.admit(request.id, tools::check(ops[request.id as usize - 1])),
                 Command::Send(call) => trace.push(format!("send{}", call.id)),
-                Command::Write(Write::Append { sync, .. }) => trace.push(if sync { "sync" } else { "append" }.into()),
+                Command::Write(Write::Append { survives: Survives::PowerLoss, .. }) => trace.push("sync".into()),
+                Command::Write(Write::Append { .. }) => trace.push("append".into()),
                 Command::Write(Write::Abandon) => trace.push("abandon".into()),
                 Command::Close { id, decision } => trace.push(format!("{decision:?}{id}")),
                 _ => {}

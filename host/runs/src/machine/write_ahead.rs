@@ -25,10 +25,19 @@ pub enum Halt {
     StorageFailed(String),
 }
 
+/// What a write must outlast.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Survives {
+    Crash,
+    PowerLoss,
+}
+
 #[derive(Clone)]
 pub enum Write {
-    /// With `sync`, these entries must outlast a loss of power.
-    Append { entries: Range<usize>, sync: bool },
+    Append {
+        entries: Range<usize>,
+        survives: Survives,
+    },
     /// Bars the stored run from being rebuilt or retried, since its journal will lag from now on.
     Abandon,
 }
@@ -82,7 +91,8 @@ impl WriteAhead {
     }
 
     /// Asks for the first `entries` to be written, if the run is stored.
-    pub fn require(&mut self, entries: usize, sync: bool) {
+    pub fn require(&mut self, entries: usize, survives: Survives) {
+        let sync = survives == Survives::PowerLoss;
         // A run that is not there yet gets there by a suspension or a call, which both sync.
         if self.mode == Mode::Storing && (sync || self.stored.is_some() || self.writing.is_some()) {
             self.due = entries;
@@ -113,9 +123,14 @@ impl WriteAhead {
         let from = self.stored.unwrap_or(0);
         let write = match self.mode {
             _ if self.writing.is_some() => return None,
-            Mode::Storing if self.due > from => Write::Append { entries: from..entries, sync: self.due_synced > from },
+            Mode::Storing if self.due > from => {
+                let survives = if self.due_synced > from { Survives::PowerLoss } else { Survives::Crash };
+                Write::Append { entries: from..entries, survives }
+            }
             // The run that a retry goes on from must still learn of it.
-            Mode::MustAbandon if self.stored.is_none() => Write::Append { entries: 0..0, sync: true },
+            Mode::MustAbandon if self.stored.is_none() => {
+                Write::Append { entries: 0..0, survives: Survives::PowerLoss }
+            }
             Mode::MustAbandon => Write::Abandon,
             _ => return None,
         };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::format::{self, Conclusion, Ending, Recording};
+use super::format::{self, Ending, Recording, RunResult};
 use crate::{
     cell::{Divergence, Playback, Stop, excerpt},
     engine::PlaybackPools,
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The machine may be slower than the one that recorded.
-const PATIENCE: u32 = 3;
+const TIMEOUT_FACTOR: u32 = 3;
 const LEAST_TURN_LIMIT: Duration = Duration::from_secs(5);
 
 /// With its line in the recording.
@@ -26,7 +26,7 @@ pub(super) async fn check(
     update: bool,
     pools: &PlaybackPools,
 ) -> Result<Option<String>, Fault> {
-    let Recording { mut head, entries, timeout, conclusion: recorded, request_lines, output_lines, result_line } =
+    let Recording { mut head, entries, timeout, result: recorded, request_lines, output_lines, result_line } =
         format::read(text)?;
     let is_edited = cell.is_some_and(|cell| cell != head.source);
     head.source = cell.map_or(head.source, str::to_owned);
@@ -36,7 +36,7 @@ pub(super) async fn check(
         |line: usize, what: &str, divergence: Divergence| (line, describe(what, divergence, &journal.head.source));
 
     let worker = pools.of(&journal.head.setup).take().await.map_err(|error| (1, error.to_string()))?;
-    let mut playback = Playback::start(worker, false, &journal, LEAST_TURN_LIMIT.max(timeout * PATIENCE));
+    let mut playback = Playback::start(worker, false, &journal, LEAST_TURN_LIMIT.max(timeout * TIMEOUT_FACTOR));
     // A run that was stopped is checked as far as its last request.
     let ends_early = !is_edited && matches!(recorded.ending, Ending::Stopped { .. });
     let asks = |entry: &Entry| matches!(entry, Entry::Turn { requests, .. } if !requests.is_empty());
@@ -63,7 +63,7 @@ pub(super) async fn check(
         let (recorded, happened) = (format!("{readings} readings"), format!("{} readings", playback.readings));
         return differs(result_line, "the cell reads the clock more often", recorded, happened);
     }
-    let now = Conclusion::new(stop, &playback.budget, &limits);
+    let now = RunResult::new(stop, &playback.budget, &limits);
     let items = 0..recorded.output.len().max(now.output.len());
     let differing_item = items.into_iter().find(|&index| recorded.output.get(index) != now.output.get(index));
     // Accepting a timeout or a lost engine would leave a recording that checks no result.

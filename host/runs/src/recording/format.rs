@@ -30,7 +30,7 @@ pub(super) const MARK: &str = "codecellRecording";
 #[serde(rename_all = "camelCase")]
 enum Line {
     CodecellRecording(u64),
-    Setup(Circumstances),
+    Setup(RunSetup),
     Tool(Json),
     Server(Json),
     /// One line of the cell.
@@ -45,7 +45,7 @@ enum Line {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Circumstances {
+struct RunSetup {
     seed: [u32; 4],
     time_zone: String,
     locale: String,
@@ -77,12 +77,12 @@ pub(super) enum Ending {
     },
 }
 
-pub(super) struct Conclusion {
+pub(super) struct RunResult {
     pub output: Vec<Value>,
     pub ending: Ending,
 }
 
-impl Conclusion {
+impl RunResult {
     /// A value that is too large is cut and not saved, so that no random id gets in.
     pub fn new(stop: &Stop, budget: &Budget, limits: &Limits) -> Self {
         let status = stop.clone().into_status(budget, &SavedResults::new(0), limits);
@@ -100,9 +100,9 @@ impl Conclusion {
     }
 }
 
-pub(super) fn write(journal: &Journal, timeout: Duration, conclusion: Conclusion) -> String {
+pub(super) fn write(journal: &Journal, timeout: Duration, result: RunResult) -> String {
     let Head { source, seed, setup, limits, .. } = &*journal.head;
-    let circumstances = Circumstances {
+    let run_setup = RunSetup {
         seed: *seed,
         time_zone: setup.time_zone.clone(),
         locale: setup.locale.clone(),
@@ -110,7 +110,7 @@ pub(super) fn write(journal: &Journal, timeout: Duration, conclusion: Conclusion
         memory_limit_bytes: setup.memory_bytes as u32,
         limits: (*limits).into(),
     };
-    let mut lines = vec![Line::CodecellRecording(VERSION), Line::Setup(circumstances)];
+    let mut lines = vec![Line::CodecellRecording(VERSION), Line::Setup(run_setup)];
     let Manifest { tools, servers } = serde_json::from_str(&setup.manifest).expect("a manifest has this form");
     lines.extend(tools.into_iter().map(Line::Tool).chain(servers.into_iter().map(Line::Server)));
     lines.extend(source.split('\n').map(|line| Line::Source(line.to_owned())));
@@ -129,7 +129,7 @@ pub(super) fn write(journal: &Journal, timeout: Duration, conclusion: Conclusion
     }
     // The first of these may have begun a turn that never ended.
     lines.extend(undelivered.into_iter().map(Line::Reply));
-    lines.extend(conclusion.output.into_iter().map(Line::Output).chain([Line::Result(conclusion.ending)]));
+    lines.extend(result.output.into_iter().map(Line::Output).chain([Line::Result(result.ending)]));
     lines.iter().map(|line| serde_json::to_string(line).expect("these types serialise to JSON") + "\n").collect()
 }
 
@@ -137,7 +137,7 @@ pub(super) struct Recording {
     pub head: Head,
     pub entries: Vec<Entry>,
     pub timeout: Duration,
-    pub conclusion: Conclusion,
+    pub result: RunResult,
     /// Where each part stands in the file.
     pub request_lines: HashMap<u32, usize>,
     pub output_lines: Vec<usize>,
@@ -175,7 +175,7 @@ pub(super) fn read(text: &str) -> Result<Recording, (usize, String)> {
 
 #[derive(Default)]
 struct Reader {
-    circumstances: Option<Circumstances>,
+    run_setup: Option<RunSetup>,
     manifest: Manifest,
     source: Vec<String>,
     /// The turns that have ended. The next three fields are of the one that is being read.
@@ -193,11 +193,11 @@ impl Reader {
     fn add(&mut self, line: Line, number: usize) -> Result<Option<Ending>, String> {
         match line {
             Line::CodecellRecording(_) => return Err("a second recording begins here".into()),
-            Line::Setup(_) if self.circumstances.is_some() => return Err("this is a second `setup` line".into()),
+            Line::Setup(_) if self.run_setup.is_some() => return Err("this is a second `setup` line".into()),
             Line::Tool(entry) | Line::Server(entry) if !entry.get().starts_with('{') => {
                 return Err("this entry of the catalog is not an object".into());
             }
-            Line::Setup(circumstances) => self.circumstances = Some(circumstances),
+            Line::Setup(run_setup) => self.run_setup = Some(run_setup),
             Line::Tool(tool) => self.manifest.tools.push(tool),
             Line::Server(server) => self.manifest.servers.push(server),
             Line::Source(line) => self.source.push(line),
@@ -236,8 +236,8 @@ impl Reader {
 
     fn finish(mut self, ending: Ending, result_line: usize) -> Result<Recording, String> {
         self.end_turn();
-        let Circumstances { seed, time_zone, locale, timeout_ms, memory_limit_bytes, limits } =
-            self.circumstances.ok_or("the recording has no `setup` line")?;
+        let RunSetup { seed, time_zone, locale, timeout_ms, memory_limit_bytes, limits } =
+            self.run_setup.ok_or("the recording has no `setup` line")?;
         let manifest = to_json(&self.manifest).get().to_owned();
         let setup = Arc::new(Setup { manifest, memory_bytes: memory_limit_bytes as usize, time_zone, locale });
         Ok(Recording {
@@ -253,7 +253,7 @@ impl Reader {
             },
             entries: self.entries,
             timeout: Duration::from_millis(timeout_ms.into()),
-            conclusion: Conclusion { output: self.output, ending },
+            result: RunResult { output: self.output, ending },
             request_lines: self.request_lines,
             output_lines: self.output_lines,
             result_line,

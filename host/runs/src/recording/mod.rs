@@ -14,7 +14,7 @@ use std::{
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 
-use self::format::Conclusion;
+use self::format::RunResult;
 pub use self::replay::{Replay, ReplayReport};
 use crate::{
     cell::{Budget, Stop},
@@ -65,7 +65,7 @@ impl Recorder {
             Self::Folder(folder) => folder.join(format!("{}-{id}.{EXTENSION}", now_ms())),
         };
         let (text, target) =
-            (format::write(journal, limits.timeout, Conclusion::new(stop, budget, limits)), path.clone());
+            (format::write(journal, limits.timeout, RunResult::new(stop, budget, limits)), path.clone());
         let saved = tokio::task::spawn_blocking(move || save(&target, &text)).await.map_err(io::Error::other).flatten();
         saved.map_err(|error| format!("This run was not recorded: cannot write {}: {error}.", path.display()))
     }

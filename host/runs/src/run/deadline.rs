@@ -20,6 +20,12 @@ pub(super) struct Deadline {
     cell: Cell,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Awaited {
+    Requests,
+    Person,
+}
+
 #[derive(Clone, Copy)]
 enum Cell {
     /// Its time goes on.
@@ -50,9 +56,10 @@ impl Deadline {
         self.cell = Cell::Busy { until: now + self.timeout, is_in_grace: false };
     }
 
-    pub fn go_idle(&mut self, awaits_a_person: bool, now: Instant) {
+    pub fn go_idle(&mut self, awaited: Awaited, now: Instant) {
         self.unpause(now);
-        self.cell = if self.await_results || awaits_a_person { Cell::Paused { since: now } } else { Cell::Idle };
+        self.cell =
+            if self.await_results || awaited == Awaited::Person { Cell::Paused { since: now } } else { Cell::Idle };
     }
 
     fn unpause(&mut self, now: Instant) {
@@ -116,12 +123,12 @@ mod tests {
 
     #[test]
     fn idle_time_is_free_only_with_await_results_or_a_question() {
-        for (await_results, awaits_a_person, is_free) in
-            [(false, false, false), (true, false, true), (false, true, true)]
+        for (await_results, awaited, is_free) in
+            [(false, Awaited::Requests, false), (true, Awaited::Requests, true), (false, Awaited::Person, true)]
         {
             let start = Instant::now();
             let mut deadline = Deadline::new(10 * SECOND, await_results, start);
-            deadline.go_idle(awaits_a_person, start + SECOND);
+            deadline.go_idle(awaited, start + SECOND);
             deadline.begin_turn(start + 60 * SECOND);
             assert_eq!(deadline.has_passed(start + 68 * SECOND), !is_free);
             assert!(deadline.has_passed(start + 69 * SECOND));

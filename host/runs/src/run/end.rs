@@ -8,7 +8,7 @@ use super::{Predecessor, Run, rebuild::WorkerSlot, report, start::retry_came_sec
 use crate::{
     cell::Stop,
     journal::now_ms,
-    machine::{Halt, WriteOutcome},
+    machine::{Halt, Survives, WriteOutcome},
     result::{CellResult, LastResult, Status},
     storage::{End, EndKind, STOPPED_RUN_TTL},
 };
@@ -24,9 +24,8 @@ impl Run {
         };
         let has_lost_claim =
             last_write.is_some_and(|outcome| self.machine.finish_write(outcome) == Err(Halt::ClaimLost));
-        let concluded =
-            if has_lost_claim || matches!(stop, Stop::ClaimLost) { None } else { self.conclude(stop).await };
-        let (result, answer_to_wait) = match concluded {
+        let finished = if has_lost_claim || matches!(stop, Stop::ClaimLost) { None } else { self.finish(stop).await };
+        let (result, answer_to_wait) = match finished {
             Some((result, kind)) => {
                 let later = self.callers.is_some().then(|| match kind {
                     EndKind::Finished => {
@@ -68,7 +67,7 @@ impl Run {
     }
 
     /// Makes the result, and keeps what a retry or a late `wait` needs. It gives nothing if the run's claim is lost.
-    async fn conclude(&mut self, stop: Stop) -> Option<(CellResult, EndKind)> {
+    async fn finish(&mut self, stop: Stop) -> Option<(CellResult, EndKind)> {
         let (services, id) = (self.services.clone(), self.id);
         let recorded = match &services.recorder {
             Some(recorder) => {
@@ -124,7 +123,8 @@ impl Run {
             Some(writer) => {
                 let end = End { kind, result: json!(result).to_string(), is_retryable };
                 // If any other end is lost with the power, the run is rebuilt, and still sends nothing twice.
-                Some(writer.end(machine, end, now_ms() + ttl.as_millis() as i64, kind == EndKind::Cancelled).await)
+                let survives = if kind == EndKind::Cancelled { Survives::PowerLoss } else { Survives::Crash };
+                Some(writer.end(machine, end, now_ms() + ttl.as_millis() as i64, survives).await)
             }
             None => None,
         };

@@ -5,12 +5,13 @@ mod calls;
 mod deadline;
 mod eager;
 mod end;
+mod idle_workers;
 mod images;
 mod local;
 mod questions;
 mod rebuild;
+mod recent;
 mod report;
-mod resident;
 mod retries;
 mod services;
 mod start;
@@ -35,10 +36,10 @@ use self::{
     calls::{Progress, ToolCalls},
     deadline::Deadline,
     eager::Eager,
+    idle_workers::WorkerLease,
     local::LocalRequests,
     questions::Questions,
     rebuild::WorkerSlot,
-    resident::Residence,
     timers::Timers,
     turns::Turns,
     waiting::Callers,
@@ -46,7 +47,7 @@ use self::{
 };
 pub use self::{
     caller::{Approver, CallOptions},
-    resident::{MAX_RESIDENT_RUNS, Residents},
+    idle_workers::{IdleWorkers, MAX_IDLE_WORKERS},
     services::{ClientContext, PictureReader, RunServices},
     start::{MAX_SOURCE_BYTES, RetryOf, exec, wait},
     waiting::WaitingRuns,
@@ -81,6 +82,11 @@ enum Phase {
     Finishing(Stop),
 }
 
+enum Next {
+    Advance,
+    AwaitEvent,
+}
+
 struct Run {
     id: Uuid,
     /// When this process took the run on.
@@ -107,9 +113,9 @@ struct Run {
     callers: Option<Callers>,
     /// Whether a client has been given its id.
     is_known: bool,
-    /// Its part of its client's shares, once it has been suspended.
+    /// Its part of its client's quotas, once it has been suspended.
     permits_to_wait: Option<Vec<OwnedSemaphorePermit>>,
-    residence: Option<Residence>,
+    worker_lease: Option<WorkerLease>,
     /// While it waits.
     expires: Instant,
 }
@@ -140,7 +146,7 @@ impl Run {
             callers: None,
             is_known: false,
             permits_to_wait: None,
-            residence: None,
+            worker_lease: None,
             expires: now,
             services,
             client,
@@ -173,7 +179,7 @@ impl Run {
             if let Some(activity) = self.caller.as_ref().and_then(|caller| caller.options.activity.as_ref()) {
                 activity.send_replace(self.calls.running_tools());
             }
-            let is_alone = matches!(self.phase, Phase::Running) && self.services.gate.running() == 1;
+            let is_alone = matches!(self.phase, Phase::Running) && self.services.concurrency.running() == 1;
             let event = tokio::select! {
                 biased;
                 Some(()) = OptionFuture::from(self.caller.as_mut().map(Caller::cancelled)) => return Err(Stop::Cancelled),
@@ -184,7 +190,7 @@ impl Run {
                 (id, progress) = self.calls.progress() => Event::Call(id, progress),
                 answer = self.questions.answer() => Event::Verdict(answer),
                 event = self.turns.worker.next() => Event::Worker(event),
-                Some(()) = OptionFuture::from(self.residence.as_mut().map(Residence::lost)) => Event::Evicted,
+                Some(()) = OptionFuture::from(self.worker_lease.as_mut().map(WorkerLease::evicted)) => Event::Evicted,
                 () = eager.stay_awake(is_alone && self.machine.state().has_dispatched()) => continue,
             };
             self.machine.set_time(now_ms());
@@ -194,11 +200,11 @@ impl Run {
 
     fn handle(&mut self, event: Event) -> Result<(), Stop> {
         match event {
-            Event::Caller(caller) => self.welcome(caller),
+            Event::Caller(caller) => self.accept_caller(caller),
             Event::Storage(StorageEvent::Written(outcome)) => self.machine.finish_write(outcome)?,
-            Event::Storage(StorageEvent::Order(order)) => self.obey(order)?,
-            Event::Alarm => self.ring_alarm()?,
-            Event::Timer(id) => self.machine.ring(id),
+            Event::Storage(StorageEvent::Order(order)) => self.apply_order(order)?,
+            Event::Alarm => self.handle_alarm()?,
+            Event::Timer(id) => self.machine.fire_timer(id),
             Event::Call(id, Progress::Located(located)) => {
                 self.machine.locate(id, located);
                 if self.machine.has_unannounced_call() {
@@ -207,13 +213,13 @@ impl Run {
             }
             Event::Call(id, Progress::Replied(reply)) => self.machine.answer(id, reply),
             Event::Verdict(answer) => answer.into_iter().for_each(|(id, verdict)| self.machine.decide(id, verdict)),
-            Event::Worker(event) => self.hear_worker(event)?,
+            Event::Worker(event) => self.handle_worker_event(event)?,
             Event::Evicted => self.give_up_worker(),
         }
         Ok(())
     }
 
-    fn obey(&mut self, order: Order) -> Result<(), Stop> {
+    fn apply_order(&mut self, order: Order) -> Result<(), Stop> {
         let Order::Decide { request, verdict } = order else { return Err(Stop::Cancelled) };
         self.machine.decide(request, verdict);
         self.expires = self.expires.max(Instant::now() + self.services.limits.waiting_ttl);
@@ -223,20 +229,20 @@ impl Run {
     /// Does all that needs no further event.
     fn advance(&mut self) -> Result<(), Stop> {
         loop {
-            self.carry_out_commands();
-            let has_advanced = match &self.phase {
+            self.run_commands();
+            let next = match &self.phase {
                 Phase::Running => self.run_cell()?,
-                Phase::Storing(_) | Phase::Reporting(_) => self.machine.is_up_to_date() && self.report()?,
+                Phase::Storing(_) | Phase::Reporting(_) if self.machine.is_up_to_date() => self.report()?,
                 Phase::Finishing(stop) if !self.machine.has_active_calls() => return Err(stop.clone()),
-                Phase::Finishing(_) | Phase::Waiting => false,
+                _ => Next::AwaitEvent,
             };
-            if !has_advanced {
+            if let Next::AwaitEvent = next {
                 return Ok(());
             }
         }
     }
 
-    fn carry_out_commands(&mut self) {
+    fn run_commands(&mut self) {
         // The timers of one turn count from the same moment.
         let now = Instant::now();
         while let Some(command) = self.machine.next_command() {
@@ -255,7 +261,7 @@ impl Run {
                     let outcome = self.local.serve(&self.generation().catalog, &request);
                     self.machine.answer(request.id, outcome.map_or_else(Reply::not_sent, Reply::done));
                 }
-                Command::SetTimer { id, ms: 0 } => self.machine.ring(id),
+                Command::SetTimer { id, ms: 0 } => self.machine.fire_timer(id),
                 Command::SetTimer { id, ms } => self.timers.set(id, now, ms),
                 Command::ClearTimer(id) => self.timers.clear(id),
                 Command::Write(write) => {
@@ -276,7 +282,7 @@ impl Run {
         }
     }
 
-    fn ring_alarm(&mut self) -> Result<(), Stop> {
+    fn handle_alarm(&mut self) -> Result<(), Stop> {
         let now = Instant::now();
         match &self.phase {
             Phase::Running if self.deadline.is_turn_over_time(now) => Err(Stop::TimedOut),

@@ -10,7 +10,7 @@ use crate::{
 use codecell_tools::tool::CallStatus;
 
 const MAX_LISTED_CALLS: usize = 50;
-const AFTER_FAILURE: &str = "Mend the cell, and exec all of it with retryOf: this retryId. A call that is `done` then \
+const AFTER_FAILURE: &str = "Fix the cell, and exec all of it with retryOf: this retryId. A call that is `done` then \
                              gets its recorded result and is not sent again, unless its n is in `rerun`. One that is `unknown` may have taken effect: put its n in `rerun` to go past it.";
 const AFTER_CUT: &str = "To see another part, exec the changed cell with retryOf: this retryId. No effect is repeated.";
 

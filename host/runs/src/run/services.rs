@@ -5,9 +5,9 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{resident::Residents, retries::Retries, waiting::WaitingRuns};
+use super::{idle_workers::IdleWorkers, retries::Retries, waiting::WaitingRuns};
 use crate::{
-    admission::{Gate, Share},
+    admission::{ConcurrencyLimit, Quota},
     engine::PlaybackPools,
     generation::Generations,
     limits::Limits,
@@ -33,9 +33,9 @@ pub struct RunServices {
     pub audit: Arc<Audit>,
     pub recorder: Option<Recorder>,
     pub read_picture: PictureReader,
-    pub gate: Arc<Gate>,
+    pub concurrency: Arc<ConcurrencyLimit>,
     pub waiting: WaitingRuns,
-    pub residents: Arc<Residents>,
+    pub idle_workers: Arc<IdleWorkers>,
     pub retries: Retries,
     pub playback_pools: PlaybackPools,
     pub missing_layers: MissingLayers,
@@ -56,7 +56,7 @@ pub struct ClientContext {
     pub results: SavedResults,
     pub store: Store,
     /// What it may take of a host that has other clients.
-    pub shares: Vec<Arc<Share>>,
+    pub quotas: Vec<Arc<Quota>>,
     /// Present for a client that tools keep apart from the others.
     tool_states: Option<Mutex<HashMap<ToolId, ClientState>>>,
     /// For each source, from the instance that the client last met.
@@ -72,13 +72,13 @@ impl ClientContext {
     }
 
     /// One among many, with tabs and cookies of its own.
-    pub fn isolated(name: &str, token: String, shares: Vec<Arc<Share>>, limits: &Limits) -> Self {
+    pub fn isolated(name: &str, token: String, quotas: Vec<Arc<Quota>>, limits: &Limits) -> Self {
         Self {
             name: name.into(),
             token,
             results: SavedResults::new(limits.data_allowance()),
             store: Store::default(),
-            shares,
+            quotas,
             tool_states: Some(Mutex::default()),
             issued_ids: Mutex::default(),
             notices: Mutex::default(),

@@ -12,7 +12,7 @@ use super::{
     local::LocalRequests,
     rebuild::WorkerSlot,
     report,
-    retries::Kept,
+    retries::RetryState,
     services::{ClientContext, RunServices},
     upgrade::upgrade,
     waiting::{self, Callers},
@@ -55,7 +55,7 @@ pub async fn exec(
     let mut worker = worker.map_err(|error| Failure::new(Reason::EngineUnavailable, error.to_string()))?;
     let id = Uuid::new_v4();
     let stored_predecessor = match predecessor {
-        Some(Predecessor::InMemory(earlier)) if !services.retries.succeed(earlier, id) => {
+        Some(Predecessor::InMemory(earlier)) if !services.retries.succeed(earlier, &client.token, id) => {
             return Err(retry_came_second());
         }
         Some(Predecessor::Stored(claim)) => Some(claim),
@@ -178,9 +178,9 @@ async fn latest_record(
     let mut id = first;
     loop {
         let stored = match (services.retries.get(id, token), &services.storage) {
-            (Some(Kept::Record(record)), _) => return Ok(Some((record, Predecessor::InMemory(id)))),
-            (Some(Kept::RetriedBy(next)), _) => Retryable::RetriedBy(next),
-            (Some(Kept::InProgress), _) => Retryable::InProgress,
+            (Some(RetryState::Record(record)), _) => return Ok(Some((record, Predecessor::InMemory(id)))),
+            (Some(RetryState::RetriedBy(next)), _) => Retryable::RetriedBy(next),
+            (Some(RetryState::InProgress), _) => Retryable::InProgress,
             (None, Some(storage)) => (storage.load_for_retry(id, token).await)
                 .map_err(|error| Failure::new(Reason::StorageFailed, format!("Nothing ran, because {error}.")))?,
             (None, None) => Retryable::No,
@@ -246,7 +246,7 @@ async fn recover(services: Arc<RunServices>, client: Arc<ClientContext>, id: Uui
     let mut run = Run::new(id, services, client, machine, local, writer, caller);
     // It was allowed to wait once, so it is not stopped for want of a share now.
     (run.callers, run.permits_to_wait, run.is_known) = (Some(callers), Some(Vec::new()), true);
-    match orders.into_iter().try_for_each(|order| run.obey(order)) {
+    match orders.into_iter().try_for_each(|order| run.apply_order(order)) {
         Ok(()) => run.run().await,
         Err(stop) => run.end(stop).await,
     }

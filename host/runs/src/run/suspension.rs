@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Phase, Run, caller::Caller, questions::Questions, rebuild::WorkerSlot, report, waiting};
+use super::{Next, Phase, Run, caller::Caller, questions::Questions, rebuild::WorkerSlot, report, waiting};
 use crate::{
     cell::Stop,
     journal,
@@ -15,7 +15,7 @@ impl Run {
     /// The caller is answered `waiting`, or else with `status`, once the run is stored.
     pub(super) fn suspend(&mut self, status: Option<Status>) -> Result<(), Stop> {
         if self.permits_to_wait.is_none() {
-            let permits: Result<_, _> = self.client.shares.iter().map(|share| share.place_to_wait()).collect();
+            let permits: Result<_, _> = self.client.quotas.iter().map(|quota| quota.permit_to_wait()).collect();
             self.permits_to_wait = Some(permits.map_err(Stop::Refused)?);
             self.callers.get_or_insert_with(|| self.services.waiting.register(self.id, &self.client.token));
             self.services.waiting.admit(self.id).map_err(Stop::Refused)?;
@@ -27,14 +27,14 @@ impl Run {
     }
 
     /// Storage is up to date. Output counts as received only now, so that a crash before this loses none.
-    pub(super) fn report(&mut self) -> Result<bool, Stop> {
+    pub(super) fn report(&mut self) -> Result<Next, Stop> {
         let is_connected = self.caller.as_ref().is_some_and(Caller::is_connected);
         let has_output = self.turns.is_output_exact && (self.turns.budget.has_news() || !self.local.images.is_empty());
         let mut result = match std::mem::replace(&mut self.phase, Phase::Waiting) {
             Phase::Storing(status) if is_connected && has_output => {
                 self.machine.report_output();
                 self.phase = Phase::Reporting(status);
-                return Ok(true);
+                return Ok(Next::Advance);
             }
             Phase::Reporting(status) if is_connected => self.with_output(status),
             Phase::Storing(status) | Phase::Reporting(status) => status.into(),
@@ -50,11 +50,11 @@ impl Run {
         self.is_known = true;
         self.expires = Instant::now() + self.time_to_live();
         if let WorkerSlot::Ready(_) = self.turns.worker {
-            self.residence = Some(self.services.residents.admit());
+            self.worker_lease = Some(self.services.idle_workers.lease(self.id));
         }
         let pool = self.generation().pool.clone();
         tokio::spawn(async move { pool.restock().await });
-        Ok(false)
+        Ok(Next::AwaitEvent)
     }
 
     pub(super) fn with_output(&mut self, status: Status) -> CellResult {
@@ -91,7 +91,7 @@ impl Run {
     }
 
     /// A caller whose connection has dropped gives way to the next.
-    pub(super) fn welcome(&mut self, caller: Caller) {
+    pub(super) fn accept_caller(&mut self, caller: Caller) {
         if self.caller.as_ref().is_some_and(Caller::is_connected) {
             caller.answer(waiting::busy());
             return;
@@ -99,7 +99,7 @@ impl Run {
         if let Phase::Waiting | Phase::Running = self.phase {
             self.deadline.restart(caller.options.await_results, Instant::now());
             self.questions = Questions::new(caller.options.approver.clone());
-            (self.phase, self.residence) = (Phase::Running, None);
+            (self.phase, self.worker_lease) = (Phase::Running, None);
         }
         if let Some(replaced) = self.caller.replace(caller) {
             replaced.answer(waiting::busy());

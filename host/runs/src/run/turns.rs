@@ -6,8 +6,8 @@ use codecell_runtime::protocol::{ClockReading, FromWorker, Turn};
 use tokio::time::Instant;
 
 use super::{
-    Phase, Run,
-    deadline::Deadline,
+    Next, Phase, Run,
+    deadline::{Awaited, Deadline},
     rebuild::{Rebuilt, WorkerEvent, WorkerSlot},
 };
 use crate::{
@@ -71,16 +71,15 @@ impl Run {
         self.deadline.begin_turn(now);
     }
 
-    /// Returns whether there may be more to do at once.
-    pub(super) fn run_cell(&mut self) -> Result<bool, Stop> {
+    pub(super) fn run_cell(&mut self) -> Result<Next, Stop> {
         match self.turns.worker {
             WorkerSlot::Empty if !self.machine.journal().is_whole() => return Err(Stop::WorkerKilled),
             WorkerSlot::Empty => {
                 self.turns.worker =
                     WorkerSlot::rebuild(&self.services, &self.generation(), self.machine.journal().clone());
-                return Ok(false);
+                return Ok(Next::AwaitEvent);
             }
-            WorkerSlot::Rebuilding(_) => return Ok(false),
+            WorkerSlot::Rebuilding(_) => return Ok(Next::AwaitEvent),
             WorkerSlot::Ready(_) => {}
         }
         let now = Instant::now();
@@ -90,21 +89,22 @@ impl Run {
             if !self.questions.can_ask() && self.writer.is_none() && self.machine.awaiting_approval().next().is_some() {
                 let held = Vec::from_iter(self.machine.awaiting_approval().map(|(id, _)| id));
                 held.into_iter().for_each(|id| self.machine.decide(id, Verdict::NobodyToAsk));
-                return Ok(true);
+                return Ok(Next::Advance);
             }
             // Calls of one turn are announced together, so those that are still being located come first.
             let must_announce = must_announce && !self.machine.has_replies() && !self.machine.is_locating();
             if must_announce || self.machine.has_yield() || self.deadline.has_passed(now) {
-                return self.suspend(None).map(|()| true);
+                return self.suspend(None).map(|()| Next::Advance);
             }
-            if self.deliver() { self.begin_turn(now) } else { self.deadline.go_idle(self.questions.is_open(), now) }
+            let awaited = if self.questions.is_open() { Awaited::Person } else { Awaited::Requests };
+            if self.deliver() { self.begin_turn(now) } else { self.deadline.go_idle(awaited, now) }
         }
         while self.turns.was_quick
             && self.machine.turns_in_progress() > 0
             && !self.deadline.has_passed(now)
             && self.deliver()
         {}
-        Ok(false)
+        Ok(Next::AwaitEvent)
     }
 
     /// Returns whether there was a reply that the worker could be sent.
@@ -113,7 +113,7 @@ impl Run {
         self.machine.deliver().map(|(id, reply)| worker.send(&to_worker(id, &reply))).is_some()
     }
 
-    pub(super) fn hear_worker(&mut self, event: WorkerEvent) -> Result<(), Stop> {
+    pub(super) fn handle_worker_event(&mut self, event: WorkerEvent) -> Result<(), Stop> {
         match event {
             WorkerEvent::Message(Ok(message)) => self.accept(message),
             WorkerEvent::Message(Err(stop)) | WorkerEvent::Rebuilt(Rebuilt::Failed(stop)) => self.lose_worker(stop),
@@ -159,7 +159,7 @@ impl Run {
         if let Some(ending) = ending {
             self.phase = Phase::Finishing(ending.into());
         } else if self.machine.turns_in_progress() == 0 {
-            self.deadline.go_idle(false, now);
+            self.deadline.go_idle(Awaited::Requests, now);
         } else if self.deadline.is_overdue(now) && self.has_room_to_rebuild() {
             // Queued replies cannot be taken back from this worker, but the next one has not had them.
             self.drop_worker();
@@ -178,13 +178,13 @@ impl Run {
 
     fn drop_worker(&mut self) {
         self.turns.is_output_exact &= self.machine.turns_in_progress() == 0;
-        (self.turns.worker, self.residence) = (WorkerSlot::Empty, None);
+        (self.turns.worker, self.worker_lease) = (WorkerSlot::Empty, None);
         self.turns.clock.clear();
         self.machine.reset_turns();
     }
 
     pub(super) fn give_up_worker(&mut self) {
-        self.residence = None;
+        self.worker_lease = None;
         if self.has_room_to_rebuild() {
             self.drop_worker();
         }

@@ -1,22 +1,18 @@
 //! The waiting-run store: the runs that `wait` can reach by id, and how the latest ones ended.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    time::Duration,
-};
+use std::{collections::HashMap, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::{sync::mpsc, time::Instant};
+use tokio::sync::mpsc;
 use uuid::Uuid;
 
-use super::caller::Caller;
+use super::{caller::Caller, recent::RecentRuns};
 use crate::{
     result::{CellResult, Failure, LastResult, Reason},
     storage::EndKind,
 };
 use codecell_tools::text::{json_bytes, prefix_within};
 
-const MAX_REMEMBERED_RUNS: usize = 1024;
 const MAX_REMEMBERED_BYTES: usize = 32 << 20;
 /// Callers queue only while a run is being claimed or ended.
 const MAX_QUEUED_CALLERS: usize = 4;
@@ -28,27 +24,18 @@ pub struct WaitingRuns {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
     runs: HashMap<Uuid, Registered>,
     /// How many of those have been suspended.
     waiting: usize,
-    ended: VecDeque<Ended>,
-    ended_bytes: usize,
+    /// What `wait` answers for each.
+    ended: RecentRuns<CellResult>,
 }
 
 struct Registered {
     token: String,
     callers: mpsc::Sender<Caller>,
     is_waiting: bool,
-}
-
-struct Ended {
-    id: Uuid,
-    token: String,
-    answer: CellResult,
-    expires: Instant,
-    bytes: usize,
 }
 
 impl State {
@@ -68,7 +55,10 @@ impl State {
 
 impl WaitingRuns {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, state: Mutex::default() }
+        Self {
+            capacity,
+            state: Mutex::new(State { runs: HashMap::new(), waiting: 0, ended: RecentRuns::new(MAX_REMEMBERED_BYTES) }),
+        }
     }
 
     /// From now on the run gets the callers of `wait`.
@@ -94,13 +84,11 @@ impl WaitingRuns {
     /// Hands the caller to its run, or answers it. If the run is not known here it is registered, and the caller comes back.
     pub(super) fn resume(&self, id: Uuid, token: &str, caller: Caller) -> Option<(Caller, Callers)> {
         let mut state = self.state.lock();
-        let ended = || state.ended.iter().find(|ended| ended.id == id && ended.expires >= Instant::now());
         let (caller, answer) = match state.runs.get(&id) {
             Some(run) if run.token == token => (run.callers.try_send(caller).err()?.into_inner(), busy().into()),
             Some(_) => (caller, unknown(&id.to_string()).into()),
-            None => match ended() {
-                Some(ended) if ended.token == token => (caller, ended.answer.clone()),
-                Some(_) => (caller, unknown(&id.to_string()).into()),
+            None => match state.ended.get(id, token) {
+                Some(answer) => (caller, answer.clone()),
                 None => {
                     let callers = state.register(id, token);
                     state.count_as_waiting(id);
@@ -124,16 +112,9 @@ impl WaitingRuns {
         while let Ok(caller) = callers.try_recv() {
             caller.answer(answer.clone());
         }
-        let (Some(ttl), now) = (ttl, Instant::now()) else { return };
+        let Some(ttl) = ttl else { return };
         let bytes = json_bytes(&answer) + answer.all_images().iter().map(|image| image.data.len()).sum::<usize>();
-        state.ended.push_back(Ended { id, token, answer, expires: now + ttl, bytes });
-        state.ended_bytes += bytes;
-        while state.ended.len() > MAX_REMEMBERED_RUNS
-            || state.ended_bytes > MAX_REMEMBERED_BYTES
-            || state.ended.front().is_some_and(|oldest| oldest.expires < now)
-        {
-            state.ended_bytes -= state.ended.pop_front().map_or(0, |oldest| oldest.bytes);
-        }
+        state.ended.insert(id, &token, answer, bytes, ttl);
     }
 }
 

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use futures::{StreamExt, stream::BoxStream};
 
 use crate::{
-    machine::{Machine, Write, WriteOutcome},
+    machine::{Machine, Survives, Write, WriteOutcome},
     storage::{Batch, Claim, End, NewRun, Operation, Order, Storage},
 };
 
@@ -36,12 +36,14 @@ impl JournalWriter {
     pub fn start(&mut self, write: Write, machine: &Machine, expires_at: i64) {
         self.subscribe();
         self.in_progress = Some(match write {
-            Write::Append { entries, sync } => self.storage.append(self.batch(machine, entries, expires_at, sync)),
+            Write::Append { entries, survives } => {
+                self.storage.append(self.batch(machine, entries, expires_at, survives))
+            }
             Write::Abandon => self.storage.abandon(self.claim),
         });
     }
 
-    fn batch(&self, machine: &Machine, entries: Range<usize>, expires_at: i64, sync: bool) -> Batch {
+    fn batch(&self, machine: &Machine, entries: Range<usize>, expires_at: i64, survives: Survives) -> Batch {
         let journal = machine.journal();
         let new = || NewRun { token: self.token.clone(), head: journal.head.clone(), retry_of: self.retry_of };
         Batch {
@@ -50,7 +52,7 @@ impl JournalWriter {
             position: entries.start,
             entries: journal.entries()[entries].to_vec(),
             expires_at,
-            sync,
+            survives,
             end: None,
         }
     }
@@ -72,10 +74,10 @@ impl JournalWriter {
     }
 
     /// The run's last write.
-    pub async fn end(&mut self, machine: &Machine, end: End, expires_at: i64, sync: bool) -> WriteOutcome {
+    pub async fn end(&mut self, machine: &Machine, end: End, expires_at: i64, survives: Survives) -> WriteOutcome {
         let all = machine.journal().entries().len();
         let entries = if end.is_retryable { machine.stored_entries().unwrap_or(0)..all } else { all..all };
-        let batch = Batch { end: Some(end), ..self.batch(machine, entries, expires_at, sync) };
+        let batch = Batch { end: Some(end), ..self.batch(machine, entries, expires_at, survives) };
         self.in_progress = Some(self.storage.append(batch));
         let outcome = self.finish_write().await.expect("a write was started");
         if let (WriteOutcome::Failed(_), Some(_)) = (&outcome, machine.stored_entries()) {

@@ -1,6 +1,8 @@
 //! `results.save`, `load` and `delete`.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
 
 use serde::Serialize;
 use uuid::Uuid;
@@ -40,7 +42,7 @@ impl SavedResults {
 
     /// The reference takes at most `reference_bytes` as JSON.
     pub fn save(&self, value: Json, reference_bytes: usize) -> Result<Reference, CallError> {
-        let mut values = self.values.lock().expect("no panic under this lock");
+        let mut values = self.values.lock();
         let used: usize = values.values().map(|value| value.get().len()).sum();
         let (bytes, max_bytes) = (value.get().len(), self.max_bytes);
         if values.len() >= MAX_RESULTS || used + bytes > max_bytes {
@@ -57,7 +59,7 @@ impl SavedResults {
 
     /// Puts back what a rebuilt run had saved, if there is room.
     pub fn restore(&self, id: String, value: Json) {
-        let mut values = self.values.lock().expect("no panic under this lock");
+        let mut values = self.values.lock();
         let used: usize = values.values().map(|value| value.get().len()).sum();
         if values.len() < MAX_RESULTS && used + value.get().len() <= self.max_bytes {
             values.insert(id, value);
@@ -65,11 +67,11 @@ impl SavedResults {
     }
 
     pub fn load(&self, id: &str) -> Result<Json, CallError> {
-        self.values.lock().expect("no panic under this lock").get(id).cloned().ok_or_else(|| unknown(id))
+        self.values.lock().get(id).cloned().ok_or_else(|| unknown(id))
     }
 
     pub fn delete(&self, id: &str) -> Result<(), CallError> {
-        self.values.lock().expect("no panic under this lock").remove(id).map(drop).ok_or_else(|| unknown(id))
+        self.values.lock().remove(id).map(drop).ok_or_else(|| unknown(id))
     }
 }
 

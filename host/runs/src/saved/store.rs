@@ -1,6 +1,8 @@
 //! `store` and `load`: values by key, which a cell's completion commits.
 
-use std::{collections::BTreeMap, sync::Mutex};
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
 
 use codecell_tools::tool::{CallError, Json};
 
@@ -70,8 +72,8 @@ impl Store {
         Ok(())
     }
 
-    fn values(&self) -> std::sync::MutexGuard<'_, BTreeMap<String, Json>> {
-        self.values.lock().expect("no panic under this lock")
+    fn values(&self) -> parking_lot::MutexGuard<'_, BTreeMap<String, Json>> {
+        self.values.lock()
     }
 }
 

@@ -11,7 +11,7 @@ use uuid::Uuid;
 pub use self::sqlite::Sqlite;
 use crate::{
     journal::{Entry, Head, Journal},
-    machine::{Verdict, WriteOutcome},
+    machine::{Survives, Verdict, WriteOutcome},
 };
 
 /// How long a run that expired or was cancelled can be looked up and retried: nobody was there to see it end.
@@ -62,8 +62,7 @@ pub struct Batch {
     pub position: usize,
     pub entries: Vec<Entry>,
     pub expires_at: i64,
-    /// Whether it must outlast a loss of power.
-    pub sync: bool,
+    pub survives: Survives,
     pub end: Option<End>,
 }
 

@@ -11,7 +11,7 @@ use codecell_tools::tool::{Effect, IssuedIds, Observation, Reply};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Head {
+struct HeadRow {
     source: String,
     seed: [u32; 4],
     memory_limit_bytes: usize,
@@ -27,7 +27,7 @@ struct Head {
 #[serde(rename_all = "camelCase")]
 struct Earlier {
     clock: written::Clock,
-    calls: Vec<Call>,
+    calls: Vec<CallRow>,
     rerun: Vec<usize>,
     #[serde(default)]
     fingerprint: u64,
@@ -37,7 +37,7 @@ struct Earlier {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Call {
+struct CallRow {
     tool: String,
     input: String,
     reply: Option<written::Reply>,
@@ -54,7 +54,7 @@ struct Call {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-enum Entry {
+enum EntryRow {
     Turn {
         delivered: Option<u32>,
         clock: written::Clock,
@@ -111,7 +111,7 @@ fn read_reply(
 
 /// Without the catalog and the bindings, which many runs share.
 pub(super) fn write_head(head: &journal::Head) -> String {
-    let call = |call: &journal::Call| Call {
+    let call = |call: &journal::Call| CallRow {
         tool: call.name().to_owned(),
         input: call.input().to_owned(),
         reply: call.reply.as_ref().map(|reply| written::Reply::new(0, reply)),
@@ -130,7 +130,7 @@ pub(super) fn write_head(head: &journal::Head) -> String {
         fingerprint: *fingerprint,
         issued_ids: record.issued_ids.clone(),
     };
-    text(&Head {
+    text(&HeadRow {
         source: head.source.clone(),
         seed: head.seed,
         memory_limit_bytes: head.setup.memory_bytes,
@@ -148,9 +148,9 @@ pub(super) fn read_head(
     manifest: String,
     bindings: Option<&str>,
 ) -> Result<journal::Head, String> {
-    let Head { source, seed, memory_limit_bytes, time_zone, locale, limits, retry, issued_ids } = parse(json)?;
-    let call = |(call, index): (Call, u64)| {
-        let Call { tool, input, reply, duration_ms, effect, observation, info, order, after, sent_by } = call;
+    let HeadRow { source, seed, memory_limit_bytes, time_zone, locale, limits, retry, issued_ids } = parse(json)?;
+    let call = |(call, index): (CallRow, u64)| {
+        let CallRow { tool, input, reply, duration_ms, effect, observation, info, order, after, sent_by } = call;
         let request = Arc::new(Request { id: 0, method: Method::Call { tool }, payload: input, position: None });
         let reply = reply.map(|reply| read_reply(reply, effect, observation)).transpose()?;
         Ok(journal::Call { request, info, reply, duration_ms, order: order.unwrap_or(index), after, sent_by })
@@ -176,37 +176,37 @@ pub(super) fn write_entry(entry: &journal::Entry) -> String {
     text(&match entry.clone() {
         journal::Entry::Turn { delivered, clock, cancelled, requests, at } => {
             let requests = requests.iter().map(|request| (&**request).into()).collect();
-            Entry::Turn { delivered, clock: written::Clock::of(&clock), cancelled, requests, at }
+            EntryRow::Turn { delivered, clock: written::Clock::of(&clock), cancelled, requests, at }
         }
-        journal::Entry::Sent { id, n, at, info } => Entry::Sent { id, n, at, info },
-        journal::Entry::Reused { id, n } => Entry::Reused { id, n },
+        journal::Entry::Sent { id, n, at, info } => EntryRow::Sent { id, n, at, info },
+        journal::Entry::Reused { id, n } => EntryRow::Reused { id, n },
         journal::Entry::Answered { id, reply, at } => {
             let (effect, observation) = (Some(reply.effect), reply.observation.clone());
-            Entry::Answered { reply: written::Reply::new(id, &reply), at, effect, observation }
+            EntryRow::Answered { reply: written::Reply::new(id, &reply), at, effect, observation }
         }
         journal::Entry::Held { id, tool, input, located, destination } => {
-            Entry::Held { id, tool, input, located, destination }
+            EntryRow::Held { id, tool, input, located, destination }
         }
-        journal::Entry::Suspended => Entry::Suspended,
-        journal::Entry::Reported => Entry::Reported,
+        journal::Entry::Suspended => EntryRow::Suspended,
+        journal::Entry::Reported => EntryRow::Reported,
     })
 }
 
 pub(super) fn read_entry(json: &str) -> Result<journal::Entry, String> {
     Ok(match parse(json)? {
-        Entry::Turn { delivered, clock, cancelled, requests, at } => {
+        EntryRow::Turn { delivered, clock, cancelled, requests, at } => {
             let requests = requests.into_iter().map(|request| Arc::new(request.into())).collect();
             journal::Entry::Turn { delivered, clock: clock.readings(), cancelled, requests, at }
         }
-        Entry::Sent { id, n, at, info } => journal::Entry::Sent { id, n, at, info },
-        Entry::Reused { id, n } => journal::Entry::Reused { id, n },
-        Entry::Answered { reply, at, effect, observation } => {
+        EntryRow::Sent { id, n, at, info } => journal::Entry::Sent { id, n, at, info },
+        EntryRow::Reused { id, n } => journal::Entry::Reused { id, n },
+        EntryRow::Answered { reply, at, effect, observation } => {
             journal::Entry::Answered { id: reply.id, reply: read_reply(reply, effect, observation)?, at }
         }
-        Entry::Held { id, tool, input, located, destination } => {
+        EntryRow::Held { id, tool, input, located, destination } => {
             journal::Entry::Held { id, tool, input, located, destination }
         }
-        Entry::Suspended => journal::Entry::Suspended,
-        Entry::Reported => journal::Entry::Reported,
+        EntryRow::Suspended => journal::Entry::Suspended,
+        EntryRow::Reported => journal::Entry::Reported,
     })
 }

@@ -2,9 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, OnceLock},
+    sync::{Arc, OnceLock},
 };
 
+use parking_lot::{Mutex, MutexGuard};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -16,14 +17,14 @@ use rmcp::{
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::owner::Owner;
+use super::tenant::Tenant;
 use crate::{
     client::Client,
     mcp::{Disconnected, Server, changes::announce_changes, server_info},
 };
 
 pub(super) struct Connection {
-    owner: Arc<Owner>,
+    tenant: Arc<Tenant>,
     session: OnceLock<Session>,
     /// The calls of `wait` in progress.
     waits: Mutex<HashMap<RequestId, CancellationToken>>,
@@ -31,22 +32,25 @@ pub(super) struct Connection {
 
 struct Session {
     client: Arc<Client>,
-    _seat: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
     _announcements: DropGuard,
 }
 
 impl Connection {
-    pub fn new(owner: Arc<Owner>) -> Self {
-        Self { owner, session: OnceLock::new(), waits: Mutex::default() }
+    pub fn new(tenant: Arc<Tenant>) -> Self {
+        Self { tenant, session: OnceLock::new(), waits: Mutex::default() }
     }
 
     fn server(&self) -> Server {
         let of_session = self.session.get().map(|session| session.client.clone());
-        Server { host: self.owner.host.clone(), client: of_session.unwrap_or_else(|| self.owner.sessionless_client()) }
+        Server {
+            host: self.tenant.host.clone(),
+            client: of_session.unwrap_or_else(|| self.tenant.sessionless_client()),
+        }
     }
 
     fn waits(&self) -> MutexGuard<'_, HashMap<RequestId, CancellationToken>> {
-        self.waits.lock().expect("no panic under this lock")
+        self.waits.lock()
     }
 }
 
@@ -61,9 +65,13 @@ impl ServerHandler for Connection {
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
         if self.session.get().is_none() {
-            let (client, seat) = self.owner.session_client()?;
-            let (host, peer, ended) = (self.owner.host.clone(), context.peer.clone(), CancellationToken::new());
-            self.session.get_or_init(|| Session { client, _seat: seat, _announcements: ended.clone().drop_guard() });
+            let (client, permit) = self.tenant.session_client()?;
+            let (host, peer, ended) = (self.tenant.host.clone(), context.peer.clone(), CancellationToken::new());
+            self.session.get_or_init(|| Session {
+                client,
+                _permit: permit,
+                _announcements: ended.clone().drop_guard(),
+            });
             tokio::spawn(ended.run_until_cancelled_owned(async move {
                 announce_changes(&host, || peer.notify_tool_list_changed()).await;
             }));
@@ -87,7 +95,7 @@ impl ServerHandler for Connection {
         if request.name != "wait" {
             return self.server().call_tool(request, context).await;
         }
-        // rmcp also cancels a request whose connection or session has ended, but the run's owner may come back for it.
+        // rmcp also cancels a request whose connection or session has ended, but the run's token may come back for it.
         context.ct = CancellationToken::new();
         let request_parts = context.extensions.get::<axum::http::request::Parts>();
         if let Some(disconnected) = request_parts.and_then(|parts| parts.extensions.get::<Disconnected>()).cloned() {
@@ -112,7 +120,7 @@ impl ServerHandler for Connection {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let host = &self.owner.host;
+        let host = &self.tenant.host;
         tokio::select! {
             () = context.cancelled() => {}
             () = host.runs.closing.cancelled() => {}

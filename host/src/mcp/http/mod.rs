@@ -1,8 +1,8 @@
 //! Serves many clients over streamable HTTP.
 
+mod auth;
 mod connection;
-mod door;
-mod owner;
+mod tenant;
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -23,8 +23,8 @@ use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, Stream
 use tokio::{net::TcpListener, sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::door::Door;
-use self::{connection::Connection, door::Refusal, owner::Owner};
+pub(crate) use self::auth::Auth;
+use self::{auth::Rejection, connection::Connection, tenant::Tenant};
 use super::{Disconnected, transport::MAX_MESSAGE_BYTES};
 use crate::{config::Serve, host::Host};
 
@@ -33,10 +33,10 @@ const SLOW_TOOLS: Duration = Duration::from_secs(15);
 /// For clients to read their last answers.
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
 
-struct Site {
+struct HttpServer {
     host: Arc<Host>,
-    door: Door,
-    owners: Vec<Arc<Owner>>,
+    auth: Auth,
+    tenants: Vec<Arc<Tenant>>,
     transport: StreamableHttpServerConfig,
     /// Has a receiver for each POST whose answer is not yet written.
     unanswered: watch::Sender<()>,
@@ -46,55 +46,56 @@ struct Site {
 pub(crate) async fn serve_http(
     host: Arc<Host>,
     listener: TcpListener,
-    door: Door,
+    auth: Auth,
     settings: &Serve,
     stop: impl Future,
 ) -> io::Result<()> {
     host.metrics.enable();
-    let names = door.owners();
-    let owners =
-        names.iter().map(|name| Arc::new(Owner::new(host.clone(), name, settings, names.len() == 1))).collect();
-    // The door checks `Host` and `Origin`, for /metrics too.
+    let names = auth.tenants();
+    let tenants =
+        names.iter().map(|name| Arc::new(Tenant::new(host.clone(), name, settings, names.len() == 1))).collect();
+    // `auth` checks `Host` and `Origin`, for /metrics too.
     let mut transport = StreamableHttpServerConfig::default().disable_allowed_hosts();
     transport.max_request_body_bytes = MAX_MESSAGE_BYTES;
-    let site = Arc::new(Site { host: host.clone(), door, owners, transport, unanswered: watch::Sender::new(()) });
+    let state =
+        Arc::new(HttpServer { host: host.clone(), auth, tenants, transport, unanswered: watch::Sender::new(()) });
     let routes = Router::new()
         .route("/mcp", any(mcp))
         .route("/healthz", get(health))
         .route("/metrics", get(metrics))
         .fallback((StatusCode::NOT_FOUND, "codecell serves /mcp, /healthz and /metrics.\n"))
-        .with_state(site.clone());
+        .with_state(state.clone());
     // An answer is several small writes. A socket that refuses the option is only slower.
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    let streams = site.transport.cancellation_token.clone();
+    let streams = state.transport.cancellation_token.clone();
     let server = axum::serve(listener, routes).with_graceful_shutdown(streams.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
 
     stop.await;
     host.runs.draining.cancel();
-    if timeout(host.limits.timeout + SLOW_TOOLS, host.gate.drain()).await.is_err() {
-        tracing::warn!("closing with {} cells still waiting for their tools", host.gate.running());
+    if timeout(host.limits.timeout + SLOW_TOOLS, host.concurrency.drain()).await.is_err() {
+        tracing::warn!("closing with {} cells still waiting for their tools", host.concurrency.running());
     }
     host.runs.closing.cancel();
     // A client that does not read its answer holds up nothing.
-    let _ = timeout(LAST_ANSWERS, site.unanswered.closed()).await;
+    let _ = timeout(LAST_ANSWERS, state.unanswered.closed()).await;
     streams.cancel();
     timeout(LAST_ANSWERS, server).await.unwrap_or(Ok(Ok(())))?
 }
 
-async fn mcp(State(site): State<Arc<Site>>, mut request: Request) -> Response {
-    let owner = match site.door.admit(request.headers()) {
-        Ok(position) => site.owners[position].clone(),
-        Err(refusal) => return refuse(refusal),
+async fn mcp(State(state): State<Arc<HttpServer>>, mut request: Request) -> Response {
+    let tenant = match state.auth.admit(request.headers()) {
+        Ok(position) => state.tenants[position].clone(),
+        Err(rejection) => return refuse(rejection),
     };
-    let unanswered = (request.method() == Method::POST).then(|| site.unanswered.subscribe());
+    let unanswered = (request.method() == Method::POST).then(|| state.unanswered.subscribe());
     // The server drops this function's future, or the response's body, when the client hangs up.
     let disconnected = CancellationToken::new();
     request.extensions_mut().insert(Disconnected(disconnected.clone()));
     let connection = disconnected.drop_guard();
-    let sessions = owner.sessions.clone();
-    let connect = move || Ok(Connection::new(owner.clone()));
-    let response = StreamableHttpService::new(connect, sessions, site.transport.clone()).handle(request).await;
+    let sessions = tenant.sessions.clone();
+    let connect = move || Ok(Connection::new(tenant.clone()));
+    let response = StreamableHttpService::new(connect, sessions, state.transport.clone()).handle(request).await;
     response.map(|body| {
         Body::from_stream(Body::new(body).into_data_stream().inspect(move |_| {
             let _held_until_the_end = (&unanswered, &connection);
@@ -102,20 +103,24 @@ async fn mcp(State(site): State<Arc<Site>>, mut request: Request) -> Response {
     })
 }
 
-async fn health(State(site): State<Arc<Site>>) -> impl IntoResponse {
-    if site.host.gate.is_closed() { (StatusCode::SERVICE_UNAVAILABLE, "closing\n") } else { (StatusCode::OK, "ok\n") }
+async fn health(State(state): State<Arc<HttpServer>>) -> impl IntoResponse {
+    if state.host.concurrency.is_closed() {
+        (StatusCode::SERVICE_UNAVAILABLE, "closing\n")
+    } else {
+        (StatusCode::OK, "ok\n")
+    }
 }
 
-async fn metrics(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
-    if let Err(refusal) = site.door.admit(&headers) {
-        return refuse(refusal);
+async fn metrics(State(state): State<Arc<HttpServer>>, headers: HeaderMap) -> Response {
+    if let Err(rejection) = state.auth.admit(&headers) {
+        return refuse(rejection);
     }
-    let (host, sessions) = (&site.host, site.owners.iter().map(|owner| owner.open_sessions()).sum());
-    let report = host.metrics.report(host.gate.running(), host.runs.waiting.count(), sessions);
+    let (host, sessions) = (&state.host, state.tenants.iter().map(|tenant| tenant.open_sessions()).sum());
+    let report = host.metrics.report(host.concurrency.running(), host.runs.waiting.count(), sessions);
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], report).into_response()
 }
 
-fn refuse(refusal: Refusal) -> Response {
-    let challenge = (refusal.0 == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
-    (refusal.0, challenge, refusal.1).into_response()
+fn refuse(rejection: Rejection) -> Response {
+    let challenge = (rejection.0 == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+    (rejection.0, challenge, rejection.1).into_response()
 }

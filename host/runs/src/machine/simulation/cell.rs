@@ -78,8 +78,8 @@ impl Program {
         ops[..rng.usize(1..=3)].to_vec()
     }
 
-    /// As a model mends a cell: the fault goes, and something else may change.
-    pub fn mended(&self, rng: &mut Rng) -> Self {
+    /// As a model fixes a cell: the fault goes, and something else may change.
+    pub fn fixed(&self, rng: &mut Rng) -> Self {
         let mut program = self.clone();
         let place = rng.usize(1..=program.steps.len());
         match rng.u8(..8) {

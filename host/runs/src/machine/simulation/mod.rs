@@ -111,7 +111,7 @@ impl Simulation<'_> {
         self.count(if self.tasks.is_empty() { "rebuilds" } else { "claims taken from a live run" });
         let mut task =
             Task::new(Machine::recover(journal, 0, |_, _| {}), self.programs[&claim.run].clone(), claim, None);
-        task.carry_out_commands();
+        task.run_commands();
         self.tasks.push(task);
         true
     }
@@ -135,7 +135,7 @@ impl Simulation<'_> {
             for call in rerun.iter().map(|n| &record.calls[n - 1]).filter(|call| call.name() != "navigate") {
                 *self.reruns.entry(key_of(call)).or_default() += 1;
             }
-            (self.programs[&run].mended(&mut self.rng), rerun)
+            (self.programs[&run].fixed(&mut self.rng), rerun)
         });
         self.last_retry = Some((program.clone(), rerun.clone()));
         let (retry, _) = Retry::new(record, FIRST_RUN, &format!("{program:?}"), rerun);
@@ -189,7 +189,7 @@ impl Simulation<'_> {
             }
             3 => match task.locating.pop_front() {
                 Some((id, context)) => task.machine.locate(id, Ok(self.tools.locate(task.program.op(id), &context))),
-                None => task.timers.pop().into_iter().for_each(|id| task.machine.ring(id)),
+                None => task.timers.pop().into_iter().for_each(|id| task.machine.fire_timer(id)),
             },
             4 => {
                 let shown = |call: &super::HeldCall| Some(call.located.as_ref()?.visit.as_ref()?.location.clone());
@@ -215,7 +215,7 @@ impl Simulation<'_> {
                 Phase::Storing | Phase::Finishing => {}
             },
         }
-        self.tasks[index].carry_out_commands();
+        self.tasks[index].run_commands();
         Ok(())
     }
 

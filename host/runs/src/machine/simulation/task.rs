@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::{cell::Program, tools};
 use crate::{
-    machine::{Command, Machine, PermittedCall, Write},
+    machine::{Command, Machine, PermittedCall, Survives, Write},
     storage::{Batch, Claim, End, EndKind, NewRun},
 };
 use codecell_tools::tool::{CallContext, Reply};
@@ -50,7 +50,7 @@ impl Task {
         }
     }
 
-    pub fn carry_out_commands(&mut self) {
+    pub fn run_commands(&mut self) {
         while let Some(command) = self.machine.next_command() {
             match command {
                 Command::Check { request, .. } => {
@@ -74,7 +74,7 @@ impl Task {
             position: entries.start,
             entries: journal.entries()[entries].to_vec(),
             expires_at: 0,
-            sync: true,
+            survives: Survives::PowerLoss,
             end: is_last.then(|| End { kind: EndKind::Finished, result: String::new(), is_retryable: true }),
         }
     }

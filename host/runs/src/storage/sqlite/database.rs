@@ -12,10 +12,10 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior::Immediate, pa
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::owners::Owners;
+use super::process_locks::ProcessLocks;
 use crate::{
     journal::{Entry, Journal, now_ms},
-    machine::{Verdict, WriteOutcome},
+    machine::{Survives, Verdict, WriteOutcome},
     storage::{Batch, Claim, Claimed, EndKind, NewRun, Order, Retryable, STOPPED_RUN_TTL, StorageError, Summary, rows},
 };
 
@@ -40,21 +40,21 @@ impl From<io::Error> for StorageError {
 
 pub(super) struct Database {
     connection: Connection,
-    owners: Owners,
+    locks: ProcessLocks,
     /// Holds an empty file for each abandoned run: a full disk still takes one.
     abandoned: PathBuf,
-    syncs: Option<bool>,
+    survives: Option<Survives>,
 }
 
 impl Database {
     pub fn open(state_dir: &Path, file_name: &str) -> Result<Self> {
-        let (owners, abandoned, path) =
+        let (locks, abandoned, path) =
             (state_dir.join("owners"), state_dir.join("abandoned"), state_dir.join(file_name));
-        for folder in [&owners, &abandoned] {
+        for folder in [&locks, &abandoned] {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         }
         // Two processes that both switch a new database to WAL would refuse each other rather than wait.
-        let opening = File::open(&owners)?;
+        let opening = File::open(&locks)?;
         opening.lock()?;
         // SQLite gives its other files this mode too. Closing a file that it has open would drop its locks.
         if !path.exists() {
@@ -74,13 +74,14 @@ impl Database {
             transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
             transaction.commit()?;
         }
-        Ok(Self { connection, owners: Owners::join(&owners)?, abandoned, syncs: None })
+        Ok(Self { connection, locks: ProcessLocks::join(&locks)?, abandoned, survives: None })
     }
 
-    fn set_sync(&mut self, sync: bool) -> Result<()> {
-        if self.syncs != Some(sync) {
-            self.connection.pragma_update(None, "synchronous", if sync { "FULL" } else { "NORMAL" })?;
-            self.syncs = Some(sync);
+    fn set_sync(&mut self, survives: Survives) -> Result<()> {
+        if self.survives != Some(survives) {
+            let level = if survives == Survives::PowerLoss { "FULL" } else { "NORMAL" };
+            self.connection.pragma_update(None, "synchronous", level)?;
+            self.survives = Some(survives);
         }
         Ok(())
     }
@@ -90,14 +91,14 @@ impl Database {
     }
 
     pub fn append(&mut self, batch: &Batch) -> Result<WriteOutcome> {
-        self.set_sync(batch.sync)?;
+        self.set_sync(batch.survives)?;
         let id = batch.claim.run.to_string();
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
         if let Some(new) = &batch.new {
             if !new.retry_of.map_or(Ok(true), |earlier| succeed(&transaction, earlier, &id))? {
                 return Ok(WriteOutcome::ClaimLost);
             }
-            insert_run(&transaction, batch.claim, new, &self.owners.own_name)?;
+            insert_run(&transaction, batch.claim, new, &self.locks.own_name)?;
         }
         let renew = "UPDATE runs SET expires_at = ? WHERE id = ? AND epoch = ? RETURNING state";
         let state = (transaction.prepare_cached(renew)?)
@@ -148,14 +149,14 @@ impl Database {
         let kind = match row.state.parse() {
             Ok(kind) => kind,
             Err(_) if is_abandoned => return Ok(Claimed::Abandoned),
-            Err(_) if row.is_held(&self.owners, is_here)? => return Ok(Claimed::Held),
+            Err(_) if row.is_held(&self.locks, is_here)? => return Ok(Claimed::Held),
             Err(_) if row.expires_at < now_ms() => EndKind::Expired,
             Err(_) => {
                 let missing = || StorageError(format!("the journal of run {id} is missing"));
                 let journal = load_journal(&transaction, run)?.ok_or_else(missing)?;
                 let claim = Claim { run, epoch: row.epoch + 1 };
                 let take = "UPDATE runs SET owner = ?, epoch = ? WHERE id = ?";
-                transaction.execute(take, params![self.owners.own_name, claim.epoch, id])?;
+                transaction.execute(take, params![self.locks.own_name, claim.epoch, id])?;
                 let select = "SELECT run, request, approved FROM verdicts WHERE run = ?";
                 let orders = verdicts(&transaction, select, &id)?.into_iter().map(|(_, order)| order).collect();
                 transaction.commit()?;
@@ -172,7 +173,7 @@ impl Database {
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
         let Some(row) = Row::read(&transaction, &run.to_string(), token)? else { return Ok(Retryable::No) };
         let is_waiting = row.state == "waiting";
-        if is_waiting && row.is_held(&self.owners, is_here)? {
+        if is_waiting && row.is_held(&self.locks, is_here)? {
             return Ok(Retryable::InProgress);
         }
         if row.expires_at + if is_waiting { STOPPED_RUN_TTL_MS } else { 0 } < now_ms() || marker.try_exists()? {
@@ -206,8 +207,8 @@ impl Database {
         let select = "SELECT id, owner, created_at, expires_at FROM runs WHERE state = 'waiting' ORDER BY created_at";
         let mut runs = Vec::new();
         for row in self.connection.prepare(select)?.query_map([], |row| row.try_into())? {
-            let (id, owner, created_at, expires_at): (String, Option<String>, i64, i64) = row?;
-            let is_held = self.owners.is_alive(owner.as_deref())?;
+            let (id, holder, created_at, expires_at): (String, Option<String>, i64, i64) = row?;
+            let is_held = self.locks.is_alive(holder.as_deref())?;
             if let Some(id) = Uuid::try_parse(&id).ok().filter(|_| is_held || expires_at >= now_ms()) {
                 runs.push(Summary { id, created_at, expires_at, is_held });
             }
@@ -216,7 +217,7 @@ impl Database {
     }
 
     pub fn order(&mut self, run: Uuid, orders: &[Order]) -> Result<()> {
-        self.set_sync(true)?;
+        self.set_sync(Survives::PowerLoss)?;
         let id = run.to_string();
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
         for order in orders {
@@ -238,34 +239,34 @@ impl Database {
     pub fn has_untaken_orders(&self, run: Uuid) -> Result<bool> {
         let select =
             "SELECT owner FROM runs WHERE id = ? AND (state = 'cancelled' OR id IN (SELECT run FROM verdicts))";
-        let owner: Option<Option<String>> =
+        let holder: Option<Option<String>> =
             self.connection.query_row(select, [run.to_string()], |row| row.get(0)).optional()?;
-        Ok(self.owners.is_alive(owner.flatten().as_deref())?)
+        Ok(self.locks.is_alive(holder.flatten().as_deref())?)
     }
 
     /// For the runs that this process has.
     pub fn own_orders(&self) -> Result<Vec<(Uuid, Order)>> {
-        let (connection, owner) = (&self.connection, &self.owners.own_name);
+        let (connection, holder) = (&self.connection, &self.locks.own_name);
         let mut cancelled = connection.prepare_cached("SELECT id FROM runs WHERE owner = ? AND state = 'cancelled'")?;
         let mut orders = Vec::new();
-        for id in cancelled.query_map([owner], |row| row.get::<_, String>(0))? {
+        for id in cancelled.query_map([holder], |row| row.get::<_, String>(0))? {
             orders.extend(id?.parse().map(|run: Uuid| (run, Order::Cancel)));
         }
         let select = "SELECT run, request, approved FROM verdicts CROSS JOIN runs ON id = run WHERE owner = ?";
-        orders.extend(verdicts(connection, select, owner)?);
+        orders.extend(verdicts(connection, select, holder)?);
         Ok(orders)
     }
 
     pub fn expire(&mut self) -> Result<()> {
-        self.set_sync(false)?;
+        self.set_sync(Survives::Crash)?;
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
         let overdue: Vec<(String, String, Option<String>)> = (transaction
             .prepare("SELECT id, state, owner FROM runs WHERE expires_at < ?")?)
         .query_map([now_ms()], |row| row.try_into())?
         .collect::<rusqlite::Result<_>>()?;
         let mut removed = Vec::new();
-        for (id, state, owner) in overdue {
-            if self.owners.is_alive(owner.as_deref())? {
+        for (id, state, holder) in overdue {
+            if self.locks.is_alive(holder.as_deref())? {
                 continue;
             }
             if state == "waiting" {
@@ -286,13 +287,13 @@ impl Database {
             // Few runs have one.
             let _ = fs::remove_file(self.marker(run));
         }
-        Ok(self.owners.remove_dead()?)
+        Ok(self.locks.remove_dead()?)
     }
 }
 
 struct Row {
     state: String,
-    owner: Option<String>,
+    holder: Option<String>,
     epoch: i64,
     expires_at: i64,
     result: Option<String>,
@@ -303,9 +304,9 @@ impl Row {
     fn read(connection: &Connection, id: &str, token: &str) -> Result<Option<Self>> {
         let select = "SELECT state, owner, epoch, expires_at, result, retried_by FROM runs WHERE id = ? AND token = ?";
         let row = connection.prepare_cached(select)?.query_row([id, token], |row| row.try_into()).optional()?;
-        Ok(row.map(|(state, owner, epoch, expires_at, result, retried_by)| Self {
+        Ok(row.map(|(state, holder, epoch, expires_at, result, retried_by)| Self {
             state,
-            owner,
+            holder,
             epoch,
             expires_at,
             result,
@@ -313,8 +314,8 @@ impl Row {
         }))
     }
 
-    fn is_held(&self, owners: &Owners, is_here: bool) -> io::Result<bool> {
-        if self.owner.as_ref() == Some(&owners.own_name) { Ok(is_here) } else { owners.is_alive(self.owner.as_deref()) }
+    fn is_held(&self, locks: &ProcessLocks, is_here: bool) -> io::Result<bool> {
+        if self.holder.as_ref() == Some(&locks.own_name) { Ok(is_here) } else { locks.is_alive(self.holder.as_deref()) }
     }
 }
 
@@ -327,7 +328,7 @@ fn succeed(connection: &Connection, earlier: Claim, successor: &str) -> Result<b
     Ok(changed > 0)
 }
 
-fn insert_run(connection: &Connection, claim: Claim, NewRun { token, head, .. }: &NewRun, owner: &str) -> Result<()> {
+fn insert_run(connection: &Connection, claim: Claim, NewRun { token, head, .. }: &NewRun, holder: &str) -> Result<()> {
     let share = |text: &str| -> Result<Vec<u8>> {
         let digest = Sha256::digest(text).to_vec();
         connection.prepare_cached("INSERT OR IGNORE INTO catalogs VALUES (?, ?)")?.execute(params![digest, text])?;
@@ -339,7 +340,7 @@ fn insert_run(connection: &Connection, claim: Claim, NewRun { token, head, .. }:
     let (id, catalog, head) = (claim.run.to_string(), share(&head.setup.manifest)?, rows::write_head(head));
     connection.prepare_cached(insert)?.execute(params![
         id,
-        owner,
+        holder,
         claim.epoch,
         now_ms(),
         catalog,

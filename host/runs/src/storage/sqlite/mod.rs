@@ -1,7 +1,7 @@
 //! [`Storage`] in one file of `stateDir`. It is opened when it is first needed, and has a thread of its own.
 
 mod database;
-mod owners;
+mod process_locks;
 
 use std::{
     collections::HashMap,

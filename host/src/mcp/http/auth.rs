@@ -1,4 +1,4 @@
-//! Who gets in: the checks on `Host`, `Origin` and the bearer token.
+//! The checks on `Host`, `Origin` and the bearer token.
 
 use std::net::SocketAddr;
 
@@ -7,11 +7,12 @@ use axum::http::{
     header::{AUTHORIZATION, HOST, ORIGIN},
 };
 use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
 use url::{Host, Origin, Url};
 
 use crate::config::Serve;
 
-pub(crate) struct Door {
+pub(crate) struct Auth {
     /// Each name with the digest of its token.
     tokens: Vec<(String, [u8; 32])>,
     hosts: Vec<Host>,
@@ -19,9 +20,9 @@ pub(crate) struct Door {
     is_loopback: bool,
 }
 
-pub(super) type Refusal = (StatusCode, &'static str);
+pub(super) type Rejection = (StatusCode, &'static str);
 
-impl Door {
+impl Auth {
     pub fn new(settings: &Serve, address: SocketAddr) -> Result<Self, String> {
         let tokens = Vec::from_iter(settings.tokens()?.into_iter().map(|(name, token)| (name, digest(&token))));
         let is_loopback = address.ip().to_canonical().is_loopback();
@@ -46,13 +47,13 @@ impl Door {
         })
     }
 
-    /// The names of the tokens. With none, all callers are one owner, whose name is empty.
-    pub(super) fn owners(&self) -> Vec<&str> {
+    /// The names of the tokens. With none, all callers are one tenant, whose name is empty.
+    pub(super) fn tenants(&self) -> Vec<&str> {
         if self.tokens.is_empty() { vec![""] } else { self.tokens.iter().map(|(name, _)| name.as_str()).collect() }
     }
 
-    /// Gives the caller's position in `owners`.
-    pub(super) fn admit(&self, headers: &HeaderMap) -> Result<usize, Refusal> {
+    /// Gives the caller's position in `tenants`.
+    pub(super) fn admit(&self, headers: &HeaderMap) -> Result<usize, Rejection> {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let own = header(HOST).and_then(|host| origin(&format!("http://{host}")));
         if !matches!(&own, Some(Origin::Tuple(_, host, _)) if self.answers_to(host)) {
@@ -70,7 +71,7 @@ impl Door {
         header(AUTHORIZATION)
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .and_then(|(_, token)| self.owner_of(token.trim()))
+            .and_then(|(_, token)| self.tenant_of(token.trim()))
             .ok_or((StatusCode::UNAUTHORIZED, "Send `Authorization: Bearer TOKEN`, with one of serve.tokens.\n"))
     }
 
@@ -85,12 +86,10 @@ impl Door {
     }
 
     /// Every byte of every digest is compared, so the time taken says nothing of a token.
-    fn owner_of(&self, token: &str) -> Option<usize> {
+    fn tenant_of(&self, token: &str) -> Option<usize> {
         let offered = digest(token);
-        self.tokens.iter().enumerate().fold(None, |found, (position, (_, known))| {
-            let difference = known.iter().zip(offered).fold(0, |bits, (left, right)| bits | (left ^ right));
-            if std::hint::black_box(difference) == 0 { Some(position) } else { found }
-        })
+        let equal = self.tokens.iter().enumerate().filter(|(_, (_, known))| known.ct_eq(&offered).into());
+        equal.map(|(position, _)| position).fold(None, |_, position| Some(position))
     }
 }
 

@@ -9,16 +9,16 @@ use std::{
 use tempfile::{NamedTempFile, TempPath};
 use uuid::Uuid;
 
-pub(super) struct Owners {
+pub(super) struct ProcessLocks {
     folder: PathBuf,
     pub own_name: String,
     _own_file: (TempPath, File),
 }
 
-impl Owners {
+impl ProcessLocks {
     pub fn join(folder: &Path) -> io::Result<Self> {
         let own_name = Uuid::new_v4().to_string();
-        // Locked before it has its name, so that nobody takes it for a dead owner's.
+        // Locked before it has its name, so that nobody takes it for a dead process's.
         let file = NamedTempFile::new_in(folder)?;
         file.as_file().lock()?;
         let path = folder.join(&own_name);

@@ -12,7 +12,7 @@ use rmcp::{ErrorData, transport::streamable_http_server::session::local::LocalSe
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{client::Client, config::Serve, host::Host};
-use codecell_runs::{admission::Share, run::ClientContext};
+use codecell_runs::{admission::Quota, run::ClientContext};
 
 const MAX_SESSIONS: usize = 4096;
 const SESSION_IDLE_SECONDS: u64 = 1800;
@@ -21,21 +21,21 @@ const RUNNING_PER_CLIENT: usize = 8;
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 const ANSWERS_KEPT: Duration = Duration::from_secs(5);
 
-pub(super) struct Owner {
+pub(super) struct Tenant {
     pub host: Arc<Host>,
     /// No other token's requests are looked up here, so none can use these sessions.
     pub sessions: Arc<LocalSessionManager>,
     name: String,
     max_sessions: usize,
-    seats: Arc<Semaphore>,
+    session_permits: Arc<Semaphore>,
     sessions_opened: AtomicU64,
     running_per_client: usize,
     /// Absent if there is no other token to leave room for.
-    share: Option<Arc<Share>>,
+    quota: Option<Arc<Quota>>,
     sessionless: OnceLock<Arc<Client>>,
 }
 
-impl Owner {
+impl Tenant {
     pub fn new(host: Arc<Host>, name: &str, settings: &Serve, is_alone: bool) -> Self {
         let idle_seconds = settings.session_idle_seconds.map_or(SESSION_IDLE_SECONDS, |seconds| seconds.get().into());
         let mut sessions = LocalSessionManager::default();
@@ -47,24 +47,24 @@ impl Owner {
             sessions: Arc::new(sessions),
             name: name.to_owned(),
             max_sessions,
-            seats: Arc::new(Semaphore::new(max_sessions)),
+            session_permits: Arc::new(Semaphore::new(max_sessions)),
             sessions_opened: AtomicU64::new(0),
             running_per_client: settings
                 .max_running_cells_per_client
                 .map_or(RUNNING_PER_CLIENT, |most| most.get().into()),
-            share: (!is_alone).then(|| Share::new("this token", &host.limits, usize::MAX)),
+            quota: (!is_alone).then(|| Quota::new("this token", &host.limits, usize::MAX)),
             sessionless: OnceLock::new(),
             host,
         }
     }
 
     pub fn open_sessions(&self) -> usize {
-        self.max_sessions - self.seats.available_permits()
+        self.max_sessions - self.session_permits.available_permits()
     }
 
     /// The client of a new session, which counts as open until the permit is dropped.
     pub fn session_client(&self) -> Result<(Arc<Client>, OwnedSemaphorePermit), ErrorData> {
-        let seat = self.seats.clone().try_acquire_owned().map_err(|_| {
+        let permit = self.session_permits.clone().try_acquire_owned().map_err(|_| {
             let advice = "End one with DELETE, or connect again when an idle one has expired.";
             let most = self.max_sessions;
             ErrorData::internal_error(
@@ -74,7 +74,7 @@ impl Owner {
         })?;
         // A session's id lets one use it, so logs get a number instead.
         let number = self.sessions_opened.fetch_add(1, Ordering::Relaxed) + 1;
-        Ok((self.client(&format!("#{number}")), seat))
+        Ok((self.client(&format!("#{number}")), permit))
     }
 
     /// The one client of all requests that come without a session.
@@ -84,8 +84,8 @@ impl Owner {
 
     fn client(&self, suffix: &str) -> Arc<Client> {
         let name = format!("{}{suffix}", if self.name.is_empty() { "anonymous" } else { &self.name });
-        let own = Share::new("this client", &self.host.limits, self.running_per_client);
-        let shares = std::iter::once(own).chain(self.share.clone()).collect();
-        Client::new(&self.host, ClientContext::isolated(&name, self.name.clone(), shares, &self.host.limits))
+        let own = Quota::new("this client", &self.host.limits, self.running_per_client);
+        let quotas = std::iter::once(own).chain(self.quota.clone()).collect();
+        Client::new(&self.host, ClientContext::isolated(&name, self.name.clone(), quotas, &self.host.limits))
     }
 }
