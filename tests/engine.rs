@@ -2,7 +2,7 @@
 
 use codecell_runtime::{
     Launch, Pool, Worker, WorkerMode,
-    protocol::{CellLimits, ClockReading, Ending, FromWorker, Setup, Start, ToWorker, Turn},
+    protocol::{CellLimits, ClockReading, Ending, FromWorker, Setup, Start, StartMode, ToWorker, Turn},
 };
 
 fn pool(time_zone: &str, locale: &str) -> Pool {
@@ -23,13 +23,12 @@ async fn start(pool: &Pool, source: &str, seed: u32, clock: Vec<ClockReading>) -
         seed: [seed, 1, 2, 3],
         clock,
         limits,
-        locates_requests: false,
-        recorded_manifest: None,
+        mode: StartMode::Live,
     }));
     worker
 }
 
-/// The end of the worker's turn, or its last words.
+/// The end of the worker's turn, or why it is dying.
 async fn next_word(worker: &mut Worker) -> FromWorker {
     loop {
         match worker.receive().await.unwrap() {
@@ -175,6 +174,44 @@ async fn a_fatal_signal_is_named_and_a_kill_is_not() {
             Err(codecell_runtime::WorkerError::Gone) if signal == SIGKILL => {}
             other => panic!("{signal}: {other:?}"),
         }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_heap_of_a_template_lies_in_one_place() {
+    /// How many different gibibytes of its address space the pool's own process can write to.
+    async fn regions(workers: WorkerMode) -> usize {
+        let children = || std::fs::read_to_string("/proc/thread-self/children").unwrap();
+        let (earlier, pool) = (children(), pool_of(workers, "UTC", "en-US"));
+        let _worker = pool.take().await.unwrap();
+        let now = children();
+        let id = now.split_whitespace().find(|id| !earlier.split_whitespace().any(|other| other == *id)).unwrap();
+        let maps = std::fs::read_to_string(format!("/proc/{id}/maps")).unwrap();
+        let gibibyte = |line: &str| u64::from_str_radix(line.split_once('-').unwrap().0, 16).unwrap() >> 30;
+        maps.lines().filter(|line| line.contains(" rw")).map(gibibyte).collect::<std::collections::HashSet<_>>().len()
+    }
+    // The program, its `brk` heap, the libraries with V8's heap, and the stack may each cross a boundary.
+    const COMPACT: usize = 8;
+    let (template, spawned) = (regions(WorkerMode::Fork).await, regions(WorkerMode::Spawn).await);
+    assert!(template <= COMPACT, "the template's memory is in {template} places");
+    assert!(spawned > COMPACT, "V8 uses only {spawned} places by itself, so `with_compact_heap` may be needless");
+}
+
+#[tokio::test]
+async fn an_engine_of_another_version_is_refused_with_the_remedy() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("engine");
+    let script = format!("#!/bin/sh\nexec '{}' \"$1\" \"$2\" 0.0.0+other\n", env!("CARGO_BIN_EXE_codecell"));
+    // Written by another process: a fork in another test could hold it open for writing, and so keep it from running.
+    let write = ["-c", r#"printf %s "$1" >"$0" && chmod +x "$0""#];
+    assert!(std::process::Command::new("sh").args(write).arg(&program).arg(script).status().unwrap().success());
+    let setup = Setup { manifest: "{}".into(), memory_bytes: 64 << 20, time_zone: "UTC".into(), locale: "en".into() };
+    for workers in [WorkerMode::Fork, WorkerMode::Spawn] {
+        let pool = Pool::new(Launch { program: Some(program.clone()), workers }, &setup);
+        let error = pool.take().await.err().expect("it gives no worker").to_string();
+        assert!(error.contains("the host's is 0.0.0+other") && error.contains("codecell::init()"), "{error}");
+        assert!(!error.contains("ulimit"), "{error}");
     }
 }
 

@@ -1,11 +1,10 @@
 //! The built-in browser, as a catalog tool. The browser's crate has types of its own, which are converted here.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
-use codecell_browser::{self as browser, Browser};
+use codecell_browser::{self as browser, Browser, Role, SharedBrowser};
 use futures::future::BoxFuture;
 
-use crate::browser_owner::SharedBrowser;
 use codecell_tools::{
     catalog::{Manual, Source, ToolDefinition},
     tool::{
@@ -16,11 +15,28 @@ use codecell_tools::{
 
 const NAME: &str = "browser";
 
+pub(crate) struct BrowserTool(Arc<SharedBrowser>);
+
+impl BrowserTool {
+    pub fn new(settings: browser::Settings, state_dir: PathBuf) -> Arc<Self> {
+        Arc::new(Self(SharedBrowser::new(settings, state_dir, Role::Server)))
+    }
+
+    /// The result of the action `doctor`.
+    pub async fn doctor(&self) -> Result<serde_json::Value, String> {
+        self.0.call(Input::from_iter([("action".into(), "doctor".into())])).await
+    }
+
+    pub async fn shutdown(&self) {
+        self.0.shutdown().await;
+    }
+}
+
 pub(crate) fn id() -> ToolId {
     ToolId { server: None, tool: NAME.into(), is_operation: false }
 }
 
-pub(crate) fn source(shared: Arc<SharedBrowser>) -> Source {
+pub(crate) fn source(tool: Arc<BrowserTool>) -> Source {
     let definition = ToolDefinition {
         name: NAME.into(),
         label: Some("Browser".into()),
@@ -37,18 +53,14 @@ pub(crate) fn source(shared: Arc<SharedBrowser>) -> Source {
         declarations: codecell_js::cell::BROWSER_DECLARATIONS,
         guide: browser::guide(),
     };
-    Source::built_in(definition, shared, Some(manual))
+    Source::built_in(definition, tool, Some(manual))
 }
 
 /// The file of a picture that the browser took for this client. Any other path is refused.
-pub(crate) fn read_picture(
-    shared: &SharedBrowser,
-    client: Option<&ClientState>,
-    path: &str,
-) -> Result<Vec<u8>, String> {
+pub(crate) fn read_picture(tool: &BrowserTool, client: Option<&ClientState>, path: &str) -> Result<Vec<u8>, String> {
     match own_browser(client)? {
         Some(own) => own.read_picture(path).map_err(|error| error.to_string()),
-        None => shared.read_picture(path),
+        None => tool.0.read_picture(path),
     }
 }
 
@@ -58,13 +70,13 @@ fn own_browser(client: Option<&ClientState>) -> Result<Option<&Browser>, String>
     client.map(|state| state.downcast_ref().ok_or_else(foreign)).transpose()
 }
 
-impl Tool for SharedBrowser {
+impl Tool for BrowserTool {
     fn call(&self, context: CallContext, input: Input) -> BoxFuture<'_, Reply> {
         Box::pin(async move {
             let caller = caller(&context);
             let reply = match own_browser(context.client.as_ref()) {
                 Ok(Some(own)) => Box::pin(own.call_as(caller, input)).await,
-                Ok(None) => self.call_as(caller, input).await,
+                Ok(None) => self.0.call_as(caller, input).await,
                 Err(message) => return Reply::not_sent(CallError::tool(message)),
             };
             Reply {
@@ -88,7 +100,7 @@ impl Tool for SharedBrowser {
     }
 
     fn intent(&self, input: &Input) -> Option<Intent> {
-        let intent = self.intent_of(input)?;
+        let intent = self.0.intent_of(input)?;
         let kind = match intent.kind {
             browser::Kind::Read => Kind::Read,
             browser::Kind::Event => Kind::Event,
@@ -112,14 +124,14 @@ impl Tool for SharedBrowser {
             let caller = caller(&context);
             let located = match own_browser(context.client.as_ref()).map_err(CallError::tool)? {
                 Some(own) => own.locate(caller, input).await.map_err(|error| error.to_string()),
-                None => self.locate_as(caller, input).await,
+                None => self.0.locate_as(caller, input).await,
             };
             located.map(observation).map_err(CallError::tool)
         })
     }
 
     fn isolated_state(&self) -> Option<ClientState> {
-        Some(Arc::new(self.apart()))
+        Some(Arc::new(self.0.isolated()))
     }
 }
 

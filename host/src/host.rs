@@ -6,8 +6,7 @@ use codecell_runtime::Launch;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
-    browser_owner::{Role, SharedBrowser},
-    browser_tool,
+    browser_tool::{self, BrowserTool},
     config::Config,
     metrics::Metrics,
 };
@@ -35,7 +34,7 @@ pub(crate) struct Host {
     pub metrics: Arc<Metrics>,
     pub tools: Arc<Generations>,
     pub runs: Arc<RunServices>,
-    pub browser: Option<Arc<SharedBrowser>>,
+    pub browser: Option<Arc<BrowserTool>>,
 }
 
 impl Host {
@@ -57,10 +56,9 @@ impl Host {
         let (concurrency, metrics) = (Arc::new(ConcurrencyLimit::of_host(&limits)), Arc::new(Metrics::default()));
         let counted = metrics.clone();
         let count = Box::new(move |tool: &str, outcome: &str| counted.call_ended(tool, outcome));
-        let policy = Policy::new(&config.policy).map_err(io::Error::other)?;
+        let policy = Policy::new(&config.policy);
         let audit = Arc::new(Audit::open(config.policy.audit_log.as_deref(), count)?);
-        let browser =
-            config.browser.enabled.then(|| SharedBrowser::new(config.browser.clone(), state_dir.clone(), Role::Server));
+        let browser = config.browser.enabled.then(|| BrowserTool::new(config.browser.clone(), state_dir.clone()));
         let built_in = Vec::from_iter(browser.clone().map(browser_tool::source));
         let sources =
             ToolSources { own: own_tools, servers: &config.servers, built_in, origin: config.file.as_deref() };
@@ -89,9 +87,9 @@ impl Host {
     pub fn get_ready(&self) {
         let tools = self.tools.clone();
         tokio::spawn(self.runs.closing.clone().run_until_cancelled_owned(async move {
-            tools.ready().await.pool.restock().await;
+            tools.ready().await.pool.refill().await;
             tokio::time::sleep(START_UP).await;
-            tokio::task::spawn_blocking(codecell_runtime::settle_pages);
+            tokio::task::spawn_blocking(codecell_runtime::request_huge_pages);
         }));
     }
 
@@ -110,7 +108,7 @@ impl Host {
     }
 }
 
-fn picture_reader(browser: Option<Arc<SharedBrowser>>) -> PictureReader {
+fn picture_reader(browser: Option<Arc<BrowserTool>>) -> PictureReader {
     Box::new(move |client, path| {
         let browser =
             browser.as_ref().ok_or("The browser tool is off, so there is no screenshot. No other file is read.")?;

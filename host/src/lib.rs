@@ -2,7 +2,6 @@
 //!
 //! Call [`init`] first in `main`, then make a [`Host`]. `examples/embed.rs` is a whole program.
 
-mod browser_owner;
 mod browser_tool;
 mod cli;
 mod client;

@@ -113,7 +113,7 @@ function causesOf(error) {
 
 /**
  * @param {unknown} thrown
- * @returns {import("./protocol.js").Failure}
+ * @returns {import("./protocol.js").CellFailure}
  */
 export function explain(thrown) {
   if (!isError(thrown)) return { kind: "uncaught", reason: "exception", fromRequest: false, message: describeNonError(thrown) };

@@ -15,7 +15,7 @@ import { DOMException, atob, btoa, queueMicrotask, structuredClone } from "./web
 
 export { explain, formatStack } from "./errors.js";
 export { seed } from "./random.js";
-export { settle } from "./requests.js";
+export { deliver } from "./requests.js";
 export { encodeReturned } from "./values.js";
 
 /**

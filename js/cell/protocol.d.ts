@@ -16,7 +16,7 @@ export type Method =
   | "deleteResult"
   | "yield";
 
-export interface Failure {
+export interface CellFailure {
   kind: "invalidInput" | "uncaught" | "outOfMemory";
   /** One of the names of `FailureReason`. */
   reason: string;
@@ -34,7 +34,7 @@ export interface Ops {
   op_cancel(id: number): void;
   op_output(item: string): void;
   /** Ends the cell where it stands; nothing more of this turn is sent. */
-  op_abandon(failure: Failure): never;
+  op_abandon(failure: CellFailure): never;
   op_now(): number;
   op_encode(text: string): Uint8Array;
   op_decode_utf8(bytes: Uint8Array, fatal: boolean, stream: boolean): { text: string; read: number } | null;

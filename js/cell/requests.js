@@ -73,7 +73,7 @@ export function request(method, payload, convert, site = new Error()) {
  * @param {string} body JSON, or the message if there is a `code`
  * @param {string} [code]
  */
-export function settle(id, body, code) {
+export function deliver(id, body, code) {
   const timer = timers.get(id);
   if (timer) {
     timers.delete(id);

@@ -4,14 +4,9 @@ use std::{io, os::unix::process::parent_id, path::PathBuf, thread, time::Duratio
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 
-pub(crate) use crate::pool::spawned::SpawnedWorkers as ForkedWorkers;
-use crate::{
-    isolate::Isolate,
-    protocol::{SandboxLayer, Setup},
-    worker,
-};
+use crate::{host_socket::exit, protocol::SandboxLayer};
 
-const PARENT_CHECK: Duration = Duration::from_millis(250);
+const PARENT_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
@@ -22,9 +17,9 @@ pub(crate) fn attach_to_parent() -> io::Result<()> {
     let host = parent_id();
     let watch = move || {
         while parent_id() == host {
-            thread::sleep(PARENT_CHECK);
+            thread::sleep(PARENT_CHECK_INTERVAL);
         }
-        worker::exit();
+        exit();
     };
     thread::Builder::new().spawn(watch).map(drop)
 }
@@ -36,12 +31,4 @@ pub(crate) fn confine(_memory_bytes: usize) -> io::Result<Vec<SandboxLayer>> {
     Ok(vec![Seccomp, LandlockFiles, LandlockTcp, LandlockScopes])
 }
 
-pub(crate) fn with_compact_heap<T>(start: impl FnOnce() -> T) -> T {
-    start()
-}
-
-pub fn settle_pages() {}
-
-pub(crate) fn serve_as_template(_isolate: Isolate, _setup: &Setup) -> Result<(), String> {
-    Err("only Linux has templates".into())
-}
+pub fn request_huge_pages() {}

@@ -35,10 +35,17 @@ pub struct Start {
     /// Readings of an earlier run, which the cell gets before any of the real clock.
     pub clock: Vec<ClockReading>,
     pub limits: CellLimits,
-    /// Gives each request its position, for a cell that is played back.
-    pub locates_requests: bool,
-    /// The catalog that such a cell had, as in [`Setup`], if the template has none.
-    pub recorded_manifest: Option<String>,
+    pub mode: StartMode,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum StartMode {
+    Live,
+    /// The cell is played back from a journal, and each request carries its position in the source.
+    Playback {
+        /// The catalog that the cell had, as in [`Setup`], if the template has none.
+        manifest: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -103,11 +110,11 @@ pub struct Turn {
 pub enum Ending {
     /// The returned value, as JSON.
     Completed(Clipped),
-    Failed(Failure),
+    Failed(CellFailure),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct CellFailure {
     pub kind: FailureKind,
     pub reason: FailureReason,
     /// Whether the error that ended the cell came from a request.
@@ -116,7 +123,7 @@ pub struct Failure {
     pub message: Clipped,
 }
 
-impl Failure {
+impl CellFailure {
     /// One that came from no request.
     pub(crate) fn new(kind: FailureKind, reason: FailureReason, message: impl Into<String>) -> Self {
         Self { kind, reason, from_request: false, message: message.into().into() }

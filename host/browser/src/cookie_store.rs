@@ -17,7 +17,7 @@ pub(crate) const PLACES: [&str; 2] = ["Network/Cookies", "Cookies"];
 /// From this version on, a value is encrypted with the SHA-256 of its host before it.
 const HOST_HASH_VERSION: i64 = 24;
 
-pub(crate) type Failure = Box<dyn std::error::Error>;
+pub(crate) type CookieStoreError = Box<dyn std::error::Error>;
 
 /// A private copy of a database. SQLite writes even to read, when it recovers a log, and a running browser holds a lock.
 pub(crate) struct DatabaseCopy {
@@ -26,7 +26,7 @@ pub(crate) struct DatabaseCopy {
 }
 
 impl DatabaseCopy {
-    pub fn of(database: &Path) -> Result<Self, Failure> {
+    pub fn of(database: &Path) -> Result<Self, CookieStoreError> {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let folder = tempfile::Builder::new().permissions(private).tempdir()?;
         for name in ["Cookies", "Cookies-wal", "Cookies-journal"] {

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 
 use crate::attach::Attachment;
 use crate::launch::{self, Plan, executable};
-use crate::profile::Profile;
+use crate::profile::{Profile, Source};
 use crate::settings::Settings;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Status {
+enum CheckStatus {
     Pass,
     Info,
     Warn,
@@ -33,13 +33,13 @@ struct Check {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Finding {
-    status: Status,
+    status: CheckStatus,
     summary: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     fix_hint: Option<String>,
 }
 
-impl Status {
+impl CheckStatus {
     fn because(self, summary: impl Into<String>) -> Finding {
         Finding { status: self, summary: summary.into(), fix_hint: None }
     }
@@ -50,48 +50,53 @@ impl Status {
 }
 
 pub(crate) async fn doctor(profile: &Profile, settings: &Settings) -> Value {
-    let attached = match &profile.attachment {
-        Some(attachment) => Some(reach(profile, attachment, settings).await),
-        None => None,
+    let attached = match profile.source() {
+        Source::Attach(attachment) => Some(reach(profile, attachment, settings).await),
+        Source::Launch(_) => None,
     };
-    let status = profile.status(settings.enabled).await;
-    let if_launched = |finding| match profile.attachment {
-        Some(_) => Status::Info.because("Not needed: this profile attaches to a running browser."),
-        None => finding,
+    let status = profile.status().await;
+    let if_launched = |check: &dyn Fn(&Plan) -> Finding| match profile.source() {
+        Source::Attach(_) => CheckStatus::Info.because("Not needed: this profile attaches to a running browser."),
+        Source::Launch(plan) => check(plan),
     };
     let checks = [
         ("settings", "Settings", configuration(profile, settings)),
-        ("executable", "Executable", if_launched(program(&profile.plan))),
-        ("display", "Display", if_launched(display(&profile.plan))),
-        ("sandbox", "Sandbox", if_launched(sandbox(&profile.plan, settings))),
+        ("executable", "Executable", if_launched(&program)),
+        ("display", "Display", if_launched(&display)),
+        ("sandbox", "Sandbox", if_launched(&|plan| sandbox(plan, settings))),
         ("connection", "Connection", attached.unwrap_or_else(|| connection(&status))),
     ]
     .map(|(id, label, finding)| Check { id, label, finding });
-    let ok = checks.iter().all(|check| check.finding.status != Status::Fail);
+    let ok = checks.iter().all(|check| check.finding.status != CheckStatus::Fail);
     json!({ "ok": ok, "profile": status["profile"], "transport": status["transport"], "checks": checks, "status": status })
 }
 
 fn configuration(profile: &Profile, settings: &Settings) -> Finding {
-    let would_launch = profile.attachment.is_none() && profile.ready_tabs().is_none();
-    match profile.check_settings().and_then(|()| if would_launch { profile.plan.check_cookies() } else { Ok(()) }) {
-        _ if !settings.enabled => Status::Fail.with_fix("The browser tool is off.", "Set `browser.enabled` to true."),
-        Err(fix) => Status::Fail.with_fix("This profile cannot be used as it is configured.", fix),
-        Ok(()) => Status::Pass.because("The browser tool is on."),
+    let check_cookies = |()| match profile.source() {
+        Source::Launch(plan) if profile.ready_tabs().is_none() => plan.check_cookies(),
+        _ => Ok(()),
+    };
+    match profile.check_settings().and_then(check_cookies) {
+        _ if !settings.enabled => {
+            CheckStatus::Fail.with_fix("The browser tool is off.", "Set `browser.enabled` to true.")
+        }
+        Err(fix) => CheckStatus::Fail.with_fix("This profile cannot be used as it is configured.", fix),
+        Ok(()) => CheckStatus::Pass.because("The browser tool is on."),
     }
 }
 
 fn program(plan: &Plan) -> Finding {
     match executable::choose(plan.executable.as_deref()) {
-        Ok(path) => Status::Pass.because(path.to_string_lossy()),
-        Err(fix) => Status::Fail.with_fix("There is no browser to launch.", fix),
+        Ok(path) => CheckStatus::Pass.because(path.to_string_lossy()),
+        Err(fix) => CheckStatus::Fail.with_fix("There is no browser to launch.", fix),
     }
 }
 
 fn display(plan: &Plan) -> Finding {
     match (plan.headless, launch::has_display()) {
-        (true, _) => Status::Pass.because("The browser is headless, and needs none."),
-        (false, true) => Status::Pass.because("The browser has a visible window."),
-        (false, false) => Status::Fail.with_fix(
+        (true, _) => CheckStatus::Pass.because("The browser is headless, and needs none."),
+        (false, true) => CheckStatus::Pass.because("The browser has a visible window."),
+        (false, false) => CheckStatus::Fail.with_fix(
             "A visible window is asked for, but neither DISPLAY nor WAYLAND_DISPLAY is set.",
             "Set `browser.headless` to true, or run codecell in a desktop session.",
         ),
@@ -100,9 +105,9 @@ fn display(plan: &Plan) -> Finding {
 
 fn sandbox(plan: &Plan, settings: &Settings) -> Finding {
     match (plan.no_sandbox, settings.no_sandbox) {
-        (false, _) => Status::Pass.because("Chromium's sandbox is on."),
-        (true, true) => Status::Warn.with_fix("Chromium's sandbox is off.", "Remove `browser.noSandbox`."),
-        (true, false) => Status::Warn
+        (false, _) => CheckStatus::Pass.because("Chromium's sandbox is on."),
+        (true, true) => CheckStatus::Warn.with_fix("Chromium's sandbox is off.", "Remove `browser.noSandbox`."),
+        (true, false) => CheckStatus::Warn
             .with_fix("Chromium's sandbox is off, because it cannot start as root.", "Run codecell as another user."),
     }
 }
@@ -110,21 +115,21 @@ fn sandbox(plan: &Plan, settings: &Settings) -> Finding {
 /// Connects to an attached browser, unless that would put a prompt before a person.
 async fn reach(profile: &Profile, attachment: &Attachment, settings: &Settings) -> Finding {
     if !settings.enabled || profile.check_settings().is_err() {
-        return Status::Info.because("Not tried until the settings are right.");
+        return CheckStatus::Info.because("Not tried until the settings are right.");
     }
     let reached = if attachment.needs_approval && profile.ready_tabs().is_none() {
         let waiting = "Remote debugging is on. The first action connects, which the person may have to allow.";
-        attachment.look().await.map(|_| Status::Info.because(waiting))
+        attachment.look().await.map(|_| CheckStatus::Info.because(waiting))
     } else {
-        profile.start(CONNECT_TIMEOUT).await.map(|_| Status::Pass.because("The browser is running and connected."))
+        profile.start(CONNECT_TIMEOUT).await.map(|_| CheckStatus::Pass.because("The browser is running and connected."))
     };
-    reached.unwrap_or_else(|fix| Status::Fail.with_fix("The browser cannot be reached.", fix))
+    reached.unwrap_or_else(|fix| CheckStatus::Fail.with_fix("The browser cannot be reached.", fix))
 }
 
 fn connection(status: &Value) -> Finding {
     match status["note"].as_str() {
-        Some(note) => Status::Warn.with_fix(note, "End the other process, or give this one its own `stateDir`."),
-        None if status["cdpReady"] == true => Status::Pass.because("The browser is running and connected."),
-        None => Status::Info.because("The browser is not running. The first action that needs it starts it."),
+        Some(note) => CheckStatus::Warn.with_fix(note, "End the other process, or give this one its own `stateDir`."),
+        None if status["cdpReady"] == true => CheckStatus::Pass.because("The browser is running and connected."),
+        None => CheckStatus::Info.because("The browser is not running. The first action that needs it starts it."),
     }
 }

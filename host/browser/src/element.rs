@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::error::{Code, Error, Result};
-use crate::tabs::{Frame, Tab};
+use crate::page::{Frame, Page};
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
@@ -61,28 +61,28 @@ fn function_call(function: &str, arguments: &[Value], by_value: bool) -> CallFun
     }
 }
 
-async fn call_in_world(tab: &Tab, frame: &Frame, mut call: CallFunctionOnParams) -> Result<RemoteObject> {
-    call.execution_context_id = Some(ExecutionContextId::new(tab.world(frame).await?));
-    let reply = frame.session.send::<Evaluated>(call).await.inspect_err(|_| tab.forget_world(frame))?;
+async fn call_in_world(page: &Page, frame: &Frame, mut call: CallFunctionOnParams) -> Result<RemoteObject> {
+    call.execution_context_id = Some(ExecutionContextId::new(page.world(frame).await?));
+    let reply = frame.session.send::<Evaluated>(call).await.inspect_err(|_| page.forget_world(frame))?;
     // Context ids start again in each process, so after a navigation this one may have named another context.
-    if tab.shows(frame.document) { reply.returned() } else { Err(Error::document_gone()) }
+    if page.shows(frame.document) { reply.returned() } else { Err(Error::document_gone()) }
 }
 
 /// Calls a page function in our own world of a frame, and awaits its JSON result.
 pub(crate) async fn call<T: DeserializeOwned>(
-    tab: &Tab,
+    page: &Page,
     frame: &Frame,
     function: &str,
     arguments: &[Value],
 ) -> Result<T> {
-    decode(call_in_world(tab, frame, function_call(function, arguments, true)).await?)
+    decode(call_in_world(page, frame, function_call(function, arguments, true)).await?)
 }
 
 /// Calls a page function that returns an array of elements or nulls, and gives their `backendNodeId`s.
-pub(crate) async fn nodes_of(tab: &Tab, frame: &Frame, function: &str) -> Result<Vec<Option<i64>>> {
+pub(crate) async fn nodes_of(page: &Page, frame: &Frame, function: &str) -> Result<Vec<Option<i64>>> {
     let mut call = function_call(function, &[], false);
     call.serialization_options = Some(SerializationOptions::new(SerializationOptionsSerialization::Deep));
-    let array = call_in_world(tab, frame, call).await?;
+    let array = call_in_world(page, frame, call).await?;
     array.object_id.into_iter().for_each(|id| frame.session.post(ReleaseObjectParams::new(id)));
     let items = array.deep_serialized_value["value"].as_array().map_or(&[][..], Vec::as_slice);
     // An element that is in the array twice is described only the first time.
@@ -118,18 +118,18 @@ pub(crate) struct Element {
 
 impl Element {
     /// The first match of a CSS selector, which pierces open shadow roots.
-    pub async fn first(tab: &Tab, frame: &Frame, selector: &str) -> Result<Option<Self>> {
-        Self::select(tab, frame, selector, false).await
+    pub async fn first(page: &Page, frame: &Frame, selector: &str) -> Result<Option<Self>> {
+        Self::select(page, frame, selector, false).await
     }
 
     /// The match of a CSS selector. Several matches are an error.
-    pub async fn only(tab: &Tab, frame: &Frame, selector: &str) -> Result<Option<Self>> {
-        Self::select(tab, frame, selector, true).await
+    pub async fn only(page: &Page, frame: &Frame, selector: &str) -> Result<Option<Self>> {
+        Self::select(page, frame, selector, true).await
     }
 
-    async fn select(tab: &Tab, frame: &Frame, selector: &str, only: bool) -> Result<Option<Self>> {
+    async fn select(page: &Page, frame: &Frame, selector: &str, only: bool) -> Result<Option<Self>> {
         let found =
-            call_in_world(tab, frame, function_call(page::SELECT, &[json!(selector), json!(only)], false)).await?;
+            call_in_world(page, frame, function_call(page::SELECT, &[json!(selector), json!(only)], false)).await?;
         match (found.object_id, found.value.as_u64()) {
             (Some(object_id), _) => Ok(Some(Self { frame: frame.clone(), object_id })),
             (None, None) => Err(invalid_selector(selector)),
@@ -141,27 +141,27 @@ impl Element {
     }
 
     /// The element behind a ref. It may have been taken out of its document since.
-    pub async fn of_ref(tab: &Tab, word: &str, world: World) -> Result<Self> {
-        let (frame, node) = tab.find_ref(word).ok_or_else(|| stale_ref(word))?;
-        Self::of_node(tab, frame, node, world)
+    pub async fn of_ref(page: &Page, word: &str, world: World) -> Result<Self> {
+        let (frame, node) = page.find_ref(word).ok_or_else(|| stale_ref(word))?;
+        Self::of_node(page, frame, node, world)
             .await
             .map_err(|error| if error.is_refusal() { stale_ref(word) } else { error })
     }
 
-    pub async fn of_node(tab: &Tab, frame: Frame, backend_node_id: i64, world: World) -> Result<Self> {
+    pub async fn of_node(page: &Page, frame: Frame, backend_node_id: i64, world: World) -> Result<Self> {
         #[derive(Deserialize)]
         struct Resolved {
             object: RemoteObject,
         }
         let execution_context_id = match world {
-            World::Ours => Some(ExecutionContextId::new(tab.world(&frame).await?)),
+            World::Ours => Some(ExecutionContextId::new(page.world(&frame).await?)),
             World::Page => None,
         };
         let backend_node_id = Some(BackendNodeId::new(backend_node_id));
         let resolve = ResolveNodeParams { backend_node_id, execution_context_id, ..Default::default() };
-        let resolved: Resolved = frame.session.send(resolve).await.inspect_err(|_| tab.forget_world(&frame))?;
+        let resolved: Resolved = frame.session.send(resolve).await.inspect_err(|_| page.forget_world(&frame))?;
         // Node ids start again in each process, so after a navigation this one may have named another node.
-        let object_id = resolved.object.object_id.filter(|_| tab.shows(frame.document));
+        let object_id = resolved.object.object_id.filter(|_| page.shows(frame.document));
         Ok(Self { frame, object_id: object_id.ok_or_else(Error::document_gone)? })
     }
 
@@ -214,9 +214,9 @@ pub(crate) struct Node {
 }
 
 /// The parent of a frame, and the `backendNodeId` of the `iframe` element in it. The main frame has none.
-pub(crate) async fn frame_owner(tab: &Tab, frame: &Frame) -> Result<Option<(Frame, i64)>> {
+pub(crate) async fn frame_element(page: &Page, frame: &Frame) -> Result<Option<(Frame, i64)>> {
     let Some(parent) = &frame.parent else { return Ok(None) };
-    let parent = tab.frame(parent).ok_or_else(Error::document_gone)?;
-    let owner: Node = parent.session.send(GetFrameOwnerParams::new(frame.id.clone())).await?;
-    Ok(Some((parent, owner.backend_node_id)))
+    let parent = page.frame(parent).ok_or_else(Error::document_gone)?;
+    let iframe: Node = parent.session.send(GetFrameOwnerParams::new(frame.id.clone())).await?;
+    Ok(Some((parent, iframe.backend_node_id)))
 }

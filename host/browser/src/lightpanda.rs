@@ -1,27 +1,29 @@
 //! What a Lightpanda profile refuses. Lightpanda runs a page's scripts, but lays nothing out and holds one page.
 
+use crate::action::{ActKind, Action};
 use crate::args::Args;
 use crate::error::{Code, Error, Result};
 use crate::profile::Profile;
 
-pub(crate) const ENGINE: &str = "lightpanda";
 const USE_CHROMIUM: &str = "Use a Chromium profile.";
 
 /// Refuses a call that Lightpanda cannot carry out, before anything is sent to it.
-pub(crate) fn check(action: &str, args: Args<'_>, profile: &Profile) -> Result<()> {
+pub(crate) fn check(action: Action, args: Args<'_>, profile: &Profile) -> Result<()> {
+    use Action::*;
     match action {
-        "open" if profile.ready_tabs().is_some_and(|tabs| tabs.count() > 0) => {
+        Open if profile.ready_tabs().is_some_and(|tabs| tabs.count() > 0) => {
             Err(unsupported("a second tab", "Use `navigate` in the open one, or `close` it first."))
         }
-        "screenshot" | "pdf" => {
+        Screenshot | Pdf => {
             Err(unsupported(&format!("`{action}`"), "Read the page with `snapshot`, or use a Chromium profile."))
         }
-        "upload" | "download" | "waitfordownload" | "dialog" | "emulate" | "console" | "errors" | "requests" => {
+        Upload | Download | WaitForDownload | Dialog | Emulate | Console | Errors | Requests => {
             Err(unsupported(&format!("`{action}`"), USE_CHROMIUM))
         }
-        "snapshot" => check_snapshot(args),
-        "act" => check_act(args.of_act()?),
-        _ => Ok(()),
+        Snapshot => check_snapshot(args),
+        Act => check_act(args.of_act()?),
+        Status | Start | Stop | Doctor | Profiles | ImportProfile | Tabs | Open | Focus | Close | Navigate | Text
+        | Judge => Ok(()),
     }
 }
 
@@ -37,14 +39,15 @@ fn check_snapshot(args: Args<'_>) -> Result<()> {
 }
 
 fn check_act(args: Args<'_>) -> Result<()> {
-    let kind = args.string("kind").ok().flatten().unwrap_or_default();
+    use ActKind::*;
+    let Some(kind) = ActKind::named_in(args) else { return Ok(()) };
     let instead = match kind {
-        "click" | "type" | "press" | "select" | "fill" => {
+        Click | Type | Press | Select | Fill => {
             "Use `evaluate` with the `ref`, as in `el => el.click()`, or a Chromium profile for real input."
         }
-        "clickCoords" | "hover" | "scrollIntoView" | "drag" | "resize" => USE_CHROMIUM,
-        "batch" => "Send the acts singly.",
-        _ => return Ok(()),
+        ClickCoords | Hover | ScrollIntoView | Drag | Resize => USE_CHROMIUM,
+        Batch => "Send the acts singly.",
+        Wait | Evaluate | Close => return Ok(()),
     };
     Err(unsupported(&format!("the act `{kind}`"), instead))
 }

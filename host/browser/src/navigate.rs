@@ -12,13 +12,14 @@ use url::Url;
 use crate::args::Args;
 use crate::delivery;
 use crate::error::{Error, Result};
+use crate::page::{Details, LoadState, Navigation};
 use crate::policy::Policy;
-use crate::tabs::{Details, LoadState, Navigation, Tab, Tabs};
+use crate::tabs::{Tab, Tabs};
 
 /// How long `open` waits for the server's answer before it returns a tab that is still loading.
-const OPEN_PATIENCE: Duration = Duration::from_secs(10);
+const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a frame may hold up the `load` event of a page that is otherwise there.
-const FRAME_PATIENCE: Duration = Duration::from_secs(2);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// After these, the server may have had the request.
 const UNANSWERED: [&str; 4] =
@@ -49,13 +50,13 @@ pub(crate) async fn open(tabs: &Tabs, tab: Arc<Tab>, url: &Url, label: Option<&s
     delivery::mark()?;
     if url.as_str() != "about:blank" {
         let load = async {
-            if let Ok(committed) = timeout(OPEN_PATIENCE, commit(&tab, url)).await {
+            if let Ok(committed) = timeout(OPEN_TIMEOUT, commit(&tab, url)).await {
                 committed?;
                 tab.check_address().await?;
             }
             Ok(Details::new())
         };
-        tab.answer_or_report_dialog(tab.guard_navigation(load)).await?;
+        tab.run_or_report_dialog(tab.guard_navigation(load)).await?;
     }
     opening.tab = None;
     if let Some(label) = label {
@@ -100,7 +101,7 @@ pub(crate) async fn navigate(tab: &Tab, url: &Url, limit: Duration) -> Result<()
     committed?;
     loop {
         let loaded = tab.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::Load));
-        match timeout_at(deadline.min(Instant::now() + FRAME_PATIENCE), loaded).await {
+        match timeout_at(deadline.min(Instant::now() + FRAME_TIMEOUT), loaded).await {
             Ok(loaded) => break loaded?,
             Err(_) if waits_for_a_frame(tab) => break,
             Err(_) if Instant::now() >= deadline => {

@@ -1,10 +1,12 @@
 //! The setting `permissions`: the origins that get the camera or the microphone without a prompt.
 
-use chromiumoxide::cdp::browser_protocol::browser::{PermissionDescriptor, PermissionSetting, SetPermissionParams};
+use chromiumoxide::cdp::browser_protocol::browser::{
+    BrowserContextId, PermissionDescriptor, PermissionSetting, SetPermissionParams,
+};
 use serde::Deserialize;
 use url::Url;
 
-use crate::tabs::Tabs;
+use crate::devtools::Session;
 
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -32,13 +34,13 @@ impl TryFrom<String> for Origin {
 
 impl Permissions {
     /// The grants last as long as the connection, and are not saved in the profile.
-    pub(crate) fn grant(&self, tabs: &Tabs) {
+    pub(crate) fn grant(&self, browser: &Session, context: Option<BrowserContextId>) {
         for (name, origins) in [("camera", &self.camera), ("microphone", &self.microphone)] {
             for Origin(origin) in origins {
                 let grant = SetPermissionParams::new(PermissionDescriptor::new(name), PermissionSetting::Granted);
-                tabs.browser().post(SetPermissionParams {
+                browser.post(SetPermissionParams {
                     origin: Some(origin.clone()),
-                    browser_context_id: tabs.context_id(),
+                    browser_context_id: context.clone(),
                     ..grant
                 });
             }

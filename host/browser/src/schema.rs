@@ -1,34 +1,9 @@
 //! What a model is told about the tool.
 
 use serde_json::{Value, json};
+use strum::VariantNames;
 
-pub const ACTIONS: &[&str] = &[
-    "status",
-    "start",
-    "stop",
-    "doctor",
-    "profiles",
-    "importprofile",
-    "tabs",
-    "open",
-    "focus",
-    "close",
-    "navigate",
-    "text",
-    "snapshot",
-    "act",
-    "dialog",
-    "screenshot",
-    "pdf",
-    "upload",
-    "download",
-    "waitfordownload",
-    "console",
-    "requests",
-    "errors",
-    "emulate",
-    "judge",
-];
+use crate::action::{ActKind, Action};
 
 pub const DESCRIPTION: &str = "Drives a real web browser: open pages, read them, click and type. Tabs, labels and refs \
 outlive the cell. Check `tabs` before `open`, give a new tab a `label`, and pass that as `targetId`. Read prose with \
@@ -77,12 +52,8 @@ const FIELDS: &[(&str, &str, &str)] = &[
     ("snapshotFormat", "string", "snapshot: \"ai\", a tree, or \"aria\", a list of nodes"),
     ("labels", "boolean", "snapshot, screenshot: number the controls on a picture"),
     ("limit", "number", "The most nodes of an \"aria\" snapshot, or entries of requests and errors"),
-    (
-        "kind",
-        OF_AN_ACT,
-        "act: click, clickCoords, type, press, hover, scrollIntoView, drag, select, fill, resize, wait, evaluate, \
-         close or batch",
-    ),
+    // `input_schema` lists the kinds.
+    ("kind", OF_AN_ACT, ""),
     ("request", OF_AN_ACT, "act: its fields as one object, in place of giving them here"),
     ("ref", OF_AN_ACT, "An element's ref from a snapshot"),
     ("doubleClick", OF_AN_ACT, "click, clickCoords: true for a double click"),
@@ -131,12 +102,15 @@ const FIELDS: &[(&str, &str, &str)] = &[
 
 /// The schema of a call. A null field counts as absent.
 pub fn input_schema() -> Value {
-    let mut properties = json!({ "action": { "type": "string", "enum": ACTIONS } });
+    let mut properties = json!({ "action": { "type": "string", "enum": Action::VARIANTS } });
     for &(name, kind, description) in FIELDS {
         properties[name] = match kind {
             OF_AN_ACT => json!({ "description": description }),
             _ => json!({ "type": [kind, "null"], "description": description }),
         };
+    }
+    if let [others @ .., last] = ActKind::VARIANTS {
+        properties["kind"]["description"] = format!("act: {} or {last}", others.join(", ")).into();
     }
     json!({ "type": "object", "properties": properties, "required": ["action"] })
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use codecell_js::page;
+use codecell_js::strings::clip_utf16;
 use futures::future::{try_join, try_join_all};
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
@@ -10,14 +11,14 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::args::Args;
 use crate::element::{Element, World};
 use crate::error::{Error, Result, within};
-use crate::tabs::{Details, Frame, LoadState, Tab};
+use crate::page::{Details, Frame, LoadState, Page};
 use crate::{closed_roots, untrusted};
 
 const MAX_CHARS: u64 = 40_000;
 /// Without a selector, the first of these that the page has. An SVG or XML document has no body.
 const DEFAULT_SCOPES: &[&str] = &["article", "main", "body", ":root"];
 /// How long a page that is still arriving, or a selector with no match yet, is waited for.
-const PATIENCE: Duration = Duration::from_secs(5);
+const APPEAR_TIMEOUT: Duration = Duration::from_secs(5);
 const POLL_PAUSE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Text<'a> {
@@ -40,14 +41,14 @@ impl<'a> Text<'a> {
     }
 
     /// Longer than `max_chars` if there was more.
-    pub async fn whole(&self, tab: &Tab) -> Result<String> {
-        within(self.timeout, self.read_when_there(tab)).await
+    pub async fn whole(&self, page: &Page) -> Result<String> {
+        within(self.timeout, self.read_when_there(page)).await
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<Details> {
-        let read = self.whole(tab).await?;
+    pub async fn run(&self, page: &Page) -> Result<Details> {
+        let read = self.whole(page).await?;
         let whole = untrusted::defuse(&read);
-        let text = untrusted::cut(&whole, self.max_chars);
+        let text = clip_utf16(&whole, self.max_chars);
         let truncated = text.len() < whole.len() || untrusted::units(&read) > self.max_chars;
         let notice = format!("Cut at {} characters. Use `selector` to read another part.", self.max_chars);
         let mut details = untrusted::details("text", truncated.then_some(&notice), text);
@@ -55,21 +56,21 @@ impl<'a> Text<'a> {
         Ok(details)
     }
 
-    async fn read_when_there(&self, tab: &Tab) -> Result<String> {
-        let patience = PATIENCE.min(self.timeout / 2);
-        let give_up = Instant::now() + patience;
+    async fn read_when_there(&self, page: &Page) -> Result<String> {
+        let limit = APPEAR_TIMEOUT.min(self.timeout / 2);
+        let give_up = Instant::now() + limit;
         loop {
             // `open` returns while the page is still arriving. One that never ends is read as far as it has come.
             let parsed =
-                tab.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::DomContentLoaded));
+                page.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::DomContentLoaded));
             timeout(give_up.saturating_duration_since(Instant::now()), parsed).await.unwrap_or(Ok(()))?;
-            let failure = match self.read(tab, &tab.main_frame()?).await {
+            let failure = match self.read(page, &page.main_frame()?).await {
                 Ok(Some(text)) => return Ok(text),
                 Ok(None) => Error::new(format!(
                     "Nothing matched the selector {:?} within {} ms. Check it against a `snapshot`, or first `wait` \
                      for it.",
                     self.selector.unwrap_or("body"),
-                    patience.as_millis()
+                    limit.as_millis()
                 )),
                 // The page navigated, so the next round reads its successor.
                 Err(error) if error.is_refusal() => error,
@@ -82,9 +83,9 @@ impl<'a> Text<'a> {
         }
     }
 
-    async fn read(&self, tab: &Tab, frame: &Frame) -> Result<Option<String>> {
+    async fn read(&self, page: &Page, frame: &Frame) -> Result<Option<String>> {
         for selector in self.selector.as_ref().map_or(DEFAULT_SCOPES, std::slice::from_ref) {
-            let Some(scope) = Element::first(tab, frame, selector).await? else { continue };
+            let Some(scope) = Element::first(page, frame, selector).await? else { continue };
             // One unit more tells whether there was more.
             let length = [json!(self.max_chars + 1)];
             // Closed roots are rare, so the text is asked for at once, and again only if there are any.
@@ -92,7 +93,7 @@ impl<'a> Text<'a> {
             if roots.is_empty() {
                 return Ok(Some(text));
             }
-            try_join_all(roots.into_iter().map(|root| reveal(tab, frame, root))).await?;
+            try_join_all(roots.into_iter().map(|root| reveal(page, frame, root))).await?;
             return scope.call(page::READ_TEXT, &length).await.map(Some);
         }
         Ok(None)
@@ -100,6 +101,6 @@ impl<'a> Text<'a> {
 }
 
 /// Hands a closed shadow root to our page functions, which could not find it themselves.
-async fn reveal(tab: &Tab, frame: &Frame, root: i64) -> Result<()> {
-    Element::of_node(tab, frame.clone(), root, World::Ours).await?.call(page::REMEMBER_CLOSED_ROOT, &[]).await
+async fn reveal(page: &Page, frame: &Frame, root: i64) -> Result<()> {
+    Element::of_node(page, frame.clone(), root, World::Ours).await?.call(page::REMEMBER_CLOSED_ROOT, &[]).await
 }

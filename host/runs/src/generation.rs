@@ -117,7 +117,7 @@ impl Generations {
 
     /// Ends the servers, and saves what has been learned.
     pub async fn shutdown(&self) {
-        tokio::join!(self.upstreams.shutdown(), self.learned.settle());
+        tokio::join!(self.upstreams.shutdown(), self.learned.flush());
     }
 }
 

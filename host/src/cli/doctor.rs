@@ -105,7 +105,7 @@ fn server(name: &str, host: &Host) -> Check {
 async fn browser(host: &Host) -> Vec<Check> {
     let whole = |verdict, finding| vec![Check { subject: "browser".into(), verdict, finding }];
     let Some(browser) = &host.browser else { return whole(Verdict::Pass, "off, by `browser.enabled`".into()) };
-    let report = match browser.call([("action".to_owned(), "doctor".into())].into_iter().collect()).await {
+    let report = match browser.doctor().await {
         Ok(report) => report,
         Err(problem) => return whole(Verdict::Fail, problem),
     };

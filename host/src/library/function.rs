@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::to_raw_value};
 
 use codecell_tools::{
-    catalog::{Offer, ToolDefinition},
+    catalog::{DefinedTool, ToolDefinition},
     tool::{self, CallContext, CallError, CallErrorCode, Effect, Reply, Tool},
 };
 
@@ -18,7 +18,7 @@ pub(super) fn offer<Input, Output, Fault, Call>(
     name: &str,
     description: &str,
     function: impl Fn(Input) -> Call + Send + Sync + 'static,
-) -> Offer
+) -> DefinedTool
 where
     Input: DeserializeOwned + JsonSchema + Send + 'static,
     Output: Serialize + JsonSchema,
@@ -55,7 +55,7 @@ where
             }
         })
     }));
-    Offer { definition: Arc::new(definition), tool: Arc::new(tool) }
+    DefinedTool { definition: Arc::new(definition), tool: Arc::new(tool) }
 }
 
 impl Tool for Function {

@@ -16,7 +16,7 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use self::answer::{Answer, Image, Status};
 use crate::{client::Client, config::Config};
 use codecell_runs::{engine, run::CallOptions};
-use codecell_tools::catalog::{Offer, Source};
+use codecell_tools::catalog::{DefinedTool, Source};
 
 /// Runs cells for one agent. Its cells share `store` and saved results, and may run side by side.
 pub struct Host {
@@ -29,7 +29,7 @@ pub struct Host {
 pub struct HostBuilder {
     config: Config,
     engine: Option<PathBuf>,
-    tools: Vec<Offer>,
+    tools: Vec<DefinedTool>,
 }
 
 /// Why a host could not be made. The message gives the cause and the remedy.
@@ -116,7 +116,7 @@ impl HostBuilder {
     /// Starts the host on the current tokio runtime. Servers start in the background.
     pub async fn start(self) -> Result<Host, Error> {
         let mut names = HashSet::new();
-        for Offer { definition, .. } in &self.tools {
+        for DefinedTool { definition, .. } in &self.tools {
             let name = &definition.name;
             if !names.insert(name) {
                 return Err(Error(format!("two tools are named {name:?}. Rename one.")));

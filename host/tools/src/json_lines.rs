@@ -40,14 +40,16 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                     return self.skipping.take().map(Line::Oversized);
                 }
             } else if ended {
-                repair_surrogates(&mut self.partial);
-                let text = String::from_utf8(std::mem::take(&mut self.partial));
-                return Some(Line::Whole(
-                    text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()),
-                ));
+                return Some(Line::Whole(repaired_text(std::mem::take(&mut self.partial))));
             }
         }
     }
+}
+
+/// Turns invalid UTF-8, and escapes of half a surrogate pair, into U+FFFD.
+pub(crate) fn repaired_text(mut json: Vec<u8>) -> String {
+    repair_surrogates(&mut json);
+    String::from_utf8(json).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }
 
 /// The top-level members of a JSON-RPC message, found in constant memory and whatever its values hold.

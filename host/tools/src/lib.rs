@@ -5,6 +5,7 @@
 pub mod catalog;
 pub mod json_lines;
 pub mod policy;
+pub mod private_folder;
 pub mod text;
 pub mod tool;
 pub mod upstream;

@@ -77,7 +77,7 @@ fn from_worker() -> impl Strategy<Value = FromWorker> {
         payload,
         position: None,
     });
-    let failure = (any::<bool>(), clipped()).prop_map(|(from_request, message)| Failure {
+    let failure = (any::<bool>(), clipped()).prop_map(|(from_request, message)| CellFailure {
         kind: FailureKind::Uncaught,
         reason: FailureReason::Exception,
         from_request,
@@ -102,8 +102,7 @@ fn to_worker() -> impl Strategy<Value = ToWorker> {
             seed,
             clock,
             limits: CellLimits { max_in_flight, output_bytes, data_bytes },
-            locates_requests: false,
-            recorded_manifest: None,
+            mode: StartMode::Live,
         }
     });
     prop_oneof![

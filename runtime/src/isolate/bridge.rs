@@ -1,4 +1,4 @@
-//! The worker's account of what a cell has asked for and said.
+//! Tracks a cell's requests, output and clock readings, and sends them to the host.
 
 use std::collections::VecDeque;
 
@@ -8,7 +8,7 @@ use super::clock::Clock;
 use crate::{
     frames,
     protocol::{
-        CellLimits, Clipped, ClockReading, Ending, Failure, FromWorker, MAX_QUEUED_REQUESTS, Method, Request, Turn,
+        CellFailure, CellLimits, Clipped, ClockReading, Ending, FromWorker, MAX_QUEUED_REQUESTS, Method, Request, Turn,
     },
 };
 
@@ -17,7 +17,7 @@ pub(crate) type Sink = Box<dyn FnMut(&[u8])>;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Refusal {
+pub(super) enum RequestError {
     TooLarge { bytes: usize, limit: usize },
     Overflow { limit: usize },
 }
@@ -58,13 +58,13 @@ impl Bridge {
         position: Option<(u32, u32)>,
         bytes: usize,
         payload: impl FnOnce() -> String,
-    ) -> Result<u32, Refusal> {
+    ) -> Result<u32, RequestError> {
         let limit = self.limits.max_in_flight + MAX_QUEUED_REQUESTS;
         if self.in_flight.len() + self.queued.len() >= limit {
-            return Err(Refusal::Overflow { limit });
+            return Err(RequestError::Overflow { limit });
         }
         if bytes > self.limits.data_bytes {
-            return Err(Refusal::TooLarge { bytes, limit: self.limits.data_bytes });
+            return Err(RequestError::TooLarge { bytes, limit: self.limits.data_bytes });
         }
         self.last_id += 1;
         self.queued.push_back(Request { id: self.last_id, method, payload: payload(), position });
@@ -85,7 +85,7 @@ impl Bridge {
         self.in_flight.retain(|&(other, _)| other != id);
     }
 
-    pub fn has_unsettled(&self) -> bool {
+    pub fn has_pending(&self) -> bool {
         !self.in_flight.is_empty() || !self.queued.is_empty()
     }
 
@@ -121,7 +121,7 @@ impl Bridge {
         self.send(Some(FromWorker::Turn(Turn { cancelled, requests, ending })));
     }
 
-    pub fn abandon(&mut self, failure: Failure) {
+    pub fn abandon(&mut self, failure: CellFailure) {
         self.queued.clear();
         self.end_turn(Some(Ending::Failed(failure)));
     }

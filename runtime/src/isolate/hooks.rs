@@ -47,6 +47,7 @@ extern "C" fn on_rejection(message: v8::PromiseRejectMessage) {
     if message.get_event() != v8::PromiseRejectEvent::PromiseRejectWithNoHandler {
         return;
     }
+    // SAFETY: V8 calls this on the thread of the isolate, in the context of the promise, with no scope of ours in use.
     v8::callback_scope!(unsafe scope, &message);
     let Some(Rejections(mut promises)) = scope.remove_slot() else { return };
     // Sweeping only when the list is full keeps a loop of caught rejections linear, and lets them be collected.
@@ -83,9 +84,9 @@ fn refuse_import_with_phase<'s>(
 }
 
 fn on_fatal_error(_file: &str, _line: i32, message: &str) {
-    crate::worker::engine_failed(message);
+    crate::fatal_signals::engine_failed(message);
 }
 
 extern "C" fn on_out_of_memory(_location: *const c_char, _details: &v8::OomDetails) {
-    crate::worker::out_of_memory();
+    crate::fatal_signals::out_of_memory();
 }

@@ -9,18 +9,20 @@ mod source;
 mod strings;
 mod web;
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, ops::ControlFlow, rc::Rc};
 
 use deno_core::{JsRuntime, OpState, RuntimeOptions, v8};
 
 pub(crate) use self::bridge::Sink;
 use self::{bridge::Bridge, hooks::Rejections, prelude::Prelude};
-use crate::protocol::{CellLimits, Clipped, Ending, Failure, FailureKind, FailureReason, Setup, Start, ToWorker};
+use crate::protocol::{
+    CellFailure, CellLimits, Clipped, Ending, FailureKind, FailureReason, Setup, Start, StartMode, ToWorker,
+};
 
 // One thread, so that the process can fork. Bytecode compiled in the template is kept for every cell.
-// Nobody waits on a pause, so marking in steps would only add work.
+// Pauses for garbage collection do not matter to a cell, so incremental marking would only add work.
 const V8_FLAGS: &str = "--single-threaded --no-flush-bytecode --no-wasm-async-compilation --no-incremental-marking";
-const REHEARSED_REPLY: &str = r#"{"n":1,"text":"a","list":[]}"#;
+const WARM_UP_REPLY: &str = r#"{"n":1,"text":"a","list":[]}"#;
 
 /// A cell is too short for V8 to grow its heap step by step, collecting at each.
 fn heap_flags(memory_bytes: usize) -> String {
@@ -74,44 +76,37 @@ impl Isolate {
     }
 
     /// Runs a script of our own as if it were a cell, and answers its requests itself. It must leave no trace in the realm.
-    pub fn rehearse(&mut self, source: &str) {
+    pub fn warm_up(&mut self, source: &str) {
         let limits = CellLimits { max_in_flight: 1, output_bytes: 1024, data_bytes: 1024 };
-        let start = Start {
-            source: source.to_owned(),
-            seed: [1; 4],
-            clock: Vec::new(),
-            limits,
-            locates_requests: false,
-            recorded_manifest: None,
-        };
+        let start = Start { source: source.to_owned(), seed: [1; 4], clock: Vec::new(), limits, mode: StartMode::Live };
         let mut ending = self.start(start, Box::new(|_| {}));
         for id in 1.. {
             if ending.is_some() {
                 break;
             }
             self.end_turn(None);
-            ending = self.settle(id, REHEARSED_REPLY.to_owned(), None);
+            ending = self.deliver(id, WARM_UP_REPLY.to_owned(), None);
         }
-        assert!(matches!(ending, Some(Ending::Completed(_))), "a rehearsal ended with {ending:?}");
+        assert!(matches!(ending, Some(Ending::Completed(_))), "a warm-up ended with {ending:?}");
         self.end_turn(ending);
     }
 
     /// Empties the young generation, which each fork would otherwise copy at its first collection.
-    pub fn tidy(&mut self) {
+    pub fn collect_garbage(&mut self) {
         self.runtime.v8_isolate().memory_pressure_notification(v8::MemoryPressureLevel::Critical);
         self.runtime.v8_isolate().memory_pressure_notification(v8::MemoryPressureLevel::None);
     }
 
-    /// Runs the cell until it has nothing left to do, and reports that. Returns whether the cell has ended.
-    pub fn take_turn(&mut self, message: ToWorker, sink: impl FnOnce() -> Sink) -> bool {
+    /// Runs the cell until it has nothing left to do, and reports that. Breaks once the cell has ended.
+    pub fn take_turn(&mut self, message: ToWorker, sink: impl FnOnce() -> Sink) -> ControlFlow<()> {
         let ending = match message {
             ToWorker::Start(start) => self.start(start, sink()),
-            ToWorker::Resolve { id, json } => self.settle(id, json, None),
-            ToWorker::Reject { id, code, message } => self.settle(id, message, Some(code)),
+            ToWorker::Resolve { id, json } => self.deliver(id, json, None),
+            ToWorker::Reject { id, code, message } => self.deliver(id, message, Some(code)),
         };
-        let ended = ending.is_some();
+        let flow = if ending.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         self.end_turn(ending);
-        ended
+        flow
     }
 
     fn end_turn(&mut self, ending: Option<Ending>) {
@@ -119,7 +114,7 @@ impl Isolate {
     }
 
     fn start(&mut self, start: Start, sink: Sink) -> Option<Ending> {
-        let Start { source, seed, clock, limits, locates_requests, recorded_manifest } = start;
+        let Start { source, seed, clock, limits, mode } = start;
         self.value = None;
         {
             deno_core::scope!(scope, self.runtime);
@@ -131,10 +126,13 @@ impl Isolate {
                 Ok(function) => function,
                 Err(refusal) => return Some(Ending::Failed(refusal)),
             };
-            self.state.borrow_mut().borrow_mut::<Bridge>().locates_requests = locates_requests;
-            if recorded_manifest.is_some_and(|manifest| !self.prelude.install_catalog(scope, &manifest)) {
-                let refusal = Failure::refusal(FailureReason::DamagedCatalog, "The recorded catalog is damaged.");
-                return Some(Ending::Failed(refusal));
+            if let StartMode::Playback { manifest } = mode {
+                self.state.borrow_mut().borrow_mut::<Bridge>().locates_requests = true;
+                if manifest.is_some_and(|manifest| !self.prelude.install_catalog(scope, &manifest)) {
+                    let refusal =
+                        CellFailure::refusal(FailureReason::DamagedCatalog, "The recorded catalog is damaged.");
+                    return Some(Ending::Failed(refusal));
+                }
             }
             self.prelude.seed(scope, seed);
             let promise =
@@ -145,12 +143,12 @@ impl Isolate {
         self.run_until_idle()
     }
 
-    fn settle(&mut self, id: u32, body: String, code: Option<String>) -> Option<Ending> {
+    fn deliver(&mut self, id: u32, body: String, code: Option<String>) -> Option<Ending> {
         self.state.borrow_mut().borrow_mut::<Bridge>().delivered(id);
         let limits = self.limits();
         {
             deno_core::scope!(scope, self.runtime);
-            if let Err(thrown) = self.prelude.settle(scope, id, body, code) {
+            if let Err(thrown) = self.prelude.deliver(scope, id, body, code) {
                 return Some(Ending::Failed(self.prelude.explain(scope, thrown, limits)));
             }
         }
@@ -173,14 +171,18 @@ impl Isolate {
             }
             let thrown = if body.state() == v8::PromiseState::Rejected {
                 body.result(scope)
-            } else if self.state.borrow().borrow::<Bridge>().has_unsettled() {
+            } else if self.state.borrow().borrow::<Bridge>().has_pending() {
                 return None;
             } else if let Some(reason) = Rejections::first_unhandled(scope) {
                 reason
             } else if body.state() == v8::PromiseState::Pending {
                 let message = "The cell awaits a promise that nothing can settle: no tool call or timer is pending. \
                                Make sure that every `new Promise` is resolved.";
-                return Some(Ending::Failed(Failure::new(FailureKind::Uncaught, FailureReason::NeverSettles, message)));
+                return Some(Ending::Failed(CellFailure::new(
+                    FailureKind::Uncaught,
+                    FailureReason::NeverSettles,
+                    message,
+                )));
             } else if let Some(value) = self.value.take() {
                 return Some(Ending::Completed(value));
             } else {

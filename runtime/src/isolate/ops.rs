@@ -4,11 +4,11 @@ use deno_core::{OpState, op2, v8};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    bridge::{Bridge, Refusal},
+    bridge::{Bridge, RequestError},
     source,
     strings::clip,
 };
-use crate::protocol::{Clipped, Failure, FailureKind, FailureReason, Method};
+use crate::protocol::{CellFailure, Clipped, FailureKind, FailureReason, Method};
 
 deno_core::extension!(codecell, ops = [op_request, op_cancel, op_output, op_abandon, op_now, op_decode_utf8]);
 
@@ -16,7 +16,7 @@ deno_core::extension!(codecell, ops = [op_request, op_cancel, op_output, op_aban
 #[serde(untagged)]
 enum Sent {
     Id(u32),
-    Refused(Refusal),
+    Refused(RequestError),
 }
 
 #[op2]
@@ -59,8 +59,8 @@ fn op_abandon(state: &mut OpState, #[serde] failure: Abandoned) {
     let bridge = state.borrow_mut::<Bridge>();
     let total_bytes = message.len();
     message.truncate(message.floor_char_boundary(bridge.limits.output_bytes));
-    bridge.abandon(Failure { kind, reason, from_request, message: Clipped { text: message, total_bytes } });
-    crate::worker::exit();
+    bridge.abandon(CellFailure { kind, reason, from_request, message: Clipped { text: message, total_bytes } });
+    crate::host_socket::exit();
 }
 
 #[op2(fast)]

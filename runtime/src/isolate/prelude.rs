@@ -7,7 +7,7 @@ use deno_core::{JsRuntime, ModuleLoader, ModuleSpecifier, StaticModuleLoader, v8
 use futures::FutureExt;
 
 use super::strings::clip;
-use crate::protocol::{CellLimits, Clipped, Failure, FailureKind, FailureReason};
+use crate::protocol::{CellFailure, CellLimits, Clipped, FailureKind, FailureReason};
 
 type Value<'s> = v8::Local<'s, v8::Value>;
 type Function = v8::Global<v8::Function>;
@@ -24,7 +24,7 @@ pub(super) struct Prelude {
     pub format_stack: Function,
     install_catalog: Function,
     seed: Function,
-    settle: Function,
+    deliver: Function,
     explain: Function,
     encode_returned: Function,
 }
@@ -48,7 +48,7 @@ impl Prelude {
             format_stack: export("formatStack")?,
             install_catalog: export("installCatalog")?,
             seed: export("seed")?,
-            settle: export("settle")?,
+            deliver: export("deliver")?,
             explain: export("explain")?,
             encode_returned: export("encodeReturned")?,
         };
@@ -68,7 +68,7 @@ impl Prelude {
         call(scope, &self.seed, &[words]).expect("seeding does not throw");
     }
 
-    pub fn settle<'s>(
+    pub fn deliver<'s>(
         &self,
         scope: &mut v8::PinScope<'s, '_>,
         id: u32,
@@ -79,7 +79,7 @@ impl Prelude {
         let text = string(scope, &body);
         drop(body); // A large reply counts against the cell's memory while it is held.
         let code = code.map_or(v8::undefined(scope).into(), |code| string(scope, &code));
-        call(scope, &self.settle, &[id, text, code]).map(drop)
+        call(scope, &self.deliver, &[id, text, code]).map(drop)
     }
 
     pub fn encode_returned<'s>(
@@ -94,13 +94,13 @@ impl Prelude {
         Ok(clip(scope, json, if can_be_saved { limits.data_bytes } else { limits.output_bytes }))
     }
 
-    pub fn explain<'s>(&self, scope: &mut v8::PinScope<'s, '_>, thrown: Value<'s>, limits: CellLimits) -> Failure {
+    pub fn explain<'s>(&self, scope: &mut v8::PinScope<'s, '_>, thrown: Value<'s>, limits: CellLimits) -> CellFailure {
         let mut read = || {
             let failure = call(scope, &self.explain, &[thrown]).ok()?;
             let kind = field(scope, failure, "kind")?;
             let reason = field(scope, failure, "reason")?;
             let message = field(scope, failure, "message")?.try_cast().ok()?;
-            Some(Failure {
+            Some(CellFailure {
                 kind: serde_v8::from_v8(scope, kind).ok()?,
                 reason: serde_v8::from_v8(scope, reason).ok()?,
                 from_request: field(scope, failure, "fromRequest")?.is_true(),
@@ -108,7 +108,7 @@ impl Prelude {
             })
         };
         let unreadable = "The cell threw a value that cannot be shown.";
-        read().unwrap_or_else(|| Failure::new(FailureKind::Uncaught, FailureReason::Exception, unreadable))
+        read().unwrap_or_else(|| CellFailure::new(FailureKind::Uncaught, FailureReason::Exception, unreadable))
     }
 }
 

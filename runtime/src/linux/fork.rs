@@ -1,9 +1,10 @@
 //! Forking a process that holds V8.
 
-use std::{fs, io, os::fd::OwnedFd};
+use std::{fs, io, os::fd::OwnedFd, ptr};
 
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
+    mm::{Advice, madvise},
     process::{self, Pid, PidfdFlags, Signal},
 };
 
@@ -40,7 +41,7 @@ fn inherit_all_mappings() -> io::Result<()> {
             continue;
         };
         // SAFETY: this advice changes no memory. The kernel refuses it for its own pages, which a fork gets anyway.
-        unsafe { libc::madvise(start as *mut libc::c_void, end - start, libc::MADV_DOFORK) };
+        let _ = unsafe { madvise(ptr::without_provenance_mut(start), end - start, Advice::LinuxDoFork) };
     }
     Ok(())
 }
@@ -53,7 +54,7 @@ pub(crate) fn fork_worker(socket: OwnedFd) -> io::Result<Side> {
         -1 => Err(io::Error::last_os_error()),
         0 => {
             if attach_to_host(socket).is_err() || process::getppid() != Some(template) {
-                crate::worker::exit();
+                crate::host_socket::exit();
             }
             Ok(Side::Worker)
         }
@@ -67,9 +68,9 @@ fn attach_to_host(socket: OwnedFd) -> io::Result<()> {
     send_descriptor(&socket, process::pidfd_open(process::getpid(), PidfdFlags::empty())?)
 }
 
-/// The host's hold on a worker, which is not its child.
+/// The host's handle on a worker, which is not its child. Dropping it kills the worker.
 pub(crate) struct ForkedProcess {
-    /// Unlike the id, it cannot come to mean another process.
+    /// A pidfd: unlike the id, it is never reused for another process.
     handle: OwnedFd,
     id: Pid,
 }

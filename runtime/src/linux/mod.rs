@@ -1,19 +1,15 @@
 //! All that is particular to Linux: forking, and confining a worker.
 
 mod confinement;
-mod descriptors;
-mod fork;
-mod forked;
+pub(crate) mod descriptors;
+pub(crate) mod fork;
 mod pages;
 mod process;
-mod scheduling;
-mod template;
+pub(crate) mod scheduling;
 
-pub use self::pages::settle_pages;
+pub use self::pages::request_huge_pages;
 pub(crate) use self::{
     confinement::confine,
-    forked::ForkedWorkers,
     pages::with_compact_heap,
-    process::{attach_to_parent, own_program},
-    template::serve_as_template,
+    process::{attach_to_parent, own_program, set_name},
 };

@@ -10,9 +10,8 @@ pub(crate) fn own_program() -> io::Result<PathBuf> {
 }
 
 /// `top` would show a process that was started from [`own_program`] as `exe`.
-pub(super) fn set_name() {
-    // SAFETY: the name is a C string that outlives the call.
-    unsafe { libc::prctl(libc::PR_SET_NAME, c"codecell-engine".as_ptr()) };
+pub(crate) fn set_name() {
+    let _ = rustix::thread::set_name(c"codecell-engine");
 }
 
 /// The kernel will kill this process when its parent ends.

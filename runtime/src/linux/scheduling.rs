@@ -6,14 +6,14 @@ use rustix::process::Pid;
 const BACKGROUND_SLICE_NS: u64 = 20_000_000;
 
 #[derive(Clone, Copy)]
-pub(super) enum Urgency {
+pub(crate) enum Urgency {
     Usual,
     /// The same share of the processor, so that a busy machine builds up no backlog, but it lets others go first.
     Background,
 }
 
 /// Leaves alone a process that the user has given another policy. A refusal costs only time.
-pub(super) fn set_urgency(process: Pid, urgency: Urgency) {
+pub(crate) fn set_urgency(process: Pid, urgency: Urgency) {
     const SIZE: u32 = size_of::<libc::sched_attr>() as u32;
     let id = process.as_raw_pid();
     // SAFETY: all zeros is a valid `sched_attr`.

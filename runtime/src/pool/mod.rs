@@ -1,19 +1,21 @@
-//! The host's side: a supply of workers, a few of which are kept ready.
+//! The host's side: starts workers, and keeps a few ready.
 
-pub(crate) mod process;
-pub(crate) mod spawned;
+#[cfg(target_os = "linux")]
+mod forked;
+mod process;
+mod spawned;
 mod worker;
 
 use std::{path::PathBuf, time::Duration};
 
 pub use self::worker::{Worker, WorkerError};
-use self::{process::Recipe, spawned::SpawnedWorkers};
-use crate::{protocol::Setup, system::ForkedWorkers};
+use self::{process::EngineCommand, spawned::SpawnedWorkers};
+use crate::protocol::Setup;
 
-pub(crate) const READY_WORKERS: usize = 3;
+const READY_WORKERS: usize = 3;
 
-/// Covers the start of V8, on a machine that is short of everything.
-pub(crate) const START_WAIT: Duration = Duration::from_secs(30);
+/// Long enough for V8 to start on an overloaded machine.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How to start the engine.
 #[derive(Debug, Clone, Default)]
@@ -39,36 +41,40 @@ pub enum WorkerMode {
 pub struct Unavailable(String);
 
 /// Hands out workers for one [`Setup`]. Dropping it harms none of them.
-pub struct Pool(Supply);
+pub struct Pool(Workers);
 
-enum Supply {
-    Forked(Box<ForkedWorkers>),
+enum Workers {
+    #[cfg(target_os = "linux")]
+    Forked(Box<forked::ForkedWorkers>),
     Spawned(SpawnedWorkers),
 }
 
 impl Pool {
     pub fn new(Launch { program, workers }: Launch, setup: &Setup) -> Self {
-        let recipe = Recipe::new(program, setup);
+        let command = EngineCommand::new(program, setup);
         Self(match workers {
-            WorkerMode::Fork => Supply::Forked(Box::new(ForkedWorkers::new(recipe))),
-            WorkerMode::Spawn => Supply::Spawned(SpawnedWorkers::new(recipe)),
+            #[cfg(target_os = "linux")]
+            WorkerMode::Fork => Workers::Forked(Box::new(forked::ForkedWorkers::new(command))),
+            _ => Workers::Spawned(SpawnedWorkers::new(command)),
         })
     }
 
     /// A worker that has run no cell. Processes that died while they waited are replaced.
     pub async fn take(&self) -> Result<Worker, Unavailable> {
         match &self.0 {
-            Supply::Forked(workers) => workers.take().await,
-            Supply::Spawned(workers) => workers.take().await,
+            #[cfg(target_os = "linux")]
+            Workers::Forked(workers) => workers.take().await,
+            Workers::Spawned(workers) => workers.take().await,
         }
     }
 
-    /// Orders workers for the next cells. Called between cells, this keeps their start out of the way.
+    /// Starts workers for the next cells. Called between cells, this keeps their start out of the way.
     /// A failure is met again, and reported, when a worker is needed.
-    pub async fn restock(&self) {
+    pub async fn refill(&self) {
         match &self.0 {
-            Supply::Forked(workers) => workers.restock().await,
-            Supply::Spawned(workers) => workers.restock().await,
+            #[cfg(target_os = "linux")]
+            Workers::Forked(workers) => workers.refill().await,
+            Workers::Spawned(workers) => workers.refill().await,
         }
     }
 }

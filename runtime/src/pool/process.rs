@@ -10,17 +10,22 @@ use tokio::{
 };
 
 use super::Unavailable;
-use crate::{ENGINE_ARGUMENT, frames, protocol::Setup, system};
+use crate::{
+    arguments::{self, ENGINE_ARGUMENT, VERSION_MISMATCH_STATUS},
+    frames,
+    protocol::Setup,
+    system,
+};
 
-const MAX_COMPLAINT_BYTES: u64 = 2048;
-const EXIT_WAIT: Duration = Duration::from_secs(1);
+const MAX_STDERR_BYTES: u64 = 2048;
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(crate) struct Recipe {
+pub(crate) struct EngineCommand {
     program: Option<PathBuf>,
     setup: Vec<u8>,
 }
 
-impl Recipe {
+impl EngineCommand {
     pub fn new(program: Option<PathBuf>, setup: &Setup) -> Self {
         Self { program, setup: frames::encoded(setup) }
     }
@@ -33,7 +38,7 @@ impl Recipe {
             let (ours, theirs) = socket_pair()?;
             let process = Command::new(&program)
                 .arg0("codecell")
-                .args([ENGINE_ARGUMENT, role])
+                .args([ENGINE_ARGUMENT, role, &arguments::version()])
                 .env_clear()
                 .current_dir("/")
                 .stdin(theirs)
@@ -56,17 +61,18 @@ impl Recipe {
 
 /// Why a process gave no worker: what it printed, and how it ended.
 pub(crate) async fn explain(process: &mut Child, error: io::Error) -> Unavailable {
-    let ending = match timeout(EXIT_WAIT, process.wait()).await {
-        Ok(Ok(status)) => format!("its process ended ({status})"),
-        _ => error.to_string(),
-    };
+    let status = timeout(EXIT_TIMEOUT, process.wait()).await.ok().and_then(Result::ok);
     let _ = process.start_kill();
-    let mut complaint = Vec::new();
+    let mut printed = Vec::new();
     if let Some(stderr) = process.stderr.take() {
-        let _ = timeout(EXIT_WAIT, stderr.take(MAX_COMPLAINT_BYTES).read_to_end(&mut complaint)).await;
+        let _ = timeout(EXIT_TIMEOUT, stderr.take(MAX_STDERR_BYTES).read_to_end(&mut printed)).await;
     }
-    let complaint = String::from_utf8_lossy(&complaint);
-    let before_backtrace = complaint.split("#FailureMessage").next().unwrap_or_default();
+    let printed = String::from_utf8_lossy(&printed);
+    if status.is_some_and(|status| status.code() == Some(VERSION_MISMATCH_STATUS)) && !printed.is_empty() {
+        return Unavailable(printed.trim().to_owned());
+    }
+    let ending = status.map_or_else(|| error.to_string(), |status| format!("its process ended ({status})"));
+    let before_backtrace = printed.split("#FailureMessage").next().unwrap_or_default();
     let words: Vec<_> = before_backtrace.split_whitespace().filter(|&word| word != "#").collect();
     Unavailable(format!(
         "{ending}. {} V8 reserves many gigabytes of address space, so check that `ulimit -v` is unlimited, \

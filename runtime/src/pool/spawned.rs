@@ -5,30 +5,30 @@ use std::{collections::VecDeque, io};
 use tokio::{io::AsyncReadExt, net::UnixStream, process::Child, sync::Mutex, time::timeout};
 
 use super::{
-    READY_WORKERS, START_WAIT, Unavailable, Worker,
-    process::{Recipe, explain},
+    READY_WORKERS, START_TIMEOUT, Unavailable, Worker,
+    process::{EngineCommand, explain},
 };
-use crate::worker::WORKER_ROLE;
+use crate::arguments::WORKER_ROLE;
 
 pub(crate) struct SpawnedWorkers {
-    recipe: Recipe,
+    command: EngineCommand,
     /// Oldest first.
-    ordered: Mutex<VecDeque<(UnixStream, Child)>>,
+    pending: Mutex<VecDeque<(UnixStream, Child)>>,
 }
 
 impl SpawnedWorkers {
-    pub fn new(recipe: Recipe) -> Self {
-        Self { recipe, ordered: Mutex::default() }
+    pub fn new(command: EngineCommand) -> Self {
+        Self { command, pending: Mutex::default() }
     }
 
     pub async fn take(&self) -> Result<Worker, Unavailable> {
         // The lock is not held while a worker starts, so the workers of a burst of cells start side by side.
         loop {
-            let ordered = self.ordered.lock().await.pop_front();
-            let is_new = ordered.is_none();
-            let (mut socket, mut process) = match ordered {
-                Some(ordered) => ordered,
-                None => self.recipe.start(WORKER_ROLE).await?,
+            let pending = self.pending.lock().await.pop_front();
+            let is_new = pending.is_none();
+            let (mut socket, mut process) = match pending {
+                Some(pending) => pending,
+                None => self.command.start(WORKER_ROLE).await?,
             };
             match greeting(&mut socket).await {
                 Ok(()) => {
@@ -41,18 +41,18 @@ impl SpawnedWorkers {
         }
     }
 
-    pub async fn restock(&self) {
-        let mut ordered = self.ordered.lock().await;
-        while ordered.len() < READY_WORKERS
-            && let Ok(worker) = self.recipe.start(WORKER_ROLE).await
+    pub async fn refill(&self) {
+        let mut pending = self.pending.lock().await;
+        while pending.len() < READY_WORKERS
+            && let Ok(worker) = self.command.start(WORKER_ROLE).await
         {
-            ordered.push_back(worker);
+            pending.push_back(worker);
         }
     }
 }
 
 /// A worker sends one byte when V8 is ready.
 async fn greeting(socket: &mut UnixStream) -> io::Result<()> {
-    timeout(START_WAIT, socket.read_u8()).await??;
+    timeout(START_TIMEOUT, socket.read_u8()).await??;
     Worker::check_alive(socket)
 }

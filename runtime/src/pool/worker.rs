@@ -1,4 +1,4 @@
-//! The host's hold on one worker.
+//! The host's connection to one worker.
 
 use std::{
     io::{
@@ -37,7 +37,7 @@ pub enum WorkerError {
     #[error("its process was killed")]
     Gone,
     #[error("it sent a message that makes no sense ({0})")]
-    Nonsense(String),
+    ProtocolViolation(String),
     #[error("its socket could not be written ({0})")]
     Unreachable(io::Error),
 }
@@ -99,7 +99,9 @@ impl Worker {
                 Ok(FromWorker::Crashed(cause))
             }
             Ok(message) => Ok(message),
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(WorkerError::Nonsense(error.to_string())),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                Err(WorkerError::ProtocolViolation(error.to_string()))
+            }
             Err(_) => Err(WorkerError::Gone),
         }
     }

@@ -10,7 +10,7 @@ use rustix::{
     net::{RecvFlags, recv},
 };
 
-use super::socket;
+use crate::host_socket::socket;
 
 const POLL_FOR: Duration = Duration::from_micros(300);
 /// After this many slow replies in a row, the worker polls no more until one is quick again.

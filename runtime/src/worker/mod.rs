@@ -1,53 +1,39 @@
-//! The processes at the far end: a worker, or the template from which workers are forked.
+//! The engine's processes: a worker, or the template from which workers are forked.
 
 mod eager;
-mod last_words;
+#[cfg(target_os = "linux")]
+mod template;
 
-use std::{
-    io::{BufReader, Read, Write},
-    mem::ManuallyDrop,
-    os::{fd::FromRawFd, unix::net::UnixStream},
-};
+use std::io::{BufReader, Read, Write};
 
-pub(crate) use self::last_words::{engine_failed, out_of_memory, refusing_if_fatal};
 use crate::{
-    frames,
+    arguments, fatal_signals, frames,
+    host_socket::{exit, socket},
     isolate::{Isolate, Sink},
     protocol::{FromWorker, Setup},
     system,
 };
 
-/// The first argument with which a [`crate::Pool`] starts its program. That program must then call [`serve`].
-pub const ENGINE_ARGUMENT: &str = "__codecell-engine";
-
-// The second argument.
-pub(crate) const WORKER_ROLE: &str = "worker";
-pub(crate) const TEMPLATE_ROLE: &str = "template";
-
 /// Room for what V8 and the worker allocate beside the heap, such as the compiler's scratch space.
 const MEMORY_SLACK_BYTES: usize = 8 << 20;
 
-/// Touches the pages that every cell needs, while nobody is waiting.
-/// Only a worker runs it: found in V8's cache, it would not reach the compiler.
-const REHEARSAL: &str = "const value = 6 * 7; return [1, { value }, `${value}`];";
-
-/// The socket to the host is standard input.
-pub(crate) fn socket() -> ManuallyDrop<UnixStream> {
-    // SAFETY: descriptor 0 is open for the life of the process, and `ManuallyDrop` keeps this from closing it.
-    ManuallyDrop::new(unsafe { UnixStream::from_raw_fd(libc::STDIN_FILENO) })
-}
-
-/// Ends the process without running destructors, which would only tear down a heap that is about to vanish.
-pub(crate) fn exit() -> ! {
-    // SAFETY: `_exit` has no preconditions.
-    unsafe { libc::_exit(0) }
-}
+/// A small typical cell, which faults in the pages that most cells need before one is waiting.
+/// The template must not run this text: a worker would find it in V8's compilation cache, and leave the compiler cold.
+const WARM_UP_CELL: &str = r#"
+    const file = await API.read("a");
+    const rows = [{ id: 1, file }].filter((row) => row.id > 0);
+    return { count: rows.length, names: rows.map((row) => `row ${row.id}`) };"#;
 
 /// Becomes the engine of the host that started this process. Call it before starting any thread.
 pub fn serve() -> ! {
-    let outcome = match std::env::args().nth(2).as_deref() {
-        Some(TEMPLATE_ROLE) => {
-            system::with_compact_heap(prepare).and_then(|(isolate, setup)| system::serve_as_template(isolate, &setup))
+    let role = std::env::args().nth(2);
+    if role.is_some() {
+        check_version(std::env::args().nth(3).as_deref().unwrap_or("unknown"));
+    }
+    let outcome = match role.as_deref() {
+        #[cfg(target_os = "linux")]
+        Some(arguments::TEMPLATE_ROLE) => {
+            system::with_compact_heap(prepare).and_then(|(isolate, setup)| template::serve(isolate, &setup))
         }
         _ => prepare().and_then(|(isolate, setup)| serve_as_worker(isolate, &setup)),
     };
@@ -58,7 +44,18 @@ pub fn serve() -> ! {
     exit()
 }
 
-/// The host sends no cell before the greeting, so a host that died before this process was tied to it leaves none.
+fn check_version(host: &str) {
+    let engine = arguments::version();
+    if host != engine {
+        eprintln!(
+            "its version is {engine}, and the host's is {host}. Use a codecell binary of the host's version as the \
+             engine, or call `codecell::init()` first in `main` and name no engine."
+        );
+        std::process::exit(arguments::VERSION_MISMATCH_STATUS);
+    }
+}
+
+/// If the host died before this process was attached to it, the greeting fails, so no worker is left behind.
 fn serve_as_worker(isolate: Isolate, setup: &Setup) -> Result<(), String> {
     system::attach_to_parent()
         .and_then(|()| socket().write_all(&[0]))
@@ -73,27 +70,27 @@ fn prepare() -> Result<(Isolate, Setup), String> {
     unsafe { std::env::set_var("TZ", &setup.time_zone) };
     let mut isolate = Isolate::new(&setup)?;
     // ICU opens files on first use, which a worker may not.
-    isolate.rehearse("return new Date().toString();");
+    isolate.warm_up("return new Date().toString();");
     // So does swc, to find the end of the stack, when it first meets an `if`.
-    isolate.rehearse("if (true as boolean) return;");
+    isolate.warm_up("if (true as boolean) return;");
     Ok((isolate, setup))
 }
 
 /// Runs one cell in this process, and ends it.
-pub(crate) fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
-    last_words::arm();
+fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
+    fatal_signals::install();
     let mut missing_layers = system::confine(setup.memory_bytes + MEMORY_SLACK_BYTES)
-        .unwrap_or_else(|error| last_words::crashed(format!("the worker could not be confined: {error}")));
-    isolate.rehearse(REHEARSAL);
+        .unwrap_or_else(|error| fatal_signals::crashed(format!("the worker could not be confined: {error}")));
+    isolate.warm_up(WARM_UP_CELL);
 
     let mut reader = BufReader::new(eager::Reader::default());
     while let Ok(message) = frames::read(&mut reader) {
         if !missing_layers.is_empty() {
             to_host()(&frames::encoded(&FromWorker::Unconfined(std::mem::take(&mut missing_layers))));
         }
-        last_words::begin_turn();
-        if isolate.take_turn(message, to_host) {
-            // The host ends the process once the result is on its way. An exit now would compete with that.
+        fatal_signals::begin_turn();
+        if isolate.take_turn(message, to_host).is_break() {
+            // Wait to be killed: exiting now would take processor time while the host sends the result.
             while socket().read(&mut [0; 1024]).is_ok_and(|count| count > 0) {}
             break;
         }

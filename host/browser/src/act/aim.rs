@@ -7,9 +7,9 @@ use serde_json::json;
 use super::attempts::{Attempt, Obstacle, Target};
 use super::mouse::{Point, move_to};
 use crate::delivery;
-use crate::element::{Element, World, frame_owner};
+use crate::element::{Element, World, frame_element};
 use crate::error::Result;
-use crate::tabs::Tab;
+use crate::page::Page;
 
 /// Each attempt scrolls in the next way, to get out from under fixed headers and footers.
 const ALIGNMENTS: [&str; 4] = ["nearest", "center", "end", "start"];
@@ -28,12 +28,12 @@ pub(super) enum Purpose {
 
 /// Finds the element, scrolls to it, and gives a point of the tab's viewport where the pointer reaches it.
 pub(super) async fn aim(
-    tab: &Tab,
+    page: &Page,
     target: &Target,
     purpose: Purpose,
     failures: usize,
 ) -> Result<Attempt<(Element, Point)>> {
-    let Some(element) = target.find(tab).await? else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
+    let Some(element) = target.find(page).await? else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
     let alignment = ALIGNMENTS[failures % ALIGNMENTS.len()];
     let mut aimed: Attempt<Point> = element.call(page::AIM, &[json!(alignment), json!(purpose)]).await?;
     let mut frame = element.frame.clone();
@@ -42,14 +42,14 @@ pub(super) async fn aim(
             Attempt::Ready(point) => point,
             Attempt::Blocked(obstacle) => return give_up(&element, obstacle).await,
         };
-        let Some((parent, iframe)) = frame_owner(tab, &frame).await? else { break point };
-        let iframe = Element::of_node(tab, parent.clone(), iframe, World::Ours).await?;
+        let Some((parent, iframe)) = frame_element(page, &frame).await? else { break point };
+        let iframe = Element::of_node(page, parent.clone(), iframe, World::Ours).await?;
         aimed = iframe.call(page::AIM_THROUGH_FRAME, &[json!(point), json!(purpose)]).await?;
         frame = parent;
     };
     if element.frame.parent.is_some() && matches!(purpose, Purpose::Press | Purpose::Hover) {
         // The browser routes input to frames by what it last drew, which lags behind a scroll.
-        tab.session()?.run(move_to(point)).await?;
+        page.session()?.run(move_to(point)).await?;
         if !element.call::<bool>(page::HAS_POINTER, &[]).await? {
             return give_up(&element, Obstacle::Moving).await;
         }

@@ -8,17 +8,17 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::settle::Aftermath;
+use super::navigation_watch::NavigationWatch;
 use crate::args::Args;
 use crate::delivery;
 use crate::element::{Element, World, stale_ref};
 use crate::error::{Code, Error, Result};
-use crate::tabs::Tab;
+use crate::page::Page;
 
 /// The pauses before the second and later attempts. No event says that an element has become ready.
 const PAUSES_MS: [u64; 5] = [0, 0, 10, 25, 50];
 /// How long past the deadline a page function may answer. Without its answer, the act's effect would be unknown.
-const LAST_ANSWER_PATIENCE: Duration = Duration::from_secs(2);
+const LAST_ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The element that an act is about.
 #[derive(Clone)]
@@ -42,10 +42,10 @@ impl Target {
         }
     }
 
-    pub async fn find(&self, tab: &Tab) -> Result<Option<Element>> {
+    pub async fn find(&self, page: &Page) -> Result<Option<Element>> {
         match self {
-            Self::Ref(word) => Element::of_ref(tab, word, World::Ours).await.map(Some),
-            Self::Selector(selector) => Element::only(tab, &tab.main_frame()?, selector).await,
+            Self::Ref(word) => Element::of_ref(page, word, World::Ours).await.map(Some),
+            Self::Selector(selector) => Element::only(page, &page.main_frame()?, selector).await,
         }
     }
 }
@@ -102,16 +102,16 @@ pub(super) enum Attempt<T> {
 }
 
 /// What a page function answers when nothing is in the way. One that meets an obstacle changes nothing.
-pub(super) trait Answer: DeserializeOwned {
+pub(super) trait CheckResult: DeserializeOwned {
     fn has_changed_page(&self) -> bool;
 }
 
 /// An element whose page function found nothing in the way.
 pub(super) struct Ready<'t, T> {
-    pub turn: tokio::sync::MutexGuard<'t, ()>,
+    pub input_lock: tokio::sync::MutexGuard<'t, ()>,
     pub element: Element,
     /// From before the function ran, since it may fire events that navigate.
-    pub aftermath: Aftermath<'t>,
+    pub navigation: NavigationWatch<'t>,
     pub answer: T,
 }
 
@@ -140,20 +140,20 @@ impl<'a> Attempts<'a> {
     }
 
     /// Calls a page function on the element until it answers with something other than an obstacle.
-    pub async fn until_ready<'t, T: Answer>(
+    pub async fn until_ready<'t, T: CheckResult>(
         mut self,
-        tab: &'t Tab,
+        page: &'t Page,
         function: &str,
         arguments: &[Value],
     ) -> Result<Ready<'t, T>> {
         let target = self.target;
         loop {
-            let turn = self.turn(tab).await?;
+            let input_lock = self.lock_input(page).await?;
             let found = self.found.take();
             let attempt = async {
-                let found = if found.is_some() { found } else { target.find(tab).await? };
+                let found = if found.is_some() { found } else { target.find(page).await? };
                 let Some(element) = found else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
-                let aftermath = Aftermath::of_input_to(tab, &element.frame);
+                let navigation = NavigationWatch::of_input_to(page, &element.frame);
                 let mark = delivery::mark()?;
                 let answer: Attempt<T> = element.call(function, arguments).await?;
                 if !matches!(&answer, Attempt::Ready(answer) if answer.has_changed_page()) {
@@ -161,11 +161,11 @@ impl<'a> Attempts<'a> {
                 }
                 Ok(match answer {
                     Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),
-                    Attempt::Ready(answer) => Attempt::Ready(Ready { turn, element, aftermath, answer }),
+                    Attempt::Ready(answer) => Attempt::Ready(Ready { input_lock, element, navigation, answer }),
                 })
             };
-            let patience = if self.obstacle.is_some() { LAST_ANSWER_PATIENCE } else { Duration::ZERO };
-            if let Some(ready) = self.check_until(self.deadline + patience, attempt).await? {
+            let grace = if self.obstacle.is_some() { LAST_ANSWER_TIMEOUT } else { Duration::ZERO };
+            if let Some(ready) = self.check_until(self.deadline + grace, attempt).await? {
                 return Ok(ready);
             }
         }
@@ -200,10 +200,10 @@ impl<'a> Attempts<'a> {
         Ok(())
     }
 
-    /// Waits for the next attempt's turn at the tab's input. Between attempts other acts have theirs.
-    pub async fn turn<'t>(&self, tab: &'t Tab) -> Result<tokio::sync::MutexGuard<'t, ()>> {
+    /// Locks the page's input for one attempt. Other acts may send theirs between attempts.
+    pub async fn lock_input<'t>(&self, page: &'t Page) -> Result<tokio::sync::MutexGuard<'t, ()>> {
         self.pause().await?;
-        timeout_at(self.deadline, super::take_turn(tab)).await.map_err(|_| self.timed_out())?
+        timeout_at(self.deadline, super::lock_input(page)).await.map_err(|_| self.timed_out())?
     }
 
     /// Waits until the next attempt is due, or fails at the deadline.

@@ -7,18 +7,20 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Act;
-use super::settle::Aftermath;
+use super::navigation_watch::NavigationWatch;
+use crate::action::{ActKind, Action};
 use crate::args::Args;
 use crate::error::{Error, Result};
+use crate::page::{Details, Frame, LoadState};
 use crate::settings::Settings;
 use crate::snapshot::page_state;
-use crate::tabs::{Details, Frame, LoadState, Tab, Tabs};
+use crate::tabs::{Tab, Tabs};
 
 /// Counted through every level, the nested batches themselves included.
 const MAX_ENTRIES: usize = 100;
 const MAX_DEPTH: usize = 5;
 /// How long a new page gets to be parsed before `pageState` shows what there is of it.
-const PARSE_PATIENCE: Duration = Duration::from_secs(5);
+const PARSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Batch {
     entries: Vec<Act>,
@@ -85,11 +87,11 @@ impl Batch {
         }
         let mut handles = Vec::new();
         let mut parse = |entry: Args<'_>| {
-            if let Some(action) = entry.string("action")?.filter(|action| *action != "act") {
+            if let Some(action) = entry.string("action")?.filter(|action| action.parse() != Ok(Action::Act)) {
                 return Err(entry.invalid(format!("A batch holds acts only. Send {action:?} as a call of its own.")));
             }
             handles.extend(entry.string("targetId")?.map(String::from));
-            if entry.string("kind").ok().flatten() != Some("batch") {
+            if ActKind::named_in(entry) != Some(ActKind::Batch) {
                 return Act::parse(entry, settings);
             }
             let mut nested = Self::parse_level(entry, settings, depth + 1, count)?;
@@ -119,8 +121,8 @@ impl Batch {
         }
         if ending == Ending::Navigation {
             let parsed = tab.until(|now| now.main().is_some_and(|main| main.load_state >= LoadState::DomContentLoaded));
-            let _ = tokio::time::timeout(PARSE_PATIENCE, parsed).await;
-            details.extend(page_state(tab).await);
+            let _ = tokio::time::timeout(PARSE_TIMEOUT, parsed).await;
+            details.extend(page_state(tab, &tab.baselines).await);
         }
         Ok(details)
     }
@@ -151,7 +153,7 @@ impl Batch {
                     Box::pin(nested.run_entries(tabs, tab, start)).await;
                     nested.first_failure().map_or_else(|| Ok(Details::new()), Err)
                 }
-                _ => run_and_settle(entry, tabs, tab, &start.main).await,
+                _ => run_and_await_navigation(entry, tabs, tab, &start.main).await,
             };
             let stops = outcome.is_err() && self.stop_on_error;
             let mut result = Details::from_iter([("ok".into(), outcome.is_ok().into())]);
@@ -174,11 +176,11 @@ impl Batch {
 }
 
 /// Input waits for the navigation that it starts. Other entries must too, or the next would run on a dying page.
-async fn run_and_settle(entry: &Act, tabs: &Tabs, tab: &Tab, main: &Frame) -> Result<Details> {
-    let aftermath = Aftermath::of_input_to(tab, main);
+async fn run_and_await_navigation(entry: &Act, tabs: &Tabs, tab: &Tab, main: &Frame) -> Result<Details> {
+    let navigation = NavigationWatch::of_input_to(tab, main);
     let outcome = Box::pin(entry.run(tabs, tab)).await;
     if matches!(entry, Act::Evaluate(_) | Act::Wait(_) | Act::Resize(_) | Act::ScrollIntoView(_)) {
-        aftermath.settle(async { Ok(()) }).await?;
+        navigation.run_and_wait(async { Ok(()) }).await?;
     }
     outcome
 }

@@ -10,11 +10,11 @@ use super::aim::{Purpose, aim};
 use super::attempts::{Attempts, Obstacle, Target};
 use super::keyboard::{HeldKeys, Key};
 use super::mouse::{self, Mouse, Point, move_to};
-use super::settle::Aftermath;
+use super::navigation_watch::NavigationWatch;
 use crate::args::Args;
 use crate::element::Element;
 use crate::error::Result;
-use crate::tabs::Tab;
+use crate::page::Page;
 
 pub(crate) struct Click {
     target: Target,
@@ -46,36 +46,36 @@ impl Click {
         })
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<()> {
-        self.run_and_keep_turn(tab).await.map(drop)
+    pub async fn run(&self, page: &Page) -> Result<()> {
+        self.run_and_keep_lock(page).await.map(drop)
     }
 
     /// Clicks, and keeps other acts from the tab's input until the result is dropped.
-    pub(super) async fn run_and_keep_turn<'t>(&self, tab: &'t Tab) -> Result<tokio::sync::MutexGuard<'t, ()>> {
+    pub(super) async fn run_and_keep_lock<'t>(&self, page: &'t Page) -> Result<tokio::sync::MutexGuard<'t, ()>> {
         let mut attempts = Attempts::new(&self.target, self.timeout + self.hover);
         let mut hover = self.hover;
         loop {
-            let turn = attempts.turn(tab).await?;
+            let input_lock = attempts.lock_input(page).await?;
             let purpose = if hover.is_zero() { Purpose::Press } else { Purpose::Hover };
-            let aimed = aim(tab, &self.target, purpose, attempts.failures());
+            let aimed = aim(page, &self.target, purpose, attempts.failures());
             let Some((element, point)) = attempts.check(aimed).await? else { continue };
             if !hover.is_zero() {
                 // Hovering may change the page, so the aim is taken again afterwards.
-                tab.session()?.post(move_to(point));
+                page.session()?.post(move_to(point));
                 tokio::time::sleep(std::mem::take(&mut hover)).await;
                 continue;
             }
-            let aftermath = Aftermath::of_input_to(tab, &element.frame);
-            match aftermath.settle(self.press(tab, &element, point)).await?.flatten() {
+            let navigation = NavigationWatch::of_input_to(page, &element.frame);
+            match navigation.run_and_wait(self.press(page, &element, point)).await?.flatten() {
                 Some(miss) => attempts.failed(miss)?,
-                None => return Ok(turn),
+                None => return Ok(input_lock),
             }
         }
     }
 
     /// Sends the click. If something else came under the pointer, the page never sees it, and that is returned.
-    async fn press(&self, tab: &Tab, element: &Element, point: Point) -> Result<Option<Obstacle>> {
-        let session = tab.session()?;
+    async fn press(&self, page: &Page, element: &Element, point: Point) -> Result<Option<Obstacle>> {
+        let session = page.session()?;
         let mut held = HeldKeys::new(session.clone());
         let mut sent: Vec<_> = self.modifiers.iter().map(|key| held.down(key)).collect();
         let mut mouse = Mouse::new(session, self.button.clone(), held.modifiers());
@@ -108,11 +108,11 @@ impl ClickCoords {
         })
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<()> {
-        let _turn = super::take_turn(tab).await?;
-        let aftermath = Aftermath::of_input_to(tab, &tab.main_frame()?);
+    pub async fn run(&self, page: &Page) -> Result<()> {
+        let _input_lock = super::lock_input(page).await?;
+        let navigation = NavigationWatch::of_input_to(page, &page.main_frame()?);
         let input = async {
-            let mut mouse = Mouse::new(tab.session()?, self.button.clone(), 0);
+            let mut mouse = Mouse::new(page.session()?, self.button.clone(), 0);
             let mut sent = vec![mouse.go(self.point)];
             for count in 1..=self.count {
                 sent.push(mouse.down(count));
@@ -123,8 +123,8 @@ impl ClickCoords {
                 sent.push(mouse.up(count));
             }
             try_join_all(sent).await?;
-            aftermath.flush().await
+            navigation.flush().await
         };
-        aftermath.settle(input).await.map(drop)
+        navigation.run_and_wait(input).await.map(drop)
     }
 }

@@ -9,11 +9,11 @@ use super::INPUT_TIMEOUT;
 use super::aim::{Purpose, aim};
 use super::attempts::{Attempt, Attempts, Obstacle, Target};
 use super::mouse::{Mouse, Point};
-use super::settle::Aftermath;
+use super::navigation_watch::NavigationWatch;
 use crate::args::Args;
 use crate::element::Element;
 use crate::error::{Result, within};
-use crate::tabs::Tab;
+use crate::page::Page;
 
 /// The first moves, in pixels. Browsers and libraries begin a drag only past a threshold.
 const LIFT: [f64; 3] = [2.0, 6.0, 12.0];
@@ -37,43 +37,43 @@ impl Drag {
         })
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<()> {
+    pub async fn run(&self, page: &Page) -> Result<()> {
         let mut at_start = Attempts::new(&self.start, self.timeout);
         let mut at_end = Attempts::new(&self.end, self.timeout);
         let purpose = loop {
-            let _turn = at_end.turn(tab).await?;
-            if let Some(purpose) = at_end.check(self.survey_end(tab, at_end.failures())).await? {
+            let _input_lock = at_end.lock_input(page).await?;
+            if let Some(purpose) = at_end.check(self.survey_end(page, at_end.failures())).await? {
                 break purpose;
             }
         };
-        let (_turn, mut mouse, from) = loop {
-            let turn = at_start.turn(tab).await?;
-            let aimed = aim(tab, &self.start, Purpose::Press, at_start.failures());
+        let (_input_lock, mut mouse, from) = loop {
+            let input_lock = at_start.lock_input(page).await?;
+            let aimed = aim(page, &self.start, Purpose::Press, at_start.failures());
             let Some((element, point)) = at_start.check(aimed).await? else { continue };
-            let mut mouse = Mouse::new(tab.session()?, MouseButton::Left, 0);
+            let mut mouse = Mouse::new(page.session()?, MouseButton::Left, 0);
             match within(INPUT_TIMEOUT, lift(&mut mouse, &element, point)).await? {
                 Some(miss) => at_start.failed(miss)?,
-                None => break (turn, mouse, point),
+                None => break (input_lock, mouse, point),
             }
         };
         let (element, to) = loop {
             at_end.pause().await?;
-            if let Some(aimed) = at_end.check(aim(tab, &self.end, purpose, at_end.failures())).await? {
+            if let Some(aimed) = at_end.check(aim(page, &self.end, purpose, at_end.failures())).await? {
                 break aimed;
             }
         };
-        let aftermath = Aftermath::of_input_to(tab, &element.frame);
+        let navigation = NavigationWatch::of_input_to(page, &element.frame);
         let input = async {
             carry(&mut mouse, from, to, &element).await?;
             mouse.up(1).await?;
             element.call::<()>(page::AWAIT_FRAME, &[]).await
         };
-        aftermath.settle(input).await.map(drop)
+        navigation.run_and_wait(input).await.map(drop)
     }
 
     /// Checks the end before anything is pressed. One that is not shown may be a zone that the drag brings up.
-    async fn survey_end(&self, tab: &Tab, failures: usize) -> Result<Attempt<Purpose>> {
-        Ok(match aim(tab, &self.end, Purpose::Drop, failures).await? {
+    async fn survey_end(&self, page: &Page, failures: usize) -> Result<Attempt<Purpose>> {
+        Ok(match aim(page, &self.end, Purpose::Drop, failures).await? {
             Attempt::Ready(_) => Attempt::Ready(Purpose::DropThroughCover),
             Attempt::Blocked(Obstacle::Missing | Obstacle::Hidden) => Attempt::Ready(Purpose::Drop),
             Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),

@@ -13,11 +13,11 @@ use crate::args::Args;
 use crate::delivery;
 use crate::element::{Element, Evaluated, World, stale_ref};
 use crate::error::{Code, Error, Result};
-use crate::tabs::{Details, Frame, Tab};
+use crate::page::{Details, Frame, Page};
 use codecell_js::strings::repair_surrogates;
 
 /// A page that takes longer than this over nothing is stuck in a script.
-const PROBE_PATIENCE: Duration = Duration::from_millis(500);
+const PROBE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// A function, an expression, or the body of an async function.
 pub(super) struct Script {
@@ -93,8 +93,8 @@ impl Script {
 
 /// After a script has run out of time: stops it if it is still running, so that the tab answers again.
 pub(super) async fn stop_runaway_script(frame: &Frame) {
-    if timeout(PROBE_PATIENCE, frame.session.run(EvaluateParams::new("0"))).await.is_err() {
-        let _ = timeout(PROBE_PATIENCE, frame.session.run(TerminateExecutionParams {})).await;
+    if timeout(PROBE_TIMEOUT, frame.session.run(EvaluateParams::new("0"))).await.is_err() {
+        let _ = timeout(PROBE_TIMEOUT, frame.session.run(TerminateExecutionParams {})).await;
     }
 }
 
@@ -112,11 +112,11 @@ impl Evaluate {
         Ok(Self { script: Script::new(source), element_ref, timeout: super::long_timeout(args)? })
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<Details> {
-        let mut frame = tab.main_frame()?;
+    pub async fn run(&self, page: &Page) -> Result<Details> {
+        let mut frame = page.main_frame()?;
         let run = async {
             let Some(word) = &self.element_ref else { return self.script.run(&frame, None).await };
-            let element = Element::of_ref(tab, word, World::Page).await?;
+            let element = Element::of_ref(page, word, World::Page).await?;
             frame = element.frame.clone();
             let outcome = self.script.run(&frame, Some(&element)).await?;
             if outcome.detached { Err(stale_ref(word)) } else { Ok(outcome) }

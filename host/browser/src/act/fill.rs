@@ -8,13 +8,13 @@ use futures::future::maybe_done;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::attempts::{Answer, Attempts, Target};
+use super::attempts::{Attempts, CheckResult, Target};
 use super::click::Click;
 use super::typing::Type;
 use crate::args::Args;
 use crate::element::{Element, World};
 use crate::error::{Code, Result, within};
-use crate::tabs::{Details, Tab};
+use crate::page::{Details, Page};
 
 const MAX_FIELDS: usize = 1000;
 
@@ -37,7 +37,7 @@ enum Toggle {
     Clicks(u8),
 }
 
-impl Answer for Toggle {
+impl CheckResult for Toggle {
     fn has_changed_page(&self) -> bool {
         false
     }
@@ -54,17 +54,17 @@ impl Fill {
         Ok(Self { fields, timeout: super::element_timeout(args)? })
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<Details> {
+    pub async fn run(&self, page: &Page) -> Result<Details> {
         let mut changed = Details::new();
         let mut found = None;
         for (index, (word, content)) in self.fields.iter().enumerate() {
             let target = Target::Ref(word.clone());
             let held = found.take();
-            let mut next = pin!(maybe_done(self.find_text_field(tab, index + 1)));
+            let mut next = pin!(maybe_done(self.find_text_field(page, index + 1)));
             let mut filling = pin!(async {
                 match content {
-                    Content::Checked(wanted) => self.set_checked(tab, &target, *wanted).await.map(|()| Details::new()),
-                    Content::Text(text) => Type::of_fill(target, self.timeout, text).run_on(tab, held).await,
+                    Content::Checked(wanted) => self.set_checked(page, &target, *wanted).await.map(|()| Details::new()),
+                    Content::Text(text) => Type::of_fill(target, self.timeout, text).run_on(page, held).await,
                 }
             });
             // The next field is looked up meanwhile, but never waited for.
@@ -80,23 +80,23 @@ impl Fill {
         Ok((!changed.is_empty()).then(|| ("values".into(), changed.into())).into_iter().collect())
     }
 
-    /// A failure is left for the field's own turn to report.
-    async fn find_text_field(&self, tab: &Tab, index: usize) -> Option<Element> {
+    /// A failure is reported later, when that field is filled.
+    async fn find_text_field(&self, page: &Page, index: usize) -> Option<Element> {
         let (word, Content::Text(_)) = self.fields.get(index)? else { return None };
-        Element::of_ref(tab, word, World::Ours).await.ok()
+        Element::of_ref(page, word, World::Ours).await.ok()
     }
 
-    async fn set_checked(&self, tab: &Tab, target: &Target, wanted: bool) -> Result<()> {
+    async fn set_checked(&self, page: &Page, target: &Target, wanted: bool) -> Result<()> {
         let wanted = [json!(wanted)];
-        let ready = Attempts::new(target, self.timeout).until_ready(tab, page::PLAN_TOGGLE, &wanted).await?;
-        drop(ready.turn);
+        let ready = Attempts::new(target, self.timeout).until_ready(page, page::PLAN_TOGGLE, &wanted).await?;
+        drop(ready.input_lock);
         let clicks = match ready.answer {
             Toggle::Unfit(reason) => return Err(Code::OperationFailed.error(format!("{target} {reason}"))),
             Toggle::Clicks(0) => return Ok(()),
             Toggle::Clicks(clicks) => clicks,
         };
         for _ in 0..clicks {
-            Click::plain(target.clone(), self.timeout).run(tab).await?;
+            Click::plain(target.clone(), self.timeout).run(page).await?;
             match within(super::INPUT_TIMEOUT, ready.element.call(page::BECOMES_CHECKED, &wanted)).await {
                 Ok(false) => {}
                 // The click took the document away, as with a filter that submits its form.

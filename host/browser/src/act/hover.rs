@@ -6,12 +6,12 @@ use codecell_js::page;
 use serde::Deserialize;
 
 use super::aim::{Purpose, aim};
-use super::attempts::{Answer, Attempts, Target};
+use super::attempts::{Attempts, CheckResult, Target};
 use super::mouse::move_to;
-use super::settle::Aftermath;
+use super::navigation_watch::NavigationWatch;
 use crate::args::Args;
 use crate::error::Result;
-use crate::tabs::Tab;
+use crate::page::Page;
 
 pub(crate) struct Approach {
     target: Target,
@@ -21,7 +21,7 @@ pub(crate) struct Approach {
 #[derive(Deserialize)]
 struct Revealed(bool);
 
-impl Answer for Revealed {
+impl CheckResult for Revealed {
     fn has_changed_page(&self) -> bool {
         self.0
     }
@@ -32,22 +32,22 @@ impl Approach {
         Ok(Self { target: Target::parse(args)?, timeout: super::element_timeout(args)? })
     }
 
-    pub async fn hover(&self, tab: &Tab) -> Result<()> {
+    pub async fn hover(&self, page: &Page) -> Result<()> {
         let mut attempts = Attempts::new(&self.target, self.timeout);
         loop {
-            let _turn = attempts.turn(tab).await?;
-            let aimed = aim(tab, &self.target, Purpose::Hover, attempts.failures());
+            let _input_lock = attempts.lock_input(page).await?;
+            let aimed = aim(page, &self.target, Purpose::Hover, attempts.failures());
             let Some((element, point)) = attempts.check(aimed).await? else { continue };
-            let aftermath = Aftermath::of_input_to(tab, &element.frame);
+            let navigation = NavigationWatch::of_input_to(page, &element.frame);
             let input = async {
-                tab.session()?.run(move_to(point)).await?;
-                aftermath.flush().await
+                page.session()?.run(move_to(point)).await?;
+                navigation.flush().await
             };
-            return aftermath.settle(input).await.map(drop);
+            return navigation.run_and_wait(input).await.map(drop);
         }
     }
 
-    pub async fn scroll_into_view(&self, tab: &Tab) -> Result<()> {
-        Attempts::new(&self.target, self.timeout).until_ready::<Revealed>(tab, page::REVEAL, &[]).await.map(drop)
+    pub async fn scroll_into_view(&self, page: &Page) -> Result<()> {
+        Attempts::new(&self.target, self.timeout).until_ready::<Revealed>(page, page::REVEAL, &[]).await.map(drop)
     }
 }

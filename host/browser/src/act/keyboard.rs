@@ -7,11 +7,11 @@ use chromiumoxide::keys::{KeyDefinition, USKEYBOARD_LAYOUT};
 use futures::future::try_join_all;
 use serde::de::IgnoredAny;
 
-use super::settle::Aftermath;
+use super::navigation_watch::NavigationWatch;
 use crate::args::Args;
 use crate::devtools::{Reply, Session};
 use crate::error::Result;
-use crate::tabs::Tab;
+use crate::page::Page;
 
 const ALT: i64 = 1;
 const CONTROL: i64 = 2;
@@ -152,8 +152,8 @@ impl Drop for HeldKeys {
 }
 
 /// Presses keys together, holds them for `hold`, and lets them go.
-pub(super) async fn strike(tab: &Tab, keys: &[Key], hold: Duration) -> Result<()> {
-    let mut held = HeldKeys::new(tab.session()?);
+pub(super) async fn strike(page: &Page, keys: &[Key], hold: Duration) -> Result<()> {
+    let mut held = HeldKeys::new(page.session()?);
     let downs = try_join_all(keys.iter().map(|key| held.down(key)).collect::<Vec<_>>());
     if hold.is_zero() {
         return tokio::try_join!(downs, held.release()).map(drop);
@@ -180,14 +180,14 @@ impl Press {
         Ok(Self { keys, hold: super::delay(args)? })
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<()> {
-        let _turn = super::take_turn(tab).await?;
-        let aftermath = Aftermath::of_input_to(tab, &tab.main_frame()?);
+    pub async fn run(&self, page: &Page) -> Result<()> {
+        let _input_lock = super::lock_input(page).await?;
+        let navigation = NavigationWatch::of_input_to(page, &page.main_frame()?);
         let input = async {
-            strike(tab, &self.keys, self.hold).await?;
-            aftermath.flush().await
+            strike(page, &self.keys, self.hold).await?;
+            navigation.flush().await
         };
-        aftermath.settle(input).await.map(drop)
+        navigation.run_and_wait(input).await.map(drop)
     }
 }
 

@@ -10,38 +10,24 @@ mod fill;
 mod hover;
 mod keyboard;
 mod mouse;
+mod navigation_watch;
 mod resize;
 mod select;
-mod settle;
 mod typing;
 mod wait;
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
+use crate::action::ActKind;
 use crate::args::Args;
 use crate::delivery;
 use crate::error::{Code, Result};
+use crate::page::{Details, Page};
 use crate::settings::Settings;
-use crate::tabs::{Details, Tab, Tabs};
+use crate::tabs::{Tab, Tabs};
 
-pub(crate) const KINDS: &[&str] = &[
-    "click",
-    "clickCoords",
-    "type",
-    "press",
-    "hover",
-    "scrollIntoView",
-    "drag",
-    "select",
-    "fill",
-    "resize",
-    "wait",
-    "evaluate",
-    "close",
-    "batch",
-];
 /// How long a page may take over input that it has been sent.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -64,49 +50,57 @@ pub(crate) enum Act {
 
 impl Act {
     pub fn parse(args: Args<'_>, settings: &Settings) -> Result<Self> {
-        let kind = args.string("kind").ok().flatten().unwrap_or_default();
+        let kind = ActKind::parse(args)?;
         let instead_of_selector = match kind {
-            "press" => Some("Keys go to the focused element, so `click` it first."),
-            "evaluate" => Some("Pass a `ref`, or use document.querySelector in `fn`."),
-            "clickCoords" => Some("Use `click` for an element."),
-            "fill" => Some("Give each field a `ref`, or use `type`."),
-            "resize" | "close" => Some("It applies to the whole tab, so leave that out."),
-            _ => None,
+            ActKind::Press => Some("Keys go to the focused element, so `click` it first."),
+            ActKind::Evaluate => Some("Pass a `ref`, or use document.querySelector in `fn`."),
+            ActKind::ClickCoords => Some("Use `click` for an element."),
+            ActKind::Fill => Some("Give each field a `ref`, or use `type`."),
+            ActKind::Resize | ActKind::Close => Some("It applies to the whole tab, so leave that out."),
+            ActKind::Click
+            | ActKind::Type
+            | ActKind::Hover
+            | ActKind::ScrollIntoView
+            | ActKind::Drag
+            | ActKind::Select
+            | ActKind::Wait
+            | ActKind::Batch => None,
         };
         if let Some(advice) = instead_of_selector
             && args.string("selector")?.is_some()
         {
             return Err(Code::SelectorUnsupported.error(format!("`{kind}` takes no `selector`. {advice}")));
         }
-        if !settings.evaluate_enabled && (kind == "evaluate" || (kind == "wait" && args.string("fn")?.is_some())) {
+        if !settings.evaluate_enabled
+            && (kind == ActKind::Evaluate || (kind == ActKind::Wait && args.string("fn")?.is_some()))
+        {
             return Err(Code::EvaluateDisabled.error(
                 "Page scripts are off (`browser.evaluateEnabled`). Read with `text` or `snapshot`, and wait for \
                  `text`, `selector` or `url`.",
             ));
         }
         Ok(match kind {
-            "click" => Self::Click(click::Click::parse(args)?),
-            "clickCoords" => Self::ClickCoords(click::ClickCoords::parse(args)?),
-            "hover" => Self::Hover(hover::Approach::parse(args)?),
-            "scrollIntoView" => Self::ScrollIntoView(hover::Approach::parse(args)?),
-            "drag" => Self::Drag(drag::Drag::parse(args)?),
-            "select" => Self::Select(select::Select::parse(args)?),
-            "fill" => Self::Fill(fill::Fill::parse(args)?),
-            "resize" => Self::Resize(resize::Resize::parse(args)?),
-            "close" => Self::Close,
-            "batch" => Self::Batch(batch::Batch::parse(args, settings)?),
-            "type" => Self::Type(typing::Type::parse(args)?),
-            "press" => Self::Press(keyboard::Press::parse(args)?),
-            "wait" => Self::Wait(wait::Wait::parse(args)?),
-            "evaluate" => Self::Evaluate(evaluate::Evaluate::parse(args)?),
-            _ => {
-                let kinds = KINDS.join(", ");
-                return Err(Code::KindRequired.error(match kind {
-                    "" => format!("`kind` is missing. Set it to one of: {kinds}."),
-                    _ => format!("There is no act {kind:?}. Use one of: {kinds}."),
-                }));
-            }
+            ActKind::Click => Self::Click(click::Click::parse(args)?),
+            ActKind::ClickCoords => Self::ClickCoords(click::ClickCoords::parse(args)?),
+            ActKind::Hover => Self::Hover(hover::Approach::parse(args)?),
+            ActKind::ScrollIntoView => Self::ScrollIntoView(hover::Approach::parse(args)?),
+            ActKind::Drag => Self::Drag(drag::Drag::parse(args)?),
+            ActKind::Select => Self::Select(select::Select::parse(args)?),
+            ActKind::Fill => Self::Fill(fill::Fill::parse(args)?),
+            ActKind::Resize => Self::Resize(resize::Resize::parse(args)?),
+            ActKind::Close => Self::Close,
+            ActKind::Batch => Self::Batch(batch::Batch::parse(args, settings)?),
+            ActKind::Type => Self::Type(typing::Type::parse(args)?),
+            ActKind::Press => Self::Press(keyboard::Press::parse(args)?),
+            ActKind::Wait => Self::Wait(wait::Wait::parse(args)?),
+            ActKind::Evaluate => Self::Evaluate(evaluate::Evaluate::parse(args)?),
         })
+    }
+
+    /// The click with which `upload` and `download` begin.
+    pub fn click_on(word: &str, timeout: Duration) -> Result<Self> {
+        let fields = [("ref".into(), json!(word)), ("timeoutMs".into(), json!(timeout.as_millis() as u64))];
+        click::Click::parse(Args::new(&Map::from_iter(fields))).map(Self::Click)
     }
 
     /// Refuses a batch with an entry for another tab.
@@ -130,7 +124,7 @@ impl Act {
 
     pub async fn run(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
         let work = Box::pin(self.perform(tabs, tab));
-        // Each entry of a batch answers for its own loads.
+        // Each act of a batch is guarded by itself.
         if matches!(self, Self::Batch(_)) { work.await } else { tab.guard_act(tab.downloads.let_begin(work)).await }
     }
 
@@ -164,9 +158,9 @@ impl Act {
 }
 
 /// Waits for the tab's input, and fails if the tab has meanwhile ceased to be as the caller expects.
-async fn take_turn(tab: &Tab) -> Result<tokio::sync::MutexGuard<'_, ()>> {
-    let turn = tab.input.lock().await;
-    delivery::check().map(|()| turn)
+async fn lock_input(page: &Page) -> Result<tokio::sync::MutexGuard<'_, ()>> {
+    let input_lock = page.input.lock().await;
+    delivery::check().map(|()| input_lock)
 }
 
 /// `timeoutMs` of an act that waits for an element.

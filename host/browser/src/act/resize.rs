@@ -23,7 +23,7 @@ impl Resize {
 
     pub async fn run(&self, tab: &Tab) -> Result<()> {
         let resize = async {
-            let _turn = super::take_turn(tab).await?;
+            let _input_lock = super::lock_input(tab).await?;
             let metrics = tab.emulation.lock().metrics(self.width, self.height);
             tab.session()?.run(metrics).await?;
             // The page hears of its new size with its next frame.

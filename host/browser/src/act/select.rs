@@ -6,10 +6,10 @@ use codecell_js::page;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::attempts::{Answer, Attempts, Target};
+use super::attempts::{Attempts, CheckResult, Target};
 use crate::args::Args;
 use crate::error::{Code, Result};
-use crate::tabs::{Details, Tab};
+use crate::page::{Details, Page};
 
 pub(crate) struct Select {
     pub(super) target: Target,
@@ -25,7 +25,7 @@ enum Chosen {
     Instead(Option<Vec<String>>),
 }
 
-impl Answer for Chosen {
+impl CheckResult for Chosen {
     fn has_changed_page(&self) -> bool {
         matches!(self, Self::Instead(_))
     }
@@ -40,13 +40,13 @@ impl Select {
         Ok(Self { target: Target::parse(args)?, timeout: super::element_timeout(args)?, values })
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<Details> {
+    pub async fn run(&self, page: &Page) -> Result<Details> {
         let attempts = Attempts::new(&self.target, self.timeout);
-        let ready = attempts.until_ready(tab, page::CHOOSE_OPTIONS, &[json!(self.values)]).await?;
+        let ready = attempts.until_ready(page, page::CHOOSE_OPTIONS, &[json!(self.values)]).await?;
         match ready.answer {
             Chosen::Unfit(reason) => Err(Code::OperationFailed.error(format!("{} {reason}", self.target))),
             Chosen::Instead(values) => {
-                ready.aftermath.settle(ready.aftermath.flush()).await?;
+                ready.navigation.run_and_wait(ready.navigation.flush()).await?;
                 Ok(values.map(|values| ("values".into(), values.into())).into_iter().collect())
             }
         }

@@ -8,16 +8,16 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::INPUT_TIMEOUT;
-use super::attempts::{Answer, Attempts, Ready, Target};
+use super::attempts::{Attempts, CheckResult, Ready, Target};
 use super::click::Click;
 use super::keyboard::{Key, strike};
+use super::navigation_watch::NavigationWatch;
 use super::select::Select;
-use super::settle::Aftermath;
 use crate::args::Args;
 use crate::delivery;
 use crate::element::Element;
 use crate::error::{Code, Error, Result, within};
-use crate::tabs::{Details, Frame, Tab};
+use crate::page::{Details, Frame, Page};
 
 const KEY_INTERVAL: Duration = Duration::from_millis(75);
 
@@ -39,7 +39,7 @@ enum Prepared {
     Send(Input),
 }
 
-impl Answer for Prepared {
+impl CheckResult for Prepared {
     fn has_changed_page(&self) -> bool {
         matches!(self, Self::Send(_))
     }
@@ -76,24 +76,24 @@ impl Type {
         Self { target, timeout, text: text.into(), submit: false, slowly: false, may_select: true }
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<Details> {
-        self.run_on(tab, None).await
+    pub async fn run(&self, page: &Page) -> Result<Details> {
+        self.run_on(page, None).await
     }
 
     /// `found` is the target's element, if the caller holds it already.
-    pub(super) async fn run_on(&self, tab: &Tab, found: Option<Element>) -> Result<Details> {
+    pub(super) async fn run_on(&self, page: &Page, found: Option<Element>) -> Result<Details> {
         if self.slowly {
-            return self.key_after_key(tab).await.map(|()| Details::new());
+            return self.key_after_key(page).await.map(|()| Details::new());
         }
         let attempts = Attempts::new(&self.target, self.timeout).starting_with(found);
-        let Ready { turn, element, aftermath, answer } =
-            attempts.until_ready(tab, page::PREPARE_FIELD, &[json!(self.text)]).await?;
+        let Ready { input_lock, element, navigation, answer } =
+            attempts.until_ready(page, page::PREPARE_FIELD, &[json!(self.text)]).await?;
         let input = match answer {
             Prepared::Send(input) => input,
             Prepared::Select if self.may_select => {
-                drop(turn);
+                drop(input_lock);
                 let values = vec![self.text.clone()];
-                return Select { target: self.target.clone(), timeout: self.timeout, values }.run(tab).await;
+                return Select { target: self.target.clone(), timeout: self.timeout, values }.run(page).await;
             }
             Prepared::Select => return Err(self.unfit("it is a <select>, which is not editable and takes `select`")),
             Prepared::Unfit(reason) => return Err(self.unfit(&reason)),
@@ -102,21 +102,21 @@ impl Type {
             match input {
                 Input::Text => {
                     delivery::check()?;
-                    insert(tab, &self.text).await?;
+                    insert(page, &self.text).await?;
                 }
-                Input::Delete => tap(tab, "Delete").await?,
+                Input::Delete => tap(page, "Delete").await?,
                 Input::Nothing => {}
             }
             element.call::<ReadBack>(page::READ_FIELD, &[json!(self.text)]).await
         };
-        let read_back = aftermath.settle(replace).await?.unwrap_or_default();
+        let read_back = navigation.run_and_wait(replace).await?.unwrap_or_default();
         if read_back.ignored {
             return Err(Code::OperationFailed.error(format!(
                 "{} ignored the text, and holds what it did before. Try `slowly: true`.",
                 self.target
             )));
         }
-        self.submit(tab, &element.frame).await?;
+        self.submit(page, &element.frame).await?;
         Ok(read_back.value.map(|value| ("value".into(), value.into())).into_iter().collect())
     }
 
@@ -127,40 +127,40 @@ impl Type {
         ))
     }
 
-    async fn key_after_key(&self, tab: &Tab) -> Result<()> {
-        let _turn = Click::plain(self.target.clone(), self.timeout).run_and_keep_turn(tab).await?;
+    async fn key_after_key(&self, page: &Page) -> Result<()> {
+        let _input_lock = Click::plain(self.target.clone(), self.timeout).run_and_keep_lock(page).await?;
         for (index, character) in self.text.replace("\r\n", "\n").chars().enumerate() {
             if index > 0 {
                 tokio::time::sleep(KEY_INTERVAL).await;
             }
-            within(INPUT_TIMEOUT, tap(tab, &character.to_string())).await?;
+            within(INPUT_TIMEOUT, tap(page, &character.to_string())).await?;
         }
-        self.submit(tab, &tab.main_frame()?).await
+        self.submit(page, &page.main_frame()?).await
     }
 
-    async fn submit(&self, tab: &Tab, frame: &Frame) -> Result<()> {
+    async fn submit(&self, page: &Page, frame: &Frame) -> Result<()> {
         // If typing has navigated already, Enter would go to another page.
-        if !self.submit || !tab.shows(frame.document) {
+        if !self.submit || !page.shows(frame.document) {
             return Ok(());
         }
-        let aftermath = Aftermath::of_input_to(tab, frame);
+        let navigation = NavigationWatch::of_input_to(page, frame);
         let enter = async {
-            tap(tab, "Enter").await?;
-            aftermath.flush().await
+            tap(page, "Enter").await?;
+            navigation.flush().await
         };
-        aftermath.settle(enter).await.map(drop)
+        navigation.run_and_wait(enter).await.map(drop)
     }
 }
 
-async fn insert(tab: &Tab, text: &str) -> Result<()> {
-    tab.session()?.run(InsertTextParams::new(text)).await.map(drop)
+async fn insert(page: &Page, text: &str) -> Result<()> {
+    page.session()?.run(InsertTextParams::new(text)).await.map(drop)
 }
 
 /// Presses one key. A control character, which has none, is inserted.
-async fn tap(tab: &Tab, name: &str) -> Result<()> {
+async fn tap(page: &Page, name: &str) -> Result<()> {
     delivery::check()?;
     match Key::named(name) {
-        Some(key) => strike(tab, &[key], Duration::ZERO).await,
-        None => insert(tab, name).await,
+        Some(key) => strike(page, &[key], Duration::ZERO).await,
+        None => insert(page, name).await,
     }
 }

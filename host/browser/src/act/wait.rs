@@ -12,7 +12,8 @@ use super::evaluate::{Script, stop_runaway_script};
 use crate::args::Args;
 use crate::element::{self, invalid_selector};
 use crate::error::{Error, Result};
-use crate::tabs::{LoadState, Tab};
+use crate::page::LoadState;
+use crate::tabs::Tab;
 
 /// Between two checks, so that a page which changes all the time still gets to run.
 const POLL_PAUSE: Duration = Duration::from_millis(15);

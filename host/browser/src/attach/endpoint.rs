@@ -130,9 +130,7 @@ impl Endpoint {
 }
 
 fn client() -> Outcome<reqwest::Client> {
-    // This fails when a provider is installed already.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the provider that is built in")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::tls::install_provider();
     reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().map_err(root_cause)
 }
 

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use crate::devtools::websocket::Socket;
 use crate::error::{Error, Result};
-use crate::launch::expand_home;
+use crate::folders::expand_home;
 use crate::settings::{ProfileSettings, Settings};
 use endpoint::Endpoint;
 

@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 use crate::args::REF_KEYS;
 use crate::contract::IssuedIds;
 use crate::error::{Code, Error, Result};
-use crate::tabs::{Tabs, ref_number, tab_number};
+use crate::page::ref_number;
+use crate::tabs::{Tabs, tab_number};
 
 /// Taken for a run that was stored before ids were counted.
 const UNCOUNTED: [u64; 2] = [1000, 1_000_000];

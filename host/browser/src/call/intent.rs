@@ -1,22 +1,27 @@
 //! What a call would do, read from its input alone.
 
-use crate::act::Act;
+use crate::action::{ActKind, Action};
 use crate::args::Args;
 use crate::contract::{Intent, Kind, Target};
 use crate::emulate::Emulation;
 use crate::error::Result;
+use crate::page::DialogResponse;
 use crate::settings::Settings;
-use crate::{images, logs, navigate, snapshot, tabs, text};
+use crate::{act, images, logs, navigate, snapshot, text};
 
 /// None for `importprofile`, and for input that would be refused.
 pub(crate) fn intent(args: Args<'_>, profile: &str, settings: &Settings) -> Option<Intent> {
-    let action = args.word("action")?;
-    let kind = kind(args)?;
+    use Action::*;
+    let action = Action::named_in(args)?;
+    let kind = kind(action, args)?;
     check_fields(action, args, settings).ok()?;
     let target = match action {
-        "tabs" | "status" | "doctor" | "profiles" | "start" | "stop" => Target::All,
-        "open" => Target::New,
-        _ => Target::Handle(handle(profile, target_id(args).ok()?.unwrap_or_default())),
+        Tabs | Status | Doctor | Profiles | Start | Stop => Target::All,
+        Open => Target::New,
+        ImportProfile | Focus | Close | Navigate | Text | Snapshot | Act | Dialog | Screenshot | Pdf | Upload
+        | Download | WaitForDownload | Console | Requests | Errors | Emulate | Judge => {
+            Target::Handle(handle(profile, target_id(args).ok()?.unwrap_or_default()))
+        }
     };
     Some(Intent { kind, target })
 }
@@ -27,46 +32,54 @@ pub(super) fn handle(profile: &str, target_id: &str) -> String {
 
 /// The tab that a call names.
 pub(super) fn target_id<'a>(args: Args<'a>) -> Result<Option<&'a str>> {
-    if args.word("action") == Some("act") { args.of_act()? } else { args }.string("targetId")
+    if Action::named_in(args) == Some(Action::Act) { args.of_act()? } else { args }.string("targetId")
 }
 
-pub(super) fn kind(args: Args<'_>) -> Option<Kind> {
-    Some(match args.word("action")? {
-        "errors" | "requests" if args.flag("clear").ok()? => Kind::Event,
-        "waitfordownload" => Kind::Event,
-        "tabs" | "status" | "doctor" | "profiles" | "focus" => Kind::Read,
-        "text" | "snapshot" | "screenshot" | "pdf" | "judge" | "console" | "errors" | "requests" => Kind::Read,
-        "navigate" | "open" | "close" | "start" | "stop" => Kind::Navigation,
-        "dialog" | "upload" | "download" | "emulate" => Kind::Act,
-        "act" => match args.of_act().ok()? {
-            act if act.word("kind") == Some("close") => Kind::Navigation,
+pub(super) fn kind(action: Action, args: Args<'_>) -> Option<Kind> {
+    use Action::*;
+    Some(match action {
+        Errors | Requests if args.flag("clear").ok()? => Kind::Event,
+        WaitForDownload => Kind::Event,
+        Tabs | Status | Doctor | Profiles | Focus => Kind::Read,
+        Text | Snapshot | Screenshot | Pdf | Judge | Console | Errors | Requests => Kind::Read,
+        Navigate | Open | Close | Start | Stop => Kind::Navigation,
+        Dialog | Upload | Download | Emulate => Kind::Act,
+        Act => match args.of_act().ok()? {
+            act if ActKind::named_in(act) == Some(ActKind::Close) => Kind::Navigation,
             act if only_waits(act) => Kind::Read,
             _ => Kind::Act,
         },
-        _ => return None,
+        ImportProfile => return None,
     })
 }
 
 fn only_waits(act: Args<'_>) -> bool {
-    match act.word("kind") {
-        Some("wait") => act.word("fn").is_none(),
-        Some("batch") => act.objects("actions").is_ok_and(|entries| entries.into_iter().all(only_waits)),
-        _ => false,
+    use ActKind::*;
+    match ActKind::named_in(act) {
+        Some(Wait) => act.word("fn").is_none(),
+        Some(Batch) => act.objects("actions").is_ok_and(|entries| entries.into_iter().all(only_waits)),
+        Some(
+            Click | ClickCoords | Type | Press | Hover | ScrollIntoView | Drag | Select | Fill | Resize | Evaluate
+            | Close,
+        )
+        | None => false,
     }
 }
 
 /// The checks that need neither the disk nor the network, and so give the same answer each time.
-fn check_fields(action: &str, args: Args<'_>, settings: &Settings) -> Result<()> {
+fn check_fields(action: Action, args: Args<'_>, settings: &Settings) -> Result<()> {
+    use Action::*;
     match action {
-        "act" => Act::parse(args.of_act()?, settings).map(drop),
-        "open" => navigate::label(args).and(navigate::address(args)).map(drop),
-        "navigate" => navigate::address(args).map(drop),
-        "text" => text::Text::parse(args).map(drop),
-        "snapshot" => snapshot::Options::parse(args, settings).map(drop),
-        "screenshot" => images::Screenshot::parse(args).map(drop),
-        "console" | "errors" | "requests" => logs::Query::parse(action, args).map(drop),
-        "dialog" => tabs::Answer::parse(args).map(drop),
-        "emulate" => Emulation::parse(args).map(drop),
-        _ => Ok(()),
+        Act => act::Act::parse(args.of_act()?, settings).map(drop),
+        Open => navigate::label(args).and(navigate::address(args)).map(drop),
+        Navigate => navigate::address(args).map(drop),
+        Text => text::Text::parse(args).map(drop),
+        Snapshot => snapshot::Options::parse(args, settings).map(drop),
+        Screenshot => images::Screenshot::parse(args).map(drop),
+        Console | Errors | Requests => logs::Query::parse(action, args).map(drop),
+        Dialog => DialogResponse::parse(args).map(drop),
+        Emulate => Emulation::parse(args).map(drop),
+        Status | Start | Stop | Doctor | Profiles | ImportProfile | Tabs | Focus | Close | Pdf | Upload | Download
+        | WaitForDownload | Judge => Ok(()),
     }
 }

@@ -7,28 +7,29 @@ mod signature;
 mod stops;
 mod summary;
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 
+use crate::action::Action;
 use crate::args::Args;
 use crate::contract::{Caller, Effect, Expected, IssuedIds, Kind, Observation, Visit};
 use crate::delivery::{self, Delivery, Recipient};
 use crate::error::{Error, Result};
+use crate::page::with_refs_above;
 use crate::profile::{Profile, START_TIMEOUT};
-use crate::tabs::{Tab, Tabs, with_refs_above};
+use crate::tabs::{Tab, Tabs};
 use ids::EarlierIds;
 pub(crate) use intent::intent;
 use scope::Scope;
 pub(crate) use signature::reuse_key;
-pub use stops::Stops;
+pub(crate) use stops::Stops;
 pub(crate) use summary::summary;
 
-pub(crate) struct Call<'a> {
+pub(crate) struct Invocation<'a> {
     pub profile: &'a Profile,
     pub args: Args<'a>,
-    pub action: &'a str,
+    pub action: Action,
     input: &'a Map<String, Value>,
     caller: &'a Caller,
     kind: Option<Kind>,
@@ -37,32 +38,32 @@ pub(crate) struct Call<'a> {
     delivery: Arc<Delivery>,
     /// The browser that the call uses. It never moves on to a later one.
     tabs: OnceLock<Arc<Tabs>>,
-    entry: OnceLock<Entry>,
+    used: OnceLock<UsedTab>,
 }
 
 /// The call's tab, and what was true of it before anything was sent.
-struct Entry {
+struct UsedTab {
     tab: Arc<Tab>,
     location: String,
     signatures: Vec<String>,
     summary: Option<String>,
 }
 
-impl<'a> Call<'a> {
-    pub fn new(profile: &'a Profile, caller: &'a Caller, input: &'a Map<String, Value>) -> Self {
+impl<'a> Invocation<'a> {
+    pub fn new(action: Action, profile: &'a Profile, caller: &'a Caller, input: &'a Map<String, Value>) -> Self {
         let args = Args::new(input);
-        let kind = intent::kind(args);
+        let kind = intent::kind(action, args);
         Self {
             profile,
             args,
-            action: args.word("action").unwrap_or_default(),
+            action,
             input,
             caller,
             kind,
             running: profile.ready_tabs(),
             delivery: Delivery::new(caller.run.as_deref(), matches!(kind, Some(Kind::Act | Kind::Navigation))),
             tabs: OnceLock::new(),
-            entry: OnceLock::new(),
+            used: OnceLock::new(),
         }
     }
 
@@ -81,7 +82,8 @@ impl<'a> Call<'a> {
             Err(error) if has_sent => (Err(error.after_sending()), Effect::Unknown),
             Err(error) => (Err(error), Effect::NotSent),
             Ok(details) => {
-                let has_failed = details["results"].as_array().into_iter().flatten().any(|entry| entry["ok"] == false);
+                let has_failed =
+                    details["results"].as_array().into_iter().flatten().any(|result| result["ok"] == false);
                 let effect = match has_sent {
                     true if has_failed => Effect::Unknown,
                     false if has_failed || details["blockedByDialog"] == true => Effect::Refused,
@@ -100,35 +102,35 @@ impl<'a> Call<'a> {
             return Ok(());
         }
         self.profile.number_tabs_above(self.earlier_ids(running).tab);
-        if matches!(self.action, "focus" | "close") {
+        if matches!(self.action, Action::Focus | Action::Close) {
             let tab = self.chosen_tab().await?.ok_or_else(no_tab)?;
-            self.enter(&tab);
+            self.record_tab(&tab);
             return Ok(());
         }
         self.attach(&self.chosen_or_blank_tab().await?).await
     }
 
     pub fn observation(&self) -> Observation {
-        let (entry, summary) = (self.entry.get(), || summary(self.args, None));
+        let (used, summary) = (self.used.get(), || summary(self.args, None));
         let tabs = self.tabs.get().cloned().or_else(|| self.profile.ready_tabs()).or_else(|| self.running.clone());
         let issued_ids = tabs.as_ref().map(|tabs| IssuedIds {
             source: self.profile.name().into(),
             instance: tabs.instance().into(),
-            counts: tabs.highest_ids(entry.map(|entry| &*entry.tab)).into(),
+            counts: tabs.highest_ids(used.map(|used| &*used.tab)).into(),
         });
-        let visit = tabs.zip(entry).map(|(tabs, entry)| {
-            let handles = tabs.handles_of(&entry.tab, intent::target_id(self.args).ok().flatten());
+        let visit = tabs.zip(used).map(|(tabs, used)| {
+            let handles = tabs.handles_of(&used.tab, intent::target_id(self.args).ok().flatten());
             let revision = self.delivery.revision();
             Visit {
-                scope: Scope::name(&tabs, &entry.tab),
+                scope: Scope::name(&tabs, &used.tab),
                 handles: handles.iter().map(|word| intent::handle(self.profile.name(), word)).collect(),
-                location: self.delivery.location().unwrap_or_else(|| entry.location.clone()),
-                signatures: entry.signatures.clone(),
+                location: self.delivery.location().unwrap_or_else(|| used.location.clone()),
+                signatures: used.signatures.clone(),
                 revision: revision.number,
                 is_own_revision: revision.is_by(self.caller.run.as_deref()),
             }
         });
-        Observation { summary: entry.map_or_else(summary, |entry| entry.summary.clone()), issued_ids, visit }
+        Observation { summary: used.map_or_else(summary, |used| used.summary.clone()), issued_ids, visit }
     }
 
     /// The call's browser, which is launched if need be. A call that is refused launches none.
@@ -137,7 +139,7 @@ impl<'a> Call<'a> {
             return Ok(tabs);
         }
         let running = self.profile.ready_tabs();
-        if self.action != "open" {
+        if self.action != Action::Open {
             self.earlier_ids(running.as_deref()).check(self.input, running.as_deref())?;
             self.check_expected(running.as_deref())?;
         }
@@ -163,14 +165,14 @@ impl<'a> Call<'a> {
     /// The blank tab that `open` begins with.
     pub async fn new_tab(&self) -> Result<Arc<Tab>> {
         let tab = self.tabs().await?.open_blank().await?;
-        self.enter(&tab);
+        self.record_tab(&tab);
         Ok(tab)
     }
 
     /// The tab of `focus` or `close`, which ask its page nothing.
     pub async fn open_tab(&self) -> Result<Arc<Tab>> {
         let tab = self.chosen_tab().await?.ok_or_else(no_tab)?;
-        self.enter(&tab);
+        self.record_tab(&tab);
         delivery::check()?;
         Ok(tab)
     }
@@ -192,10 +194,9 @@ impl<'a> Call<'a> {
     }
 
     async fn attach(&self, tab: &Arc<Tab>) -> Result<()> {
-        tab.is_lightpanda.store(self.profile.is_lightpanda(), Ordering::Relaxed);
         // A tab's address is known only once it is attached.
-        let attached = tab.attach().await;
-        self.enter(tab);
+        let attached = tab.page.attach().await;
+        self.record_tab(tab);
         attached
     }
 
@@ -227,7 +228,7 @@ impl<'a> Call<'a> {
         Ok(Some(expected))
     }
 
-    fn enter(&self, tab: &Arc<Tab>) {
+    fn record_tab(&self, tab: &Arc<Tab>) {
         let is_expected = self.tabs.get().is_some_and(|tabs| self.expected_scope() == Some(&Scope::name(tabs, tab)));
         let unchanged = match &self.caller.expected {
             Some(Expected::Unchanged { location, revision, .. }) if is_expected => Some((location.clone(), *revision)),
@@ -236,7 +237,7 @@ impl<'a> Call<'a> {
         let watched = tab.clone();
         let url = Box::new(move || watched.url());
         self.delivery.address_to(Recipient { revisions: tab.revisions.clone(), url, unchanged });
-        self.entry.get_or_init(|| Entry {
+        self.used.get_or_init(|| UsedTab {
             tab: tab.clone(),
             location: tab.url(),
             signatures: signature::signatures(self.args, tab),
@@ -270,8 +271,8 @@ impl<'a> Call<'a> {
         // A label may have passed to another tab, and a `close` that names none would take whichever is current.
         let names_a_tab = matches!(intent::target_id(self.args), Ok(Some(_)));
         let may_go_on = match self.expected_scope() {
-            Some(_) => self.action == "navigate" && !names_a_tab,
-            None => self.action == "navigate" || (self.kind == Some(Kind::Navigation) && names_a_tab),
+            Some(_) => self.action == Action::Navigate && !names_a_tab,
+            None => self.action == Action::Navigate || (self.kind == Some(Kind::Navigation) && names_a_tab),
         };
         if may_go_on {
             return Ok(());

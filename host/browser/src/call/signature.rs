@@ -3,8 +3,10 @@
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::action::{ActKind, Action};
 use crate::args::{Args, REF_KEYS};
-use crate::tabs::{Label, Tab};
+use crate::page::Label;
+use crate::tabs::Tab;
 
 const LEFT_OUT: [&str; 5] = ["action", "request", "profile", "targetId", "timeoutMs"];
 /// The strings that an action takes exactly as they are given. It trims the others.
@@ -15,9 +17,9 @@ pub(super) fn signatures(args: Args<'_>, tab: &Tab) -> Vec<String> {
     let (action, args) = action_and_fields(args);
     let (mut pending, mut signatures) = (vec![args], Vec::new());
     while let Some(act) = pending.pop() {
-        match act.word("kind") {
-            Some("batch") => pending.extend(act.objects("actions").into_iter().flatten()),
-            Some("wait") if act.word("fn").is_none() => {}
+        match ActKind::named_in(act) {
+            Some(ActKind::Batch) => pending.extend(act.objects("actions").into_iter().flatten()),
+            Some(ActKind::Wait) if act.word("fn").is_none() => {}
             _ => signatures.push(digest(json!([action, canonical(act, Some(tab))]))),
         }
     }
@@ -37,7 +39,7 @@ pub(crate) fn reuse_key(call: Args<'_>) -> String {
 
 fn action_and_fields(args: Args<'_>) -> (&str, Args<'_>) {
     let action = args.word("action").unwrap_or_default();
-    (action, if action == "act" { args.of_act().unwrap_or(args) } else { args })
+    (action, if Action::named_in(args) == Some(Action::Act) { args.of_act().unwrap_or(args) } else { args })
 }
 
 fn digest(value: Value) -> String {

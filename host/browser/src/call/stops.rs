@@ -12,7 +12,7 @@ const MAX_STOPS: usize = 1024;
 
 /// Each run, and the instance that it stopped.
 #[derive(Default)]
-pub struct Stops(Mutex<VecDeque<(String, String)>>);
+pub(crate) struct Stops(Mutex<VecDeque<(String, String)>>);
 
 impl Stops {
     /// Takes the observation of a `stop`.

@@ -1,70 +1,79 @@
 //! A call in a few words, for the list from which a model chooses what to send again. It holds no typed text.
 
+use codecell_js::strings::clip_utf16;
+
+use crate::action::{ActKind, Action};
 use crate::args::Args;
-use crate::tabs::{Label, Tab};
-use crate::untrusted::{cut, defuse};
+use crate::page::Label;
+use crate::tabs::Tab;
+use crate::untrusted::defuse;
 
 const MAX_CHARS: usize = 80;
 const MAX_NAME_CHARS: usize = 40;
 
 /// With a `tab`, each ref is shown as the name that it had in its snapshot.
 pub(crate) fn summary(args: Args<'_>, tab: Option<&Tab>) -> Option<String> {
+    use Action::*;
     let action = args.word("action")?;
-    let words = match action {
-        "act" => act(args.of_act().ok()?, tab),
-        "open" | "navigate" => with(action, args.word("url").or(args.word("targetUrl"))),
-        "focus" | "close" => with(action, args.word("targetId")),
-        "text" | "snapshot" => with(action, args.word("selector")),
-        "download" | "screenshot" => with(action, element(args, "ref", "element", tab)),
-        "upload" => {
+    let Ok(known) = action.parse() else { return Some(shorten(action, MAX_CHARS)) };
+    let words = match known {
+        Act => act(args.of_act().ok()?, tab),
+        Open | Navigate => with(action, args.word("url").or(args.word("targetUrl"))),
+        Focus | Close => with(action, args.word("targetId")),
+        Text | Snapshot => with(action, args.word("selector")),
+        Download | Screenshot => with(action, element(args, "ref", "element", tab)),
+        Upload => {
             let input = element(args, "ref", "element", tab).or_else(|| element(args, "inputRef", "element", tab));
             with(action, input.map(|input| format!("to {input}")))
         }
-        "dialog" => match args.boolean("accept") {
+        Dialog => match args.boolean("accept") {
             Ok(Some(true)) => "accept a dialog".into(),
             Ok(Some(false)) => "dismiss a dialog".into(),
             _ => action.into(),
         },
-        "emulate" => {
+        Emulate => {
             with(action, ["device", "colorScheme", "timezoneId", "locale"].into_iter().find_map(|key| args.word(key)))
         }
-        _ => action.into(),
+        Status | Start | Stop | Doctor | Profiles | ImportProfile | Tabs | Pdf | WaitForDownload | Console
+        | Requests | Errors | Judge => action.into(),
     };
     Some(shorten(&words, MAX_CHARS))
 }
 
 fn act(args: Args<'_>, tab: Option<&Tab>) -> String {
+    use ActKind::*;
     let kind = args.word("kind").unwrap_or("act");
     let target = || element(args, "ref", "selector", tab);
     let pair = |first: &str, between: &str, second: &str| {
         Some(format!("{}{between}{}", args.get(first)?.as_f64()?, args.get(second)?.as_f64()?))
     };
     let each = |key: &str| args.objects(key).unwrap_or_default().into_iter();
-    match kind {
-        "type" if args.flag("submit").unwrap_or(false) => with("type into", target()) + " and submit",
-        "type" => with("type into", target()),
-        "select" => with("select in", target()),
-        "evaluate" => with(kind, target().map(|element| format!("on {element}"))),
-        "clickCoords" => with("click at", pair("x", ", ", "y")),
-        "resize" => with("resize to", pair("width", "x", "height")),
-        "press" => with(kind, Some(args.word("key").filter(|chord| !is_character(chord)).unwrap_or("a key"))),
-        "drag" => {
+    let Ok(known) = kind.parse() else { return with(kind, target()) };
+    match known {
+        Type if args.flag("submit").unwrap_or(false) => with("type into", target()) + " and submit",
+        Type => with("type into", target()),
+        Select => with("select in", target()),
+        Evaluate => with(kind, target().map(|element| format!("on {element}"))),
+        ClickCoords => with("click at", pair("x", ", ", "y")),
+        Resize => with("resize to", pair("width", "x", "height")),
+        Press => with(kind, Some(args.word("key").filter(|chord| !is_character(chord)).unwrap_or("a key"))),
+        Drag => {
             let end = element(args, "endRef", "endSelector", tab).map(|end| format!("to {end}"));
             with(&with(kind, element(args, "startRef", "startSelector", tab)), end)
         }
-        "wait" => {
+        Wait => {
             let conditions = ["text", "textGone", "selector", "url", "loadState", "fn"];
             with(kind, conditions.into_iter().find(|key| args.word(key).is_some()).map(|key| format!("for {key}")))
         }
-        "fill" => {
+        Fill => {
             let fields: Vec<_> = each("fields").filter_map(|field| element(field, "ref", "selector", tab)).collect();
             with(kind, Some(fields.join(", ")))
         }
-        "batch" => {
+        Batch => {
             let entries: Vec<_> = each("actions").map(|entry| act(entry, tab)).collect();
             format!("batch of {}: {}", entries.len(), entries.join(", "))
         }
-        _ => with(kind, target()),
+        Click | Hover | ScrollIntoView | Close => with(kind, target()),
     }
 }
 
@@ -91,5 +100,9 @@ fn with(verb: &str, object: Option<impl AsRef<str>>) -> String {
 fn shorten(text: &str, max_chars: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line = words.take(max_chars).collect::<Vec<_>>().join(" ");
-    if cut(&line, max_chars).len() == line.len() { line } else { format!("{}…", cut(&line, max_chars - 1)) }
+    if clip_utf16(&line, max_chars).len() == line.len() {
+        line
+    } else {
+        format!("{}…", clip_utf16(&line, max_chars - 1))
+    }
 }

@@ -1,6 +1,7 @@
 //! The DevTools router: it pairs replies with commands, hands events to one listener, and knows nothing of pages.
 
 pub(crate) mod pipe;
+mod target_info;
 #[cfg(test)]
 mod tests;
 pub(crate) mod websocket;
@@ -23,6 +24,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::delivery;
 use crate::error::{Error, Result};
 use codecell_js::strings::repair_surrogates;
+pub(crate) use target_info::TargetInfo;
 
 /// The most commands that may be unwritten, and the most that may be unanswered.
 const MAX_COMMANDS: usize = 8192;
@@ -55,12 +57,12 @@ pub(crate) trait Listener: Send + Sync + 'static {
     fn disconnected(&self, cause: &Error);
 }
 
-type Settle = Box<dyn FnOnce(Result<&RawValue>) + Send>;
+type OnReply = Box<dyn FnOnce(Result<&RawValue>) + Send>;
 
 struct Pending {
     session: Option<Arc<str>>,
     method: chromiumoxide::types::MethodId,
-    settle: Settle,
+    on_reply: OnReply,
 }
 
 struct Router {
@@ -111,7 +113,7 @@ impl Session {
             );
             if let Some(router) = weak.upgrade() {
                 let unanswered = std::mem::replace(&mut *router.pending.lock(), Err(cause.clone()));
-                unanswered.into_iter().flatten().for_each(|(_, command)| (command.settle)(Err(cause.clone())));
+                unanswered.into_iter().flatten().for_each(|(_, command)| (command.on_reply)(Err(cause.clone())));
             }
             if let Some(listener) = listener.upgrade() {
                 listener.disconnected(&cause);
@@ -161,13 +163,13 @@ impl Session {
             Ok(pending) => pending.extract_if(|_, command| command.session == self.id).collect(),
             Err(_) => return,
         };
-        abandoned.into_iter().for_each(|(_, command)| (command.settle)(Err(cause.clone())));
+        abandoned.into_iter().for_each(|(_, command)| (command.on_reply)(Err(cause.clone())));
     }
 
-    fn request<C: Command>(&self, params: C, settle: impl FnOnce(Result<&RawValue>) + Send + 'static) -> u32 {
+    fn request<C: Command>(&self, params: C, on_reply: impl FnOnce(Result<&RawValue>) + Send + 'static) -> u32 {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
-        struct Call<'a, C> {
+        struct Outgoing<'a, C> {
             id: u32,
             method: &'a str,
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -178,9 +180,9 @@ impl Session {
         let id = self.router.next_id.fetch_add(1, Ordering::Relaxed) & (u32::MAX >> 1);
         let method = params.identifier();
         tracing::trace!(id, %method, session = self.id(), "command");
-        let bytes = serde_json::to_vec(&Call { id, method: &method, session_id: self.id(), params })
+        let bytes = serde_json::to_vec(&Outgoing { id, method: &method, session_id: self.id(), params })
             .expect("generated command types serialise to JSON");
-        let mut settle = Some(Box::new(settle) as Settle);
+        let mut on_reply = Some(Box::new(on_reply) as OnReply);
         let queued = delivery::admit(&method, || match &mut *self.router.pending.lock() {
             Err(cause) => Err(cause.clone()),
             Ok(_) if bytes.len() > MAX_COMMAND_BYTES => {
@@ -193,12 +195,12 @@ impl Session {
                     ));
                 }
                 let (session, method) = (self.id.clone(), method.clone());
-                pending.extend(settle.take().map(|settle| (id, Pending { session, method, settle })));
+                pending.extend(on_reply.take().map(|on_reply| (id, Pending { session, method, on_reply })));
                 Ok(())
             }
         });
-        if let (Err(refusal), Some(settle)) = (queued, settle) {
-            settle(Err(refusal));
+        if let (Err(refusal), Some(on_reply)) = (queued, on_reply) {
+            on_reply(Err(refusal));
         }
         id
     }
@@ -218,11 +220,11 @@ impl Router {
             method: Option<&'a str>,
             #[serde(borrow, alias = "params")]
             result: Option<&'a RawValue>,
-            error: Option<Refusal>,
+            error: Option<ProtocolError>,
         }
         #[derive(Deserialize, Default)]
         #[serde(default)]
-        struct Refusal {
+        struct ProtocolError {
             code: i64,
             message: String,
         }
@@ -237,7 +239,7 @@ impl Router {
         let body = envelope.result.unwrap_or(RawValue::NULL);
         if let Some(command) = envelope.id.and_then(|id| self.take(id)) {
             tracing::trace!(id = envelope.id, "reply");
-            (command.settle)(match envelope.error {
+            (command.on_reply)(match envelope.error {
                 None => Ok(body),
                 Some(refusal) if refusal.code == SESSION_NOT_FOUND => Err(Error::document_gone()),
                 Some(refusal) => Err(Error::refused(&command.method, &refusal.message)),
@@ -253,7 +255,7 @@ impl Router {
     fn fail_unread(&self, start: &[u8], problem: &str) {
         let digits = start.strip_prefix(br#"{"id":"#).and_then(|rest| rest.split(|b| !b.is_ascii_digit()).next());
         if let Some(command) = digits.and_then(|digits| self.take(str::from_utf8(digits).ok()?.parse().ok()?)) {
-            (command.settle)(Err(Error::new(format!("The browser's reply to {} {problem}.", command.method))));
+            (command.on_reply)(Err(Error::new(format!("The browser's reply to {} {problem}.", command.method))));
         }
     }
 }

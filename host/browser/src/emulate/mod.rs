@@ -12,6 +12,7 @@ use chromiumoxide::cdp::browser_protocol::emulation::{
 };
 use codecell_js::page;
 use futures::future::{join_all, try_join_all};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -20,12 +21,12 @@ use crate::args::Args;
 use crate::devtools::{Reply, Session};
 use crate::element;
 use crate::error::{Error, Result, within};
-use crate::tabs::{Details, Tab};
+use crate::page::{Details, Page};
 use devices::Device;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// How long a frame in another process is waited for. A busy one takes the change when it can.
-const FRAME_PATIENCE: Duration = Duration::from_secs(3);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_LOCALE_BYTES: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -75,18 +76,18 @@ impl Emulation {
         Ok(asked)
     }
 
-    pub async fn run(&self, tab: &Tab) -> Result<Value> {
-        let mut details = tab.answer(within(TIMEOUT, self.apply(tab))).await?;
+    pub async fn run(&self, page: &Page, in_effect: &Mutex<Self>) -> Result<Value> {
+        let mut details = page.run_action(within(TIMEOUT, self.apply(page, in_effect))).await?;
         details.as_object_mut().map(|details| details.shift_remove("url"));
         Ok(details)
     }
 
-    async fn apply(&self, tab: &Tab) -> Result<Details> {
-        let _turn = tab.input.lock().await;
-        let own = tab.main_frame()?.session;
+    async fn apply(&self, page: &Page, in_effect: &Mutex<Self>) -> Result<Details> {
+        let _input_lock = page.input.lock().await;
+        let own = page.main_frame()?.session;
         let mut applied = Vec::new();
         for (setting, name) in SETTINGS.into_iter().filter(|(setting, _)| self.has(*setting)) {
-            let mut next = tab.emulation.lock().clone();
+            let mut next = in_effect.lock().clone();
             match setting {
                 Setting::Device => next.device = self.device,
                 Setting::ColorScheme => next.color_scheme.clone_from(&self.color_scheme),
@@ -99,17 +100,17 @@ impl Emulation {
             }
             // Once a zone is in effect, Chromium ignores an unknown one without a word.
             if let Setting::Timezone = setting
-                && !element::call::<bool>(tab, &tab.main_frame()?, page::KNOWS_ZONE, &[json!(next.timezone)]).await?
+                && !element::call::<bool>(page, &page.main_frame()?, page::KNOWS_ZONE, &[json!(next.timezone)]).await?
             {
                 return Err(refusal(Error::refused("the zone", "unknown"), setting, &applied));
             }
             try_join_all(next.send(setting, &own)).await.map_err(|error| refusal(error, setting, &applied))?;
-            *tab.emulation.lock() = next.clone();
-            let frames = tab.frames();
+            *in_effect.lock() = next.clone();
+            let frames = page.frames();
             let others = frames.iter().filter(|frame| frame.session != own);
             // A frame refuses a zone or locale that its process already has from another frame.
             let sent: Vec<_> = others.flat_map(|frame| next.send(setting, &frame.session)).collect();
-            let _ = tokio::time::timeout(FRAME_PATIENCE, join_all(sent)).await;
+            let _ = tokio::time::timeout(FRAME_TIMEOUT, join_all(sent)).await;
             applied.push(name);
         }
         Ok(Details::from_iter([("applied".into(), json!(applied))]))

@@ -1,12 +1,12 @@
 //! `uploadDir` or `downloadDir`: the paths that stay inside it, and the names that a page may give a file there.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::launch::expand_home;
+use crate::folders::{create_private, expand_home};
 
 /// Leaves room for a counter within the 255 bytes that file systems allow.
 const MAX_STEM_BYTES: usize = 180;
@@ -25,7 +25,7 @@ impl Folder {
         Self { setting, root: std::path::absolute(&root).unwrap_or(root) }
     }
 
-    pub(super) fn root(&self) -> &Path {
+    pub fn root(&self) -> &Path {
         &self.root
     }
 
@@ -57,7 +57,7 @@ impl Folder {
     }
 
     /// A file that may be handed to a page.
-    pub(super) fn source(&self, path: &Path) -> Result<String> {
+    pub fn source(&self, path: &Path) -> Result<String> {
         let place = self.confine(path)?;
         let unreadable = |error| self.refusal(path, format_args!("cannot be read: {error}"));
         match place.metadata().map_err(unreadable)? {
@@ -68,7 +68,7 @@ impl Folder {
     }
 
     /// A place where a download may be saved.
-    pub(super) fn destination(&self, path: &Path) -> Result<PathBuf> {
+    pub fn destination(&self, path: &Path) -> Result<PathBuf> {
         let place = self.confine(path)?;
         match place.metadata() {
             Ok(found) if !found.is_file() => Err(self.refusal(path, "is not a file")),
@@ -80,7 +80,7 @@ impl Folder {
     }
 
     /// Moves a finished download to the caller's path, or else to a free name like the one that the page suggested.
-    pub(super) fn keep(&self, arrived: &Path, path: Option<&Path>, suggested: &str) -> Result<PathBuf> {
+    pub fn keep(&self, arrived: &Path, path: Option<&Path>, suggested: &str) -> Result<PathBuf> {
         let place = match path {
             // The folder may have changed while the file was on its way.
             Some(path) => Ok(self.destination(path)?),
@@ -108,10 +108,6 @@ impl Folder {
             place.set_file_name(format!("{stem} ({copies}){extension}"));
         }
     }
-}
-
-pub(super) fn create_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// The stem and extension of a name that is one visible file, reads as what it is, and is no command-line option.

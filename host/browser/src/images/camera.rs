@@ -11,7 +11,7 @@ use super::geometry::Rect;
 use crate::devtools::Session;
 use crate::element;
 use crate::error::{Error, Result};
-use crate::tabs::Tab;
+use crate::page::Page;
 
 const MAX_SIDE: f64 = 2000.0;
 const JPEG_QUALITY: i64 = 85;
@@ -44,17 +44,17 @@ pub(super) struct Camera {
 }
 
 impl Camera {
-    pub async fn aim(tab: &Tab) -> Result<Self> {
+    pub async fn aim(page: &Page) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Metrics {
             css_visual_viewport: chromiumoxide::cdp::browser_protocol::page::VisualViewport,
             css_content_size: chromiumoxide::cdp::browser_protocol::dom::Rect,
         }
-        let frame = tab.main_frame()?;
+        let frame = page.main_frame()?;
         let (Metrics { css_visual_viewport: view, css_content_size: content }, [width, height, pixel_ratio]) = tokio::try_join!(
             frame.session.send(GetLayoutMetricsParams {}),
-            element::call::<[f64; 3]>(tab, &frame, page::MEASURE_WINDOW, &[]),
+            element::call::<[f64; 3]>(page, &frame, page::MEASURE_WINDOW, &[]),
         )?;
         let with_scrollbar = |inner: f64, outer: f64| if outer - inner <= MAX_SCROLLBAR { outer } else { inner };
         let (width, height) = (with_scrollbar(view.client_width, width), with_scrollbar(view.client_height, height));

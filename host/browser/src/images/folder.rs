@@ -1,9 +1,8 @@
 //! The private folder that holds screenshots and PDFs.
 
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -11,7 +10,7 @@ use parking_lot::Mutex;
 use crate::error::{Error, Result};
 
 /// The folder outlives the process, so that a path stays good after a command has printed it.
-const MAX_FILES: usize = 200;
+pub(crate) const MAX_FILES: usize = 200;
 
 pub(crate) struct Folder {
     path: PathBuf,
@@ -72,7 +71,7 @@ impl Drop for Folder {
 }
 
 fn make_room(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    crate::folders::create_private(folder)?;
     let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
     let mut files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(dated).collect();
     files.sort();

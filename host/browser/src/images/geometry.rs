@@ -6,12 +6,12 @@ use codecell_js::page;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::element::{Element, World, frame_owner};
+use crate::element::{Element, World, frame_element};
 use crate::error::Result;
-use crate::tabs::{Frame, Tab};
+use crate::page::{Frame, Page};
 
 /// How long a frame may take to answer before a picture goes without its labels.
-pub(super) const FRAME_PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Deserialize)]
 pub(super) struct Rect {
@@ -94,10 +94,10 @@ pub(super) struct Holders(Vec<Position>);
 
 impl Holders {
     /// Nothing, if one of them is not rendered.
-    pub async fn of(tab: &Tab, frame: &Frame) -> Result<Option<Self>> {
+    pub async fn of(page: &Page, frame: &Frame) -> Result<Option<Self>> {
         let (mut holders, mut frame) = (Vec::new(), frame.clone());
-        while let Some((parent, node)) = frame_owner(tab, &frame).await? {
-            let holder = Element::of_node(tab, parent.clone(), node, World::Ours).await?;
+        while let Some((parent, node)) = frame_element(page, &frame).await? {
+            let holder = Element::of_node(page, parent.clone(), node, World::Ours).await?;
             let Some(position) = holder.call(page::MEASURE, &[json!(true)]).await? else { return Ok(None) };
             holders.push(position);
             frame = parent;

@@ -6,10 +6,10 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::geometry::{FRAME_PATIENCE, Holders, Position, Rect};
+use super::geometry::{FRAME_TIMEOUT, Holders, Position, Rect};
 use crate::element::{Element, World};
+use crate::page::{Details, Page};
 use crate::snapshot::Mark;
-use crate::tabs::{Details, Tab};
 
 const MAX_LABELS: usize = 150;
 /// How many elements are asked for their position together.
@@ -22,11 +22,11 @@ pub(super) struct Label {
 }
 
 /// The first marks that can be seen in `region`, which counts from the corner of the viewport.
-pub(super) async fn choose(tab: &Tab, marks: &[Mark], region: Rect) -> Vec<Label> {
+pub(super) async fn choose(page: &Page, marks: &[Mark], region: Rect) -> Vec<Label> {
     let mut frames = HashMap::new();
     for mark in marks {
         if let Entry::Vacant(entry) = frames.entry(mark.frame.id.clone()) {
-            let holders = timeout(FRAME_PATIENCE, Holders::of(tab, &mark.frame)).await;
+            let holders = timeout(FRAME_TIMEOUT, Holders::of(page, &mark.frame)).await;
             entry.insert(holders.ok().and_then(Result::ok).flatten());
         }
     }
@@ -35,7 +35,7 @@ pub(super) async fn choose(tab: &Tab, marks: &[Mark], region: Rect) -> Vec<Label
     let label = |index: usize| async move {
         let mark = &marks[index];
         let holders = frames[&mark.frame.id].as_ref()?;
-        let element = Element::of_node(tab, mark.frame.clone(), mark.node, World::Ours).await.ok()?;
+        let element = Element::of_node(page, mark.frame.clone(), mark.node, World::Ours).await.ok()?;
         let position = holders.locate(&element).await.ok()??.clipped(region);
         (position.shown.area() > 0.0 && !position.covered)
             .then(|| Label { mark: mark.clone(), position: position.map(|rect| rect.moved(-region.left, -region.top)) })

@@ -8,5 +8,5 @@ mod labels;
 pub(crate) mod pdf;
 mod screenshot;
 
-pub(crate) use folder::Folder;
+pub(crate) use folder::{Folder, MAX_FILES};
 pub(crate) use screenshot::{Screenshot, labelled_snapshot};

@@ -8,17 +8,17 @@ use super::Folder;
 use super::camera::Encoded;
 use crate::args::Args;
 use crate::error::{Result, within};
-use crate::tabs::{Details, Tab};
+use crate::page::{Details, Page};
 
 pub(crate) fn timeout(args: Args<'_>) -> Result<Duration> {
     args.timeout(60_000, 500..=120_000)
 }
 
-pub(crate) async fn print(tab: &Tab, folder: &Folder, limit: Duration) -> Result<Details> {
+pub(crate) async fn print(page: &Page, folder: &Folder, limit: Duration) -> Result<Details> {
     let printed: Encoded = within(limit, async {
         // Printing lays the page out anew, which would mislead an act.
-        let _turn = tab.input.lock().await;
-        tab.main_frame()?.session.send(PrintToPdfParams { print_background: Some(true), ..Default::default() }).await
+        let _input_lock = page.input.lock().await;
+        page.main_frame()?.session.send(PrintToPdfParams { print_background: Some(true), ..Default::default() }).await
     })
     .await?;
     let path = folder.new_path("pdf").await?;

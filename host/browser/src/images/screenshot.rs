@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::page::CaptureScreenshotFormat as Format;
 use codecell_js::page;
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::camera::Camera;
@@ -15,8 +16,8 @@ use super::{Folder, draw};
 use crate::args::Args;
 use crate::element::{Element, World, stale_ref};
 use crate::error::{Code, Error, Result, within};
-use crate::snapshot::{self, Mark};
-use crate::tabs::{Details, Tab};
+use crate::page::{Details, Page};
+use crate::snapshot::{self, Baselines, Mark};
 
 const MAX_BYTES: u64 = 5 << 20;
 /// No event says that an element has appeared.
@@ -53,31 +54,31 @@ impl Screenshot {
         Ok(Self { subject, format, labels: args.flag("labels")?, limit: args.timeout(20_000, 500..=120_000)? })
     }
 
-    pub async fn run(&self, tab: &Tab, folder: &Folder) -> Result<Details> {
-        let element = self.await_element(tab).await?;
+    pub async fn run(&self, page: &Page, folder: &Folder) -> Result<Details> {
+        let element = self.await_element(page).await?;
         within(self.limit, async {
-            let marks = if self.labels { Some(snapshot::controls(tab, self.limit).await?) } else { None };
-            let (path, labels) = self.take(tab, folder, element.as_ref(), marks.as_deref()).await?;
+            let marks = if self.labels { Some(snapshot::controls(page, self.limit).await?) } else { None };
+            let (path, labels) = self.take(page, folder, element.as_ref(), marks.as_deref()).await?;
             Ok([("path".into(), path.into())].into_iter().chain(labels).collect())
         })
         .await
     }
 
     /// The element to picture, once it is rendered.
-    async fn await_element(&self, tab: &Tab) -> Result<Option<Element>> {
+    async fn await_element(&self, page: &Page) -> Result<Option<Element>> {
         let deadline = Instant::now() + self.limit;
         let attempt = async || {
             let element = match &self.subject {
-                Subject::Ref(word) => Some(Element::of_ref(tab, word, World::Ours).await?),
-                Subject::Selector(selector) => Element::first(tab, &tab.main_frame()?, selector).await?,
+                Subject::Ref(word) => Some(Element::of_ref(page, word, World::Ours).await?),
+                Subject::Selector(selector) => Element::first(page, &page.main_frame()?, selector).await?,
                 Subject::Viewport | Subject::FullPage => return Ok(Ok(None)),
             };
             let Some(element) = element else { return Ok(Err("not in the page")) };
-            let _turn = tab.input.lock().await;
+            let _input_lock = page.input.lock().await;
             if let (false, Subject::Ref(word)) = (element.call(page::BRING_INTO_PICTURE, &[]).await?, &self.subject) {
                 return Err(stale_ref(word));
             }
-            Ok(if shown_part(tab, &element).await?.is_some() { Ok(Some(element)) } else { Err("not visible") })
+            Ok(if shown_part(page, &element).await?.is_some() { Ok(Some(element)) } else { Err("not visible") })
         };
         loop {
             let state = match within(self.limit, attempt()).await {
@@ -97,13 +98,13 @@ impl Screenshot {
     }
 
     /// The part of the document to draw, unless that is the viewport.
-    async fn frame(&self, tab: &Tab, element: Option<&Element>) -> Result<(Camera, Option<Rect>)> {
-        let camera = Camera::aim(tab).await?;
+    async fn frame(&self, page: &Page, element: Option<&Element>) -> Result<(Camera, Option<Rect>)> {
+        let camera = Camera::aim(page).await?;
         let Some(element) = element else {
             let region = matches!(self.subject, Subject::FullPage).then_some(camera.document);
             return Ok((camera, region));
         };
-        let shown = shown_part(tab, element).await?;
+        let shown = shown_part(page, element).await?;
         let region = shown.map(|rect| rect.moved(camera.origin.0, camera.origin.1).within(camera.document).rounded());
         let region = region.filter(|region| region.area() > 0.0).ok_or_else(|| {
             Code::OperationFailed.error("The element to picture lies outside the page. Picture its container instead.")
@@ -114,21 +115,21 @@ impl Screenshot {
     /// The picture's path, and the fields about its labels.
     async fn take(
         &self,
-        tab: &Tab,
+        page: &Page,
         folder: &Folder,
         element: Option<&Element>,
         marks: Option<&[Mark]>,
     ) -> Result<(String, Details)> {
         // Chromium changes the view while it draws, which would mislead an act or another screenshot.
-        let _turn = tab.input.lock().await;
-        let document = tab.main_frame()?.document;
-        let (mut camera, mut region) = self.frame(tab, element).await?;
+        let _input_lock = page.input.lock().await;
+        let document = page.main_frame()?.document;
+        let (mut camera, mut region) = self.frame(page, element).await?;
         if region.is_some_and(|region| !camera.sees(region)) {
             camera.drop_scrollbars().await?;
-            (camera, region) = self.frame(tab, element).await?;
+            (camera, region) = self.frame(page, element).await?;
         }
         let area = region.unwrap_or(camera.viewport);
-        let labels = labels::choose(tab, marks.unwrap_or_default(), area.moved(-camera.origin.0, -camera.origin.1));
+        let labels = labels::choose(page, marks.unwrap_or_default(), area.moved(-camera.origin.0, -camera.origin.1));
         let labels: Arc<[Label]> = labels.await.into();
         let path = folder.new_path(if self.format == Format::Png { "png" } else { "jpg" }).await?;
         let mut shrink = 1.0;
@@ -137,7 +138,7 @@ impl Screenshot {
         let scale = loop {
             let format = if has_labels { Format::Png } else { self.format.clone() };
             let picture = camera.shoot(region, format, shrink, quick).await?;
-            if marks.is_some() && !tab.shows(document) {
+            if marks.is_some() && !page.shows(document) {
                 return Err(Error::document_gone());
             }
             let (path, labels) = (path.clone(), labels.clone());
@@ -156,22 +157,23 @@ impl Screenshot {
 
 /// A snapshot with a picture of the viewport, on which its refs are drawn.
 pub(crate) async fn labelled_snapshot(
-    tab: &Tab,
+    page: &Page,
+    baselines: &Mutex<Baselines>,
     folder: &Folder,
     options: &snapshot::Options,
     limit: Duration,
 ) -> Result<Details> {
     let mut marks = Vec::new();
-    let mut details = snapshot::snapshot_and_mark(tab, options, limit, Some(&mut marks)).await?;
+    let mut details = snapshot::snapshot_and_mark(page, baselines, options, limit, Some(&mut marks)).await?;
     let screenshot = Screenshot { subject: Subject::Viewport, format: Format::Png, labels: true, limit };
-    let (path, labels) = within(limit, screenshot.take(tab, folder, None, Some(&marks))).await?;
+    let (path, labels) = within(limit, screenshot.take(page, folder, None, Some(&marks))).await?;
     details.extend([("imagePath".into(), path.into()), ("imageType".into(), "png".into())]);
     details.extend(labels);
     Ok(details)
 }
 
-async fn shown_part(tab: &Tab, element: &Element) -> Result<Option<Rect>> {
-    let Some(holders) = Holders::of(tab, &element.frame).await? else { return Ok(None) };
+async fn shown_part(page: &Page, element: &Element) -> Result<Option<Rect>> {
+    let Some(holders) = Holders::of(page, &element.frame).await? else { return Ok(None) };
     Ok(holders.locate(element).await?.map(|position| position.shown).filter(|shown| shown.area() > 0.0))
 }
 

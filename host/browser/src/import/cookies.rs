@@ -7,7 +7,7 @@ use chromiumoxide::cdp::browser_protocol::network::CookieParam;
 use rusqlite::Row;
 use serde_json::json;
 
-use crate::cookie_store::{DatabaseCopy, Failure, Keys};
+use crate::cookie_store::{CookieStoreError, DatabaseCopy, Keys};
 use crate::error::{Error, Result};
 
 /// Chromium itself keeps about 3 300, and some more that are partitioned.
@@ -42,7 +42,7 @@ pub(super) fn read(database: &Path, keys: &Keys, domains: &[String]) -> Result<J
     Ok(jar)
 }
 
-fn read_copy(database: &Path, keys: &Keys, domains: &[String]) -> Result<Jar, Failure> {
+fn read_copy(database: &Path, keys: &Keys, domains: &[String]) -> Result<Jar, CookieStoreError> {
     let copy = DatabaseCopy::of(database)?;
     let version = copy.version()?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64();

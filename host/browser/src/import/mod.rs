@@ -3,7 +3,6 @@
 mod cookies;
 mod installed;
 mod key;
-mod registry;
 
 use std::collections::BTreeSet;
 
@@ -16,10 +15,9 @@ use crate::error::{Error, Result};
 use crate::profile::Profiles;
 use crate::settings::Settings;
 pub(crate) use installed::system_profiles;
-pub(crate) use registry::Imports;
 
 /// The profile that an import makes when `into` is not given.
-pub const DEFAULT_IMPORT: &str = "imported";
+pub(crate) const DEFAULT_IMPORT: &str = "imported";
 const COOKIES_AT_ONCE: usize = 256;
 
 /// The reply to `Storage.getCookies`, without the values.

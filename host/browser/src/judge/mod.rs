@@ -3,10 +3,11 @@
 mod answers;
 mod provider;
 
+use codecell_js::strings::clip_utf16;
 use serde_json::{Value, json};
 
 use crate::error::Result;
-use crate::tabs::{Details, Tab};
+use crate::page::{Details, Page};
 use crate::text::Text;
 use crate::untrusted;
 pub use provider::Provider;
@@ -24,9 +25,9 @@ const QUESTIONS: [(&str, &str); 8] = [
     ("unsupported_browser", "Does the page refuse this browser, or ask for a feature that it lacks?"),
 ];
 
-pub(crate) async fn judge(tab: &Tab, provider: Option<&Provider>) -> Result<Details> {
-    let body = Text::body(MAX_CHARS).whole(tab).await?;
-    let observed = untrusted::cut(&body, MAX_CHARS);
+pub(crate) async fn judge(page: &Page, provider: Option<&Provider>) -> Result<Details> {
+    let body = Text::body(MAX_CHARS).whole(page).await?;
+    let observed = clip_utf16(&body, MAX_CHARS);
     let judgment = match provider {
         _ if observed.trim().is_empty() => unavailable("empty-observation"),
         None => unavailable("not-configured"),

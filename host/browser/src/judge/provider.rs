@@ -102,9 +102,7 @@ impl Provider {
 }
 
 fn client() -> Result<reqwest::Client> {
-    // This fails only if a provider is installed already.
-    #[expect(deprecated, reason = "ring is the provider that this build has")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::tls::install_provider();
     let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
     builder.build().map_err(|error| {
         Error::new(format!("`judge` could not set up TLS: {error}. Install the system's CA certificates."))

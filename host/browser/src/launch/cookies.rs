@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::cookie_store::{DatabaseCopy, FIXED_PASSWORD, Failure, IS_MACOS, Keys, PLACES, derive_key};
+use crate::cookie_store::{CookieStoreError, DatabaseCopy, FIXED_PASSWORD, IS_MACOS, Keys, PLACES, derive_key};
 use crate::error::{Error, Result};
 
 /// What `--use-mock-keychain` gives in place of the Keychain's password.
@@ -36,7 +36,7 @@ pub(super) fn check(data_dir: &Path, has_keyring: bool) -> Result<()> {
     Ok(())
 }
 
-fn count_undecryptable(database: &Path, has_keyring: bool) -> Result<usize, Failure> {
+fn count_undecryptable(database: &Path, has_keyring: bool) -> Result<usize, CookieStoreError> {
     let copy = DatabaseCopy::of(database)?;
     // A browser that is killed as it starts leaves a database with no tables.
     if !copy.connection.table_exists(None, "cookies")? {

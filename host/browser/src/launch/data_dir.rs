@@ -1,8 +1,7 @@
 //! The directory in which a launched browser keeps its cookies and storage.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -16,7 +15,7 @@ pub(super) enum DataDir {
 
 impl DataDir {
     pub fn claim(path: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        crate::folders::create_private(path)?;
         let lock = File::create(path.join("codecell.lock"))?;
         match lock.try_lock() {
             Ok(()) => Ok(Self::Owned { path: path.to_owned(), _lock: lock }),

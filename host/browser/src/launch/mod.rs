@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::process::{Child, ChildStderr, Command};
@@ -17,6 +18,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Code, Error, Result};
+use crate::folders::expand_home;
 use crate::settings::{ProfileSettings, Settings};
 use data_dir::DataDir;
 
@@ -78,8 +80,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(settings: &Settings, profile: &ProfileSettings, private_data_dir: PathBuf) -> Self {
-        // SAFETY: geteuid takes no arguments, touches no memory and cannot fail.
-        let is_root = cfg!(target_os = "linux") && unsafe { libc::geteuid() } == 0;
+        let is_root = cfg!(target_os = "linux") && geteuid().is_root();
         Self {
             executable: profile.executable_path.as_deref().or(settings.executable_path.as_deref()).map(expand_home),
             headless: profile.headless.or(settings.headless).unwrap_or_else(|| !has_display()),
@@ -166,13 +167,6 @@ pub(crate) fn has_display() -> bool {
     !cfg!(target_os = "linux") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
 }
 
-pub(crate) fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
-    }
-}
-
 /// Chromium reads commands from descriptor 3 and writes to descriptor 4. One socket serves as both.
 fn spawn_on_pipe(mut command: Command) -> io::Result<(Child, UnixStream)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
@@ -180,6 +174,7 @@ fn spawn_on_pipe(mut command: Command) -> io::Result<(Child, UnixStream)> {
     let theirs = OwnedFd::from(theirs);
     let hand_over = move || {
         for target in [3, 4] {
+            // rustix duplicates only onto a descriptor that is already open and owned.
             // SAFETY: both calls take plain integers. `theirs` is open, and what they replace is the child's own copy.
             if unsafe { libc::dup2(theirs.as_raw_fd(), target) < 0 || libc::fcntl(target, libc::F_SETFD, 0) < 0 } {
                 return Err(io::Error::last_os_error());
@@ -201,12 +196,12 @@ pub(crate) struct Process {
     pub data_dir_is_temporary: bool,
     should_exit: CancellationToken,
     /// The exit status and the end of stderr, once the process is gone and its profile is free.
-    last_words: watch::Receiver<Option<String>>,
+    exit_report: watch::Receiver<Option<String>>,
 }
 
 impl Process {
     fn supervise(mut child: Child, executable: PathBuf, data_dir: DataDir) -> Self {
-        let (report, last_words) = watch::channel(None);
+        let (report, exit_report) = watch::channel(None);
         let should_exit = CancellationToken::new();
         let process = Self {
             pid: child.id(),
@@ -214,9 +209,9 @@ impl Process {
             data_dir: data_dir.path().to_owned(),
             data_dir_is_temporary: matches!(data_dir, DataDir::Temporary(_)),
             should_exit: should_exit.clone(),
-            last_words,
+            exit_report,
         };
-        let group = child.id();
+        let group = child.id().and_then(|pid| Pid::from_raw(pid as i32));
         tokio::spawn(async move {
             let (stderr, mut tail) = (child.stderr.take(), Vec::new());
             let overdue = async {
@@ -229,8 +224,8 @@ impl Process {
             };
             tokio::select! { biased; () = drain => {}, _ = child.wait() => {}, () = overdue => {} }
             if let Some(group) = group {
-                // SAFETY: killpg takes plain integers. The child leads this group, so it holds only its descendants.
-                unsafe { libc::killpg(group as libc::pid_t, libc::SIGKILL) };
+                // The child leads this group, so it holds only its descendants.
+                let _ = kill_process_group(group, Signal::KILL);
             }
             let status = child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
             let _ = tokio::task::spawn_blocking(|| drop(data_dir)).await;
@@ -242,8 +237,8 @@ impl Process {
     /// Waits for the browser to exit, kills it if it does not, and returns what it said last.
     pub async fn end(&self) -> String {
         self.should_exit.cancel();
-        let mut last_words = self.last_words.clone();
-        last_words.wait_for(Option::is_some).await.ok().and_then(|words| words.clone()).unwrap_or_default()
+        let mut exit_report = self.exit_report.clone();
+        exit_report.wait_for(Option::is_some).await.ok().and_then(|report| report.clone()).unwrap_or_default()
     }
 }
 

@@ -5,18 +5,20 @@ mod requests;
 mod traffic;
 
 use std::collections::VecDeque;
-use std::time::SystemTime;
 
 use chromiumoxide::cdp::browser_protocol::{log, network};
 use chromiumoxide::cdp::js_protocol::runtime;
+use codecell_js::strings::clip_utf16;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::action::Action;
 use crate::args::Args;
+use crate::clock::now;
 use crate::devtools::{Event, Session};
 use crate::error::{Error, Result};
-use crate::tabs::{Details, Tab};
+use crate::page::Details;
 use crate::untrusted;
 use console::{Console, Level};
 use requests::{NetworkEvent, Requests};
@@ -46,32 +48,32 @@ impl Logs {
         });
     }
 
-    pub fn observe(tab: &Tab, session: &Session, event: &Event<'_>) -> Option<()> {
-        let logs = &tab.logs;
+    /// `expect_download` is called when a navigation ends in a file.
+    pub fn observe(&self, session: &Session, event: &Event<'_>, expect_download: impl FnOnce()) -> Option<()> {
         match event.method {
-            "Runtime.consoleAPICalled" => logs.console.lock().called(session, event.params()?),
-            "Runtime.exceptionThrown" => logs.console.lock().thrown(session, event.params()?),
-            "Log.entryAdded" => logs.console.lock().reported(event.params()?),
-            "Page.frameNavigated" => logs.traffic.committed(event.params()?),
-            "Page.frameDetached" => logs.traffic.recount(),
-            "Network.dataReceived" => logs.traffic.received(&event.params()?),
-            "Network.loadingFinished" => drop(logs.traffic.ended(&event.params()?)),
+            "Runtime.consoleAPICalled" => self.console.lock().called(session, event.params()?),
+            "Runtime.exceptionThrown" => self.console.lock().thrown(session, event.params()?),
+            "Log.entryAdded" => self.console.lock().reported(event.params()?),
+            "Page.frameNavigated" => self.traffic.committed(event.params()?),
+            "Page.frameDetached" => self.traffic.recount(),
+            "Network.dataReceived" => self.traffic.received(&event.params()?),
+            "Network.loadingFinished" => drop(self.traffic.ended(&event.params()?)),
             "Network.requestWillBeSent" => {
                 let sent = event.params().filter(NetworkEvent::is_of_interest)?;
-                logs.traffic.began(&sent);
-                logs.requests.lock().began(sent);
+                self.traffic.began(&sent);
+                self.requests.lock().began(sent);
             }
             "Network.responseReceived" => {
                 let answered = event.params()?;
-                logs.traffic.answered(&answered);
-                logs.requests.lock().answered(&answered);
+                self.traffic.answered(&answered);
+                self.requests.lock().answered(&answered);
             }
             "Network.loadingFailed" => {
                 let failed = event.params()?;
-                if logs.traffic.ended(&failed) && failed.canceled {
-                    tab.downloads.expect();
+                if self.traffic.ended(&failed) && failed.canceled {
+                    expect_download();
                 }
-                logs.requests.lock().failed(&failed);
+                self.requests.lock().failed(&failed);
             }
             _ => {}
         }
@@ -92,15 +94,15 @@ pub(crate) struct Window {
 }
 
 impl<'a> Query<'a> {
-    pub fn parse(action: &str, args: Args<'a>) -> Result<Self> {
-        if action == "console" {
+    pub fn parse(action: Action, args: Args<'a>) -> Result<Self> {
+        if action == Action::Console {
             let unknown = || Error::new("`level` must be debug, log, info, warning, warn or error.");
             return Level::named(args.string("level")?.unwrap_or("debug")).map(Self::Console).ok_or_else(unknown);
         }
         let limit = args.integer("limit", 1..=u64::MAX)?.unwrap_or(DEFAULT_LIMIT) as usize;
         let window = Window { limit, clear: args.flag("clear")? };
         Ok(match action {
-            "errors" => Self::Errors(window),
+            Action::Errors => Self::Errors(window),
             _ => Self::Requests(window, args.string("filter")?.unwrap_or_default()),
         })
     }
@@ -166,10 +168,6 @@ impl<T, const N: usize> Log<T, N> {
 
 /// A page's text, cut to the size of a field.
 pub(crate) fn field(text: &str) -> String {
-    let kept = untrusted::cut(text, MAX_FIELD);
+    let kept = clip_utf16(text, MAX_FIELD);
     if kept.len() < text.len() { format!("{kept}…") } else { kept.into() }
-}
-
-pub(crate) fn now() -> String {
-    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
 }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::requests::NetworkEvent;
 use crate::error::Result;
-use crate::tabs::{LoadState, Tab};
+use crate::page::{LoadState, Page};
 
 const QUIET: Duration = Duration::from_millis(500);
 /// A body that the page leaves unread never ends, and no event tells it from a slow one.
@@ -101,17 +101,17 @@ impl Traffic {
     }
 
     /// Returns once the page has loaded, and none of its frames has had a request in flight for a while.
-    pub async fn idle(&self, tab: &Tab) -> Result<()> {
+    pub async fn idle(&self, page: &Page) -> Result<()> {
         let mut changes = self.0.subscribe();
         loop {
-            tab.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::Load)).await?;
-            let frames: Vec<_> = tab.frames().into_iter().map(|frame| frame.id).collect();
+            page.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::Load)).await?;
+            let frames: Vec<_> = page.frames().into_iter().map(|frame| frame.id).collect();
             let idle_at = changes.borrow_and_update().idle_at(&frames);
             tokio::select! {
                 biased;
                 _ = changes.changed() => {}
                 () = sleep_until(idle_at.unwrap_or_else(Instant::now)), if idle_at.is_some() => return Ok(()),
-                ended = tab.until(|_| false) => return ended,
+                ended = page.until(|_| false) => return ended,
             }
         }
     }

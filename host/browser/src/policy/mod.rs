@@ -19,7 +19,7 @@ use url::Url;
 use hosts::{Host, HostPattern};
 use lookups::Lookups;
 use ranges::{Range, special_range};
-pub(crate) use refusal::Refusal;
+pub(crate) use refusal::AddressRefusal;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -54,19 +54,19 @@ impl SsrfPolicy {
         self.private_network() == Some(true)
     }
 
-    fn judge_url<'a>(&self, url: &'a Url) -> Result<Verdict<'a>, Refusal> {
+    fn judge_url<'a>(&self, url: &'a Url) -> Result<Verdict<'a>, AddressRefusal> {
         match url.scheme() {
             "http" | "https" => {}
             "about" if url.path() == "blank" => return Ok(Verdict::Allowed),
-            scheme => return Err(Refusal::Scheme(scheme.into())),
+            scheme => return Err(AddressRefusal::Scheme(scheme.into())),
         }
         if !url.username().is_empty() || url.password().is_some() {
-            return Err(Refusal::Credentials);
+            return Err(AddressRefusal::Credentials);
         }
         let written = url.host_str().unwrap_or_default();
-        let host = Host::parse(written).map_err(Refusal::Malformed)?;
+        let host = Host::parse(written).map_err(AddressRefusal::Malformed)?;
         if self.blocked_hostnames.iter().any(|entry| entry.matches(&host)) {
-            return Err(Refusal::Listed(host));
+            return Err(AddressRefusal::Listed(host));
         }
         let strict = self.private_network() == Some(false);
         let exempts = |entry: &HostPattern| (strict || entry.is_exact()) && entry.matches(&host);
@@ -75,23 +75,23 @@ impl SsrfPolicy {
         }
         match host {
             Host::Address(address) => match self.closed_range(address) {
-                Some(range) => Err(Refusal::SpecialAddress { host, range }),
+                Some(range) => Err(AddressRefusal::SpecialAddress { host, range }),
                 None => Ok(Verdict::Allowed),
             },
-            Host::Name(_) if strict => Err(Refusal::Unlisted(host)),
-            Host::Name(_) if host.is_local_name() => Err(Refusal::LocalName(host)),
+            Host::Name(_) if strict => Err(AddressRefusal::Unlisted(host)),
+            Host::Name(_) if host.is_local_name() => Err(AddressRefusal::LocalName(host)),
             // A trailing dot changes the lookup, so the name is resolved as the browser will see it.
             Host::Name(_) => Ok(Verdict::DependsOnAddressesOf(written)),
         }
     }
 
     /// The browser may connect to any address of a name, so every one must pass.
-    fn judge_addresses(&self, name: &str, addresses: &[IpAddr]) -> Result<(), Refusal> {
+    fn judge_addresses(&self, name: &str, addresses: &[IpAddr]) -> Result<(), AddressRefusal> {
         if addresses.is_empty() {
-            return Err(Refusal::Unresolved { name: name.into(), cause: "it has no address".into() });
+            return Err(AddressRefusal::Unresolved { name: name.into(), cause: "it has no address".into() });
         }
         addresses.iter().try_for_each(|&address| match self.closed_range(address) {
-            Some(range) => Err(Refusal::ResolvesToSpecial { name: name.into(), address, range }),
+            Some(range) => Err(AddressRefusal::ResolvesToSpecial { name: name.into(), address, range }),
             None => Ok(()),
         })
     }
@@ -122,13 +122,13 @@ impl Policy {
     }
 
     /// The URL in the form that was checked, which is the one to give to the browser.
-    pub async fn check(&self, url: &str) -> Result<Url, Refusal> {
+    pub async fn check(&self, url: &str) -> Result<Url, AddressRefusal> {
         self.check_with(url, LOOKUP_TIMEOUT, |name| self.lookups.addresses(name)).await
     }
 
     /// Judges a request that the browser is about to send.
-    pub async fn check_request(&self, url: &str, is_document: bool) -> Result<(), Refusal> {
-        let url = Url::parse(url).map_err(Refusal::Malformed)?;
+    pub async fn check_request(&self, url: &str, is_document: bool) -> Result<(), AddressRefusal> {
+        let url = Url::parse(url).map_err(AddressRefusal::Malformed)?;
         match url.scheme() {
             // These never leave the browser, whose PDF viewer and error pages are made of them.
             "blob" | "data" | "chrome" | "chrome-extension" | "chrome-untrusted" | "devtools" => Ok(()),
@@ -139,7 +139,7 @@ impl Policy {
     }
 
     /// Judges the address that a tab is at. It has none before its first page, and a blob counts as its maker.
-    pub async fn check_shown(&self, url: &str) -> Result<(), Refusal> {
+    pub async fn check_shown(&self, url: &str) -> Result<(), AddressRefusal> {
         match url.strip_prefix("blob:").unwrap_or(url) {
             "" | ":" => Ok(()),
             blob if blob.starts_with("null/") => Ok(()),
@@ -152,10 +152,10 @@ impl Policy {
         url: &str,
         limit: Duration,
         look_up: impl FnOnce(String) -> Lookup,
-    ) -> Result<Url, Refusal> {
-        let url = Url::parse(url).map_err(Refusal::Malformed)?;
+    ) -> Result<Url, AddressRefusal> {
+        let url = Url::parse(url).map_err(AddressRefusal::Malformed)?;
         if let Verdict::DependsOnAddressesOf(name) = self.rules.judge_url(&url)? {
-            let unresolved = |cause| Refusal::Unresolved { name: name.into(), cause };
+            let unresolved = |cause| AddressRefusal::Unresolved { name: name.into(), cause };
             let addresses = tokio::time::timeout(limit, look_up(name.into()))
                 .await
                 .map_err(|_| unresolved(format!("no answer within {} ms", limit.as_millis())))?

@@ -8,7 +8,7 @@ use crate::error::{Code, Error};
 
 /// No message repeats the URL, which may hold a password.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum AddressRefusal {
     #[error("The address is not a valid URL ({0}). Give a whole one, such as https://example.com/.")]
     Malformed(url::ParseError),
     #[error("A `{0}:` address cannot be loaded. Use one that starts with http:// or https://, or about:blank.")]
@@ -33,7 +33,7 @@ pub(crate) enum Refusal {
     Unresolved { name: String, cause: String },
 }
 
-impl Refusal {
+impl AddressRefusal {
     pub fn code(&self) -> Code {
         match self {
             Self::Unresolved { .. } => Code::NavigationCheckFailed,
@@ -47,8 +47,8 @@ impl Refusal {
     }
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
+impl From<AddressRefusal> for Error {
+    fn from(refusal: AddressRefusal) -> Self {
         refusal.code().error(refusal.to_string())
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
+use codecell_js::strings::clip_utf16;
 use serde_json::json;
 
 use super::lines::{self, Line};
 use super::options::Options;
 use super::tree::{Node, Tree};
-use crate::tabs::{Details, Ref};
-use crate::untrusted::{self, cut, units};
+use crate::page::{Details, Ref};
+use crate::untrusted::{self, units};
 
 const NEW: &str = " [new]";
 const TRUNCATED: &str = "[truncated]";
@@ -56,7 +57,7 @@ pub(super) fn details(
         "" if !options.query.is_empty() => "(no matches)",
         "" if options.interactive => "(no interactive elements)",
         "" => "(empty)",
-        text => cut(text, options.max_chars),
+        text => clip_utf16(text, options.max_chars),
     };
 
     let shown: HashSet<_> = kept.iter().filter_map(|line| line.element).collect();

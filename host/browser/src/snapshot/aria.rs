@@ -5,11 +5,11 @@ use serde_json::json;
 
 use super::options::Options;
 use super::tree::{Node, TEXT, Tree, walk};
-use crate::tabs::{Details, Ref, Tab};
+use crate::page::{Details, Page, Ref};
 use crate::untrusted::{self, units};
 
 #[derive(Serialize)]
-struct Entry<'a> {
+struct ListedNode<'a> {
     r#ref: String,
     role: &'a str,
     name: &'a str,
@@ -20,17 +20,17 @@ struct Entry<'a> {
     depth: usize,
 }
 
-impl Entry<'_> {
+impl ListedNode<'_> {
     fn line(&self) -> String {
         let value = self.value.map(|value| format!(" value={}", json!(value))).unwrap_or_default();
         format!("- {} {} [ref={}]{value}", self.role, json!(self.name), self.r#ref)
     }
 }
 
-pub(super) fn details(tab: &Tab, tree: &Tree, options: &Options, ref_of: &mut dyn FnMut(&Node) -> Ref) -> Details {
+pub(super) fn details(page: &Page, tree: &Tree, options: &Options, ref_of: &mut dyn FnMut(&Node) -> Ref) -> Details {
     let root = tree.root.map(|place| Node::new("RootWebArea", tree.title.clone(), place));
     let nodes = root.iter().map(|root| (0, root)).chain(walk(&tree.nodes).map(|(depth, node)| (depth + 1, node)));
-    let entries = nodes.map(|(depth, node)| Entry {
+    let entries = nodes.map(|(depth, node)| ListedNode {
         r#ref: format!("ax{}", ref_of(node).number),
         role: if node.role == TEXT { "StaticText" } else { node.role },
         name: &node.name,
@@ -44,7 +44,7 @@ pub(super) fn details(tab: &Tab, tree: &Tree, options: &Options, ref_of: &mut dy
         let found = entries.len();
         entries.truncate(options.limit);
         let listing =
-            json!({ "ok": true, "format": "aria", "targetId": tab.target_id(), "url": tab.url(), "nodes": entries });
+            json!({ "ok": true, "format": "aria", "targetId": page.target_id(), "url": page.url(), "nodes": entries });
         (format!("{listing:#}"), entries.len(), found)
     } else {
         let matches: Vec<_> = entries.map(|entry| entry.line()).filter(|line| options.matches_query(line)).collect();

@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use super::options::Options;
-use crate::tabs::{DocumentId, Ref};
+use crate::page::{DocumentId, Ref};
 
 /// The most sets of options that are remembered. Past it, the one unused for longest starts afresh.
 const MAX_BASELINES: usize = 32;

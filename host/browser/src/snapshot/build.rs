@@ -4,10 +4,10 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::capture::{Captured, Page};
+use super::aria_owns::AriaOwns;
+use super::capture::{Captured, CapturedPage};
 use super::dom::{Dom, Id};
 use super::names::{Names, collapse, labelled_control, shorten};
-use super::ownership::Ownership;
 use super::roles::{self, GENERIC};
 use super::states::states;
 use super::tree::{Link, Node, Place, TEXT, Tree, walk};
@@ -18,7 +18,7 @@ const MAX_LABEL: usize = 100;
 const MAX_FRAME_DEPTH: usize = 256;
 
 /// The tree of one frame of a page, or of one element in that frame.
-pub(super) fn tree(page: &Page, frame: usize, element: Option<i64>) -> Option<Tree> {
+pub(super) fn tree(page: &CapturedPage, frame: usize, element: Option<i64>) -> Option<Tree> {
     let dom = &page.documents.get(&frame)?.dom;
     let nodes = frame_nodes(page, frame, element, 0)?;
     let root = dom.all().find(|node| dom.is_element(*node)).map(|root| Place { frame, node: dom.backend_id(root) });
@@ -26,7 +26,7 @@ pub(super) fn tree(page: &Page, frame: usize, element: Option<i64>) -> Option<Tr
 }
 
 /// There are none if the frame could not be read.
-fn frame_nodes(page: &Page, frame: usize, element: Option<i64>, depth: usize) -> Option<Vec<Node>> {
+fn frame_nodes(page: &CapturedPage, frame: usize, element: Option<i64>, depth: usize) -> Option<Vec<Node>> {
     let captured = page.documents.get(&frame)?;
     let dom = &captured.dom;
     let scope = match element {
@@ -37,14 +37,14 @@ fn frame_nodes(page: &Page, frame: usize, element: Option<i64>, depth: usize) ->
     // While a modal dialog is open, everything around it is inert.
     let modal = captured.live.modal.and_then(|dialog| dom.find(dialog));
     let root = modal.filter(|modal| dom.descendants(scope).contains(modal)).unwrap_or(scope);
-    let ownership = &Ownership::new(dom, root);
+    let aria_owns = &AriaOwns::new(dom, root);
     let builder = Builder {
         page,
         frame,
         captured,
         dom,
-        ownership,
-        names: Names::new(dom, ownership),
+        aria_owns,
+        names: Names::new(dom, aria_owns),
         base_url: dom.base_url().into(),
         focused: captured.live.focused.and_then(|focused| dom.find(focused)),
         used_maps: OnceCell::new(),
@@ -55,11 +55,11 @@ fn frame_nodes(page: &Page, frame: usize, element: Option<i64>, depth: usize) ->
 }
 
 struct Builder<'a> {
-    page: &'a Page,
+    page: &'a CapturedPage,
     frame: usize,
     captured: &'a Captured,
     dom: &'a Dom,
-    ownership: &'a Ownership<'a>,
+    aria_owns: &'a AriaOwns<'a>,
     names: Names<'a>,
     base_url: Arc<str>,
     focused: Option<Id>,
@@ -204,7 +204,7 @@ impl Builder<'_> {
                 dom.child_named(node, "summary").into_iter().for_each(|summary| self.visit(summary, context, out));
             }
             _ if dom.layout(node).is_some_and(|layout| layout.hides_content) => {}
-            _ => self.ownership.children(node).for_each(|child| self.visit(child, context, out)),
+            _ => self.aria_owns.children(node).for_each(|child| self.visit(child, context, out)),
         }
     }
 

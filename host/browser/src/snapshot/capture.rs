@@ -10,12 +10,12 @@ use serde_json::value::RawValue;
 use tokio::time::timeout;
 
 use super::dom::{self, Dom, Id};
-use crate::element::{frame_owner, nodes_of};
+use crate::element::{frame_element, nodes_of};
 use crate::error::{Error, Result};
-use crate::tabs::{Frame, Tab};
+use crate::page::{Frame, Page};
 
 /// How long a frame in another process may take before the snapshot goes on without it.
-const FRAME_PATIENCE: Duration = Duration::from_secs(3);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What a `DOMSnapshot` lacks, as `backendNodeId`s.
 #[derive(Default)]
@@ -35,11 +35,11 @@ pub(super) struct Capture {
     replies: Vec<Box<RawValue>>,
     live: Vec<LiveState>,
     /// For each frame in another process than its parent: the parent's id, and the element in it.
-    owners: Vec<Option<(String, i64)>>,
+    iframes: Vec<Option<(String, i64)>>,
 }
 
 /// The documents that could be read, by the index of their frame.
-pub(super) struct Page {
+pub(super) struct CapturedPage {
     pub documents: HashMap<usize, Captured>,
 }
 
@@ -51,8 +51,8 @@ pub(super) struct Captured {
 }
 
 impl Capture {
-    pub async fn take(tab: &Tab, root: &Frame) -> Result<Self> {
-        let all = tab.frames();
+    pub async fn take(page: &Page, root: &Frame) -> Result<Self> {
+        let all = page.frames();
         let mut frames = vec![root.clone()];
         let mut next = 0;
         while let Some(parent) = frames.get(next).map(|frame| frame.id.clone()) {
@@ -67,26 +67,28 @@ impl Capture {
         };
         // The small questions go first, so that their answers do not queue behind a large document.
         let live = join_all(frames.iter().map(|frame| async move {
-            let state = nodes_of(tab, frame, page::LIVE_STATE);
-            let nodes = if frame.session == root.session { state.await.ok() } else { patiently(state).await };
+            let state = nodes_of(page, frame, page::LIVE_STATE);
+            let nodes =
+                if frame.session == root.session { state.await.ok() } else { within_frame_timeout(state).await };
             nodes.map(LiveState::from).unwrap_or_default()
         }));
-        let owners = join_all(frames.iter().map(|frame| async {
-            let owner = starts_a_process(frame).then(|| patiently(frame_owner(tab, frame)))?.await??;
-            Some((owner.0.id, owner.1))
+        let iframes = join_all(frames.iter().map(|frame| async {
+            let iframe = starts_a_process(frame).then(|| within_frame_timeout(frame_element(page, frame)))?.await??;
+            Some((iframe.0.id, iframe.1))
         }));
         let documents = async {
-            let others = frames.iter().filter(|frame| starts_a_process(frame)).map(|frame| patiently(read(frame)));
+            let others =
+                frames.iter().filter(|frame| starts_a_process(frame)).map(|frame| within_frame_timeout(read(frame)));
             let (own, others) = tokio::join!(read(root), join_all(others));
             Ok::<Vec<_>, Error>(std::iter::once(own?).chain(others.into_iter().flatten()).collect())
         };
-        let (live, owners, replies) = join3(live, owners, documents).await;
+        let (live, iframes, replies) = join3(live, iframes, documents).await;
         // Node ids start again in each process, so a ref into a replaced document could name a stranger.
-        let unchanged: Vec<_> = frames.iter().map(|frame| tab.shows(frame.document)).collect();
+        let unchanged: Vec<_> = frames.iter().map(|frame| page.shows(frame.document)).collect();
         if !unchanged[0] {
             return Err(Error::document_gone());
         }
-        Ok(Self { frames, unchanged, replies: replies?, live, owners })
+        Ok(Self { frames, unchanged, replies: replies?, live, iframes })
     }
 
     pub fn is_whole(&self) -> bool {
@@ -94,7 +96,7 @@ impl Capture {
     }
 
     /// This takes long for a large page, so it is not for the thread that serves calls.
-    pub fn parse(&mut self) -> Result<Page> {
+    pub fn parse(&mut self) -> Result<CapturedPage> {
         let index_of = |id: &str| self.frames.iter().position(|frame| frame.id == id);
         let mut documents = HashMap::new();
         for reply in &self.replies {
@@ -105,16 +107,16 @@ impl Capture {
             let indexes: Vec<_> = doms.iter().map(|dom| index_of(dom.frame_id())).collect();
             for (dom, index) in doms.into_iter().zip(&indexes) {
                 let Some(index) = index.filter(|index| self.unchanged[*index]) else { continue };
-                let local = dom.frame_owners().filter_map(|(owner, held)| Some((owner, (*indexes.get(held)?)?)));
-                let remote = self.owners.iter().enumerate().filter_map(|(held, owner)| {
-                    let (_, owner) = owner.as_ref().filter(|(parent, _)| parent == dom.frame_id())?;
-                    Some((dom.find(*owner)?, held))
+                let local = dom.frame_elements().filter_map(|(iframe, held)| Some((iframe, (*indexes.get(held)?)?)));
+                let remote = self.iframes.iter().enumerate().filter_map(|(held, iframe)| {
+                    let (_, iframe) = iframe.as_ref().filter(|(parent, _)| parent == dom.frame_id())?;
+                    Some((dom.find(*iframe)?, held))
                 });
                 let frames = local.chain(remote).collect();
                 documents.insert(index, Captured { dom, frames, live: std::mem::take(&mut self.live[index]) });
             }
         }
-        Ok(Page { documents })
+        Ok(CapturedPage { documents })
     }
 }
 
@@ -125,6 +127,6 @@ impl From<Vec<Option<i64>>> for LiveState {
     }
 }
 
-async fn patiently<T>(reply: impl Future<Output = Result<T>>) -> Option<T> {
-    timeout(FRAME_PATIENCE, reply).await.ok()?.ok()
+async fn within_frame_timeout<T>(reply: impl Future<Output = Result<T>>) -> Option<T> {
+    timeout(FRAME_TIMEOUT, reply).await.ok()?.ok()
 }

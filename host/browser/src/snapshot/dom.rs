@@ -301,9 +301,9 @@ impl Dom {
     }
 
     /// Each element that holds a document of the same reply, with that document's index.
-    pub fn frame_owners(&self) -> impl Iterator<Item = (Id, usize)> {
-        let owners = &self.document.nodes.content_document_index;
-        owners.index.iter().zip(&owners.value).map(|(node, document)| (*node, *document as usize))
+    pub fn frame_elements(&self) -> impl Iterator<Item = (Id, usize)> {
+        let iframes = &self.document.nodes.content_document_index;
+        iframes.index.iter().zip(&iframes.value).map(|(node, document)| (*node, *document as usize))
     }
 }
 

@@ -10,7 +10,7 @@ use super::names::shorten;
 use super::options::{Options, RefScheme};
 use super::roles::{GENERIC, is_control};
 use super::tree::{Node, TEXT};
-use crate::tabs::Ref;
+use crate::page::Ref;
 
 /// The longest link target shown, in UTF-16 units. A `data:` address can be a whole file.
 const MAX_URL: usize = 2000;

@@ -7,7 +7,7 @@ use super::roles::{GENERIC, is_control};
 use super::tree::{Node, TEXT, Tree, walk};
 use super::{Options, read_steadily};
 use crate::error::Result;
-use crate::tabs::{Frame, Ref, Refs, Tab};
+use crate::page::{Frame, Page, Ref, Refs};
 
 #[derive(Clone)]
 pub(crate) struct Mark {
@@ -19,9 +19,9 @@ pub(crate) struct Mark {
 }
 
 /// Every control of the tab. No baseline moves, since the caller sees no snapshot.
-pub(crate) async fn controls(tab: &Tab, limit: Duration) -> Result<Vec<Mark>> {
-    let (tree, frames) = read_steadily(tab, &Options::efficient(), limit).await?;
-    Ok(marks(&mut tab.refs(), &tree, &frames, takes_input))
+pub(crate) async fn controls(page: &Page, limit: Duration) -> Result<Vec<Mark>> {
+    let (tree, frames) = read_steadily(page, &Options::efficient(), limit).await?;
+    Ok(marks(&mut page.refs(), &tree, &frames, takes_input))
 }
 
 /// The controls that a snapshot shows, then its headings and images. Boxes around boxes would bury the picture.

@@ -2,6 +2,7 @@
 
 mod ai;
 mod aria;
+mod aria_owns;
 mod baselines;
 mod build;
 mod capture;
@@ -10,20 +11,19 @@ mod lines;
 mod marks;
 mod names;
 mod options;
-mod ownership;
 mod reported;
 mod roles;
 mod states;
 mod tree;
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::element::Element;
 use crate::error::{Error, Result, within};
-use crate::tabs::{Details, Frame, Tab};
+use crate::page::{Details, Engine, Frame, Page};
 pub(crate) use baselines::Baselines;
 use capture::Capture;
 pub(crate) use marks::{Mark, controls};
@@ -34,41 +34,47 @@ use tree::{Node, Tree};
 /// How often a page that navigates meanwhile is read again.
 const ATTEMPTS: usize = 4;
 /// How long an action waits for the snapshot that it adds to its own result.
-const PAGE_STATE_PATIENCE: Duration = Duration::from_secs(5);
+const PAGE_STATE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) async fn snapshot(tab: &Tab, options: &Options, limit: Duration) -> Result<Details> {
-    snapshot_and_mark(tab, options, limit, None).await
+pub(crate) async fn snapshot(
+    page: &Page,
+    baselines: &Mutex<Baselines>,
+    options: &Options,
+    limit: Duration,
+) -> Result<Details> {
+    snapshot_and_mark(page, baselines, options, limit, None).await
 }
 
-async fn read_steadily(tab: &Tab, options: &Options, limit: Duration) -> Result<(Tree, Vec<Frame>)> {
+async fn read_steadily(page: &Page, options: &Options, limit: Duration) -> Result<(Tree, Vec<Frame>)> {
     within(limit, async {
         for _ in 1..ATTEMPTS {
-            match read(tab, options, true).await {
+            match read(page, options, Coverage::EveryFrame).await {
                 Err(error) if error.is_refusal() => {}
                 outcome => return outcome,
             }
         }
-        read(tab, options, false).await
+        read(page, options, Coverage::UnchangedFrames).await
     })
     .await
 }
 
 /// `snapshot`, which also fills `marks` with the elements to label.
 pub(crate) async fn snapshot_and_mark(
-    tab: &Tab,
+    page: &Page,
+    baselines: &Mutex<Baselines>,
     options: &Options,
     limit: Duration,
     marks: Option<&mut Vec<Mark>>,
 ) -> Result<Details> {
-    let refs = if tab.is_lightpanda.load(Ordering::Relaxed) { RefScheme::Aria } else { options.refs };
+    let refs = if page.engine == Engine::Lightpanda { RefScheme::Aria } else { options.refs };
     let options = &Options { refs, ..options.clone() };
-    let (tree, frames) = read_steadily(tab, options, limit).await?;
-    let mut refs = tab.refs();
+    let (tree, frames) = read_steadily(page, options, limit).await?;
+    let mut refs = page.refs();
     let ref_of = &mut |node: &Node| node.assign_ref(&mut refs, &frames);
     if options.format == Format::Aria {
-        return Ok(aria::details(tab, &tree, options, ref_of));
+        return Ok(aria::details(page, &tree, options, ref_of));
     }
-    let mut baselines = tab.baselines.lock();
+    let mut baselines = baselines.lock();
     let document = frames[0].document;
     let (details, shown) = ai::details(&tree, options, baselines.take(document, options).as_ref(), ref_of);
     if let Some(marks) = marks {
@@ -79,29 +85,36 @@ pub(crate) async fn snapshot_and_mark(
 }
 
 /// The field `pageState`, if a snapshot can be taken.
-pub(crate) async fn page_state(tab: &Tab) -> Option<(String, Value)> {
-    let state = tab.answer(snapshot(tab, &Options::efficient(), PAGE_STATE_PATIENCE)).await;
+pub(crate) async fn page_state(page: &Page, baselines: &Mutex<Baselines>) -> Option<(String, Value)> {
+    let state = page.run_action(snapshot(page, baselines, &Options::efficient(), PAGE_STATE_TIMEOUT)).await;
     state.ok().map(|state| ("pageState".into(), state))
 }
 
+/// Which frames a read must hold, when some navigate during it.
+#[derive(PartialEq)]
+enum Coverage {
+    EveryFrame,
+    UnchangedFrames,
+}
+
 /// The tree, and the frames that its places count in.
-async fn read(tab: &Tab, options: &Options, needs_every_frame: bool) -> Result<(Tree, Vec<Frame>)> {
-    if tab.is_lightpanda.load(Ordering::Relaxed) {
-        return reported::read(tab).await;
+async fn read(page: &Page, options: &Options, coverage: Coverage) -> Result<(Tree, Vec<Frame>)> {
+    if page.engine == Engine::Lightpanda {
+        return reported::read(page).await;
     }
     let frame = match &options.frame {
-        Some(selector) => frame_in(tab, selector).await?,
-        None => tab.main_frame()?,
+        Some(selector) => frame_in(page, selector).await?,
+        None => page.main_frame()?,
     };
     let mut root = None;
     if let Some(selector) = &options.selector {
-        let Some(element) = Element::first(tab, &frame, selector).await? else {
+        let Some(element) = Element::first(page, &frame, selector).await? else {
             return Ok((Tree { title: String::new(), root: None, nodes: Vec::new() }, vec![frame]));
         };
         root = Some(element.describe().await?.backend_node_id);
     }
-    let mut capture = Capture::take(tab, &frame).await?;
-    if needs_every_frame && !capture.is_whole() {
+    let mut capture = Capture::take(page, &frame).await?;
+    if coverage == Coverage::EveryFrame && !capture.is_whole() {
         return Err(Error::document_gone());
     }
     let built = tokio::task::spawn_blocking(move || {
@@ -113,12 +126,12 @@ async fn read(tab: &Tab, options: &Options, needs_every_frame: bool) -> Result<(
         .map_err(|error| Error::new(format!("The snapshot could not be built ({error}). Use `text` instead.")))?
 }
 
-async fn frame_in(tab: &Tab, selector: &str) -> Result<Frame> {
-    let held = match Element::first(tab, &tab.main_frame()?, selector).await? {
+async fn frame_in(page: &Page, selector: &str) -> Result<Frame> {
+    let held = match Element::first(page, &page.main_frame()?, selector).await? {
         Some(element) => element.describe().await?.frame_id,
         None => None,
     };
-    held.and_then(|id| tab.frame(&id)).ok_or_else(|| {
+    held.and_then(|id| page.frame(&id)).ok_or_else(|| {
         Error::new(format!("`frame` ({selector:?}) matches no iframe. Leave it out: a snapshot enters every frame."))
     })
 }

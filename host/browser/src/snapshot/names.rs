@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use codecell_js::strings::clip_utf16;
+
+use super::aria_owns::AriaOwns;
 use super::dom::{Dom, Id};
-use super::ownership::Ownership;
 use super::roles::{self, input_type};
-use crate::untrusted::cut;
 
 /// In UTF-16 units.
 pub(super) const MAX_NAME: usize = 1000;
@@ -16,7 +17,7 @@ pub(super) const MASK: &str = "••••••••";
 
 pub(super) struct Names<'a> {
     dom: &'a Dom,
-    ownership: &'a Ownership<'a>,
+    aria_owns: &'a AriaOwns<'a>,
     /// The `label` elements of each control.
     labels: HashMap<Id, Vec<Id>>,
 }
@@ -32,14 +33,14 @@ struct Gathering {
 }
 
 impl<'a> Names<'a> {
-    pub fn new(dom: &'a Dom, ownership: &'a Ownership<'a>) -> Self {
+    pub fn new(dom: &'a Dom, aria_owns: &'a AriaOwns<'a>) -> Self {
         let mut labels = HashMap::<Id, Vec<Id>>::new();
         for label in dom.all().filter(|node| dom.tag(*node) == "label") {
             if let Some(control) = labelled_control(dom, label) {
                 labels.entry(control).or_default().push(label);
             }
         }
-        Self { dom, ownership, labels }
+        Self { dom, aria_owns, labels }
     }
 
     pub fn name(&self, node: Id, role: &str) -> String {
@@ -129,7 +130,7 @@ impl<'a> Names<'a> {
 
     fn gather_children(&self, node: Id, how: Gathering, text: &mut String) {
         let dom = self.dom;
-        for child in self.ownership.children(node) {
+        for child in self.aria_owns.children(node) {
             if text.len() > MAX_GATHERED {
                 return;
             }
@@ -235,7 +236,7 @@ fn tidy(text: &str) -> Option<String> {
 }
 
 pub(super) fn shorten(text: String, max_units: usize) -> String {
-    match cut(&text, max_units) {
+    match clip_utf16(&text, max_units) {
         kept if kept.len() < text.len() => format!("{kept}…"),
         _ => text,
     }

@@ -10,7 +10,7 @@ use super::names::{MASK, MAX_NAME, collapse, shorten};
 use super::roles;
 use super::tree::{Link, Node, Place, TEXT, Tree};
 use crate::error::{Error, Result};
-use crate::tabs::{Frame, LoadState, Tab};
+use crate::page::{Frame, LoadState, Page};
 
 /// Bounds the recursion here and in the formatter.
 const MAX_DEPTH: usize = 256;
@@ -63,11 +63,11 @@ impl Reported {
     }
 }
 
-pub(super) async fn read(tab: &Tab) -> Result<(Tree, Vec<Frame>)> {
-    tab.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::DomContentLoaded)).await?;
-    let frame = tab.main_frame()?;
+pub(super) async fn read(page: &Page) -> Result<(Tree, Vec<Frame>)> {
+    page.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::DomContentLoaded)).await?;
+    let frame = page.main_frame()?;
     let reply: Reply = frame.session.send(GetFullAxTreeParams::default()).await?;
-    let root = reply.nodes.first().filter(|_| tab.shows(frame.document)).ok_or_else(Error::document_gone)?;
+    let root = reply.nodes.first().filter(|_| page.shows(frame.document)).ok_or_else(Error::document_gone)?;
     let mut unread = reply.nodes.iter().map(|node| (node.node_id.as_str(), node)).collect();
     let mut nodes = Vec::new();
     add_children(root, &mut unread, 0, &mut nodes)?;

@@ -1,7 +1,8 @@
 //! The accessibility tree of a page, whatever it was read from.
 
-use crate::tabs::{Frame, Ref, Refs};
-use crate::untrusted::cut;
+use codecell_js::strings::clip_utf16;
+
+use crate::page::{Frame, Ref, Refs};
 
 /// How much of a name is kept with its ref, in UTF-16 units.
 const MAX_LABEL: usize = 200;
@@ -66,7 +67,7 @@ impl Node {
         let name = self.clickable.as_ref().filter(|_| self.name.is_empty()).unwrap_or(&self.name);
         // A run of text shares its ref with the element that holds it.
         let role = (self.role != TEXT).then_some(self.role);
-        refs.assign(&frames[self.place.frame], self.place.node, role, cut(name, MAX_LABEL))
+        refs.assign(&frames[self.place.frame], self.place.node, role, clip_utf16(name, MAX_LABEL))
     }
 
     /// The text of a node that holds nothing else.

@@ -11,11 +11,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::targets::TargetInfo;
+use super::transfers::Transfers;
 use super::{BROWSER_TIMEOUT, Tabs, new_instance};
-use crate::devtools::{Event, Listener};
+use crate::devtools::{Event, Listener, TargetInfo};
 use crate::error::{Error, Result, within};
-use crate::files::{Folder, Transfers};
+use crate::files::Folder;
 
 const MAX_CONTEXTS: usize = 128;
 
@@ -23,12 +23,12 @@ const MAX_CONTEXTS: usize = 128;
 pub(super) struct Contexts {
     /// An id stays until Chromium has disposed of its context, so that a late tab is not taken for the browser's own.
     by_id: Mutex<HashMap<String, Weak<Tabs>>>,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Default for Contexts {
     fn default() -> Self {
-        Self { by_id: Mutex::default(), places: Semaphore::new(MAX_CONTEXTS).into() }
+        Self { by_id: Mutex::default(), permits: Semaphore::new(MAX_CONTEXTS).into() }
     }
 }
 
@@ -55,7 +55,7 @@ impl Contexts {
             return false;
         }
         let subject = || event.params::<Subject>().unwrap_or_default();
-        let owner = match (event.session, event.method) {
+        let recipient = match (event.session, event.method) {
             (Some(session), _) => all.iter().find(|tabs| tabs.list.lock().by_session.contains_key(session)),
             (None, "Target.targetCreated" | "Target.attachedToTarget") => {
                 let id = subject().target_info.browser_context_id;
@@ -63,22 +63,22 @@ impl Contexts {
             }
             (None, "Browser.downloadWillBegin") => {
                 let Subject { frame_id, guid, .. } = subject();
-                let owner =
+                let recipient =
                     all.iter().find(|tabs| tabs.with_frame(&frame_id).is_some() || tabs.transfers.had_popup(&frame_id));
-                if owner.is_none() {
+                if recipient.is_none() {
                     // Its tab has gone, so no context would hold it to the limits.
                     all.iter().for_each(|tabs| tabs.cancel_download(&guid));
                 }
-                owner
+                recipient
             }
-            // These name something by an id that only its owner knows.
+            // These name something by an id that only its own context knows.
             (None, "Target.targetDestroyed" | "Target.detachedFromTarget" | "Browser.downloadProgress") => {
                 all.iter().for_each(|tabs| tabs.event(event));
                 None
             }
             _ => None,
         };
-        owner.inspect(|tabs| tabs.event(event)).is_some()
+        recipient.inspect(|tabs| tabs.event(event)).is_some()
     }
 }
 
@@ -87,7 +87,7 @@ pub(crate) struct Context {
     pub tabs: Arc<Tabs>,
     whole: Arc<Tabs>,
     id: String,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Context {
@@ -98,7 +98,7 @@ impl Context {
         struct Created {
             browser_context_id: String,
         }
-        let place = whole.contexts.places.clone().try_acquire_owned().map_err(|_| {
+        let permit = whole.contexts.permits.clone().try_acquire_owned().map_err(|_| {
             Error::new(format!(
                 "{MAX_CONTEXTS} clients are using this browser profile, which is the limit. Try again when one has \
                  called `stop` or left."
@@ -111,7 +111,8 @@ impl Context {
                 let tabs = Arc::new(Tabs {
                     instance: new_instance(),
                     highest_ref: AtomicU64::new(0),
-                    tenure: whole.tenure,
+                    mode: whole.mode,
+                    engine: whole.engine,
                     browser: whole.browser.clone(),
                     context: Some(id.clone()),
                     contexts: Contexts::default(),
@@ -119,11 +120,11 @@ impl Context {
                     policy: whole.policy.clone(),
                     ready: AtomicBool::new(true),
                     list: Mutex::default(),
-                    transfers: Transfers::new(download_dir, whole.tenure),
+                    transfers: Transfers::new(download_dir, whole.mode),
                 });
                 whole.contexts.by_id.lock().insert(id.clone(), Arc::downgrade(&tabs));
                 tabs.transfers.subscribe(&tabs);
-                Self { tabs, whole, id, _place: place }
+                Self { tabs, whole, id, _permit: permit }
             })));
         });
         within(BROWSER_TIMEOUT, async { receiver.await.unwrap_or_else(|_| Err(stopped())) }).await

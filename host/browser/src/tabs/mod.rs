@@ -1,13 +1,10 @@
 //! The tabs of one running browser: their handles, which one is current, and the routing of events to them.
 
 mod contexts;
-mod dialogs;
-mod frames;
-mod gate;
-mod guard;
-mod refs;
+mod interception;
 mod tab;
 mod targets;
+mod transfers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,25 +20,23 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::devtools::{Incoming, Session};
+use crate::devtools::{Incoming, Session, TargetInfo};
 use crate::error::{Error, Result, within};
-use crate::files::{Folder, Transfers};
+use crate::files::Folder;
+use crate::page::Engine;
 use crate::policy::Policy;
 pub(crate) use contexts::Context;
 use contexts::Contexts;
-pub(crate) use dialogs::Answer;
-pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
-pub(crate) use refs::{Label, Ref, Refs, ref_number, with_refs_above};
-pub(crate) use tab::{Details, Tab};
-use targets::TargetInfo;
+pub(crate) use tab::Tab;
+use transfers::Transfers;
 
 const MAX_TABS: usize = 8;
 /// Bounds the commands that the browser answers without asking a page.
 const BROWSER_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Whose browser it is.
+/// Whether codecell launched the browser or attached to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tenure {
+pub(crate) enum BrowserMode {
     Launched,
     /// Other people's tabs are in it, so nothing is set for the browser as a whole.
     Attached {
@@ -54,7 +49,8 @@ pub(crate) struct Tabs {
     instance: String,
     /// The highest ref number that a call has been answered with, in any tab.
     highest_ref: AtomicU64,
-    tenure: Tenure,
+    mode: BrowserMode,
+    engine: Engine,
     browser: Session,
     /// The browser context that these tabs are in, unless it is the default one.
     context: Option<String>,
@@ -69,13 +65,13 @@ pub(crate) struct Tabs {
 #[derive(Default)]
 struct List {
     /// In the order of their opening.
-    entries: Vec<Entry>,
+    entries: Vec<ListedTab>,
     by_session: HashMap<String, Arc<Tab>>,
     /// Counts openings and uses, to order them.
     clock: u64,
 }
 
-struct Entry {
+struct ListedTab {
     tab: Arc<Tab>,
     tab_id: String,
     label: Option<String>,
@@ -85,7 +81,7 @@ struct Entry {
     is_ours: bool,
 }
 
-impl Entry {
+impl ListedTab {
     fn handle(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.tab_id)
     }
@@ -109,7 +105,7 @@ impl Entry {
 }
 
 impl List {
-    fn find(&self, target_id: &str) -> Option<&Entry> {
+    fn find(&self, target_id: &str) -> Option<&ListedTab> {
         self.entries.iter().find(|entry| entry.tab.target_id() == target_id)
     }
 
@@ -119,7 +115,7 @@ impl List {
         Some(entry.tab.clone())
     }
 
-    fn resolve(&self, handle: &str) -> Result<&Entry> {
+    fn resolve(&self, handle: &str) -> Result<&ListedTab> {
         let labelled = self.entries.iter().find(|entry| entry.label.as_deref() == Some(handle));
         if let Some(entry) = labelled.or_else(|| self.entries.iter().find(|entry| entry.tab_id == handle)) {
             return Ok(entry);
@@ -132,7 +128,7 @@ impl List {
             (Some(_), Some(_)) => "Several tabs match",
             (None, _) => "No tab matches",
         };
-        let handles: Vec<_> = self.entries.iter().map(Entry::handle).collect();
+        let handles: Vec<_> = self.entries.iter().map(ListedTab::handle).collect();
         let advice = match handles.is_empty() {
             true => "None is open: use `open`.".into(),
             false => format!("Use a label or tabId of an open tab: {}.", handles.join(", ")),
@@ -157,12 +153,14 @@ impl Tabs {
         tab_count: Arc<AtomicU64>,
         policy: Policy,
         download_dir: Arc<Folder>,
-        tenure: Tenure,
+        mode: BrowserMode,
+        engine: Engine,
     ) -> Arc<Self> {
         Arc::new_cyclic(|tabs| Self {
             instance: new_instance(),
             highest_ref: AtomicU64::new(0),
-            tenure,
+            mode,
+            engine,
             browser: Session::connect(incoming, sink, tabs.clone()),
             context: None,
             contexts: Contexts::default(),
@@ -170,7 +168,7 @@ impl Tabs {
             policy,
             ready: AtomicBool::new(false),
             list: Mutex::default(),
-            transfers: Transfers::new(download_dir, tenure),
+            transfers: Transfers::new(download_dir, mode),
         })
     }
 
@@ -178,8 +176,8 @@ impl Tabs {
     pub async fn discover(&self) -> Result<()> {
         self.transfers.subscribe(self);
         let discovered = self.browser.run(SetDiscoverTargetsParams::new(true));
-        if self.tenure == Tenure::Launched {
-            tokio::try_join!(discovered, self.gate(&self.browser), self.adopt_new_tabs())?;
+        if self.mode == BrowserMode::Launched {
+            tokio::try_join!(discovered, self.intercept_requests(&self.browser), self.adopt_new_tabs())?;
         } else {
             discovered.await?;
         }
@@ -197,7 +195,7 @@ impl Tabs {
 
     /// The highest tab number and ref number so far. `used` is the tab of the call that is being answered.
     pub fn highest_ids(&self, used: Option<&Tab>) -> [u64; 2] {
-        let in_tab = used.map_or(0, Tab::highest_ref);
+        let in_tab = used.map_or(0, |tab| tab.highest_ref());
         [self.tab_count.load(Ordering::Relaxed), self.highest_ref.fetch_max(in_tab, Ordering::Relaxed).max(in_tab)]
     }
 
@@ -287,7 +285,7 @@ impl Tabs {
             target_infos: Vec<TargetInfo>,
         }
         let targets: Targets = within(BROWSER_TIMEOUT, self.browser.send(GetTargetsParams::default())).await?;
-        let target_of = |entry: &Entry| targets.target_infos.iter().find(|t| t.target_id == entry.tab.target_id());
+        let target_of = |entry: &ListedTab| targets.target_infos.iter().find(|t| t.target_id == entry.tab.target_id());
         let tabs: Vec<_> =
             self.list.lock().entries.iter().filter_map(|entry| Some(entry.describe(target_of(entry)?))).collect();
         Ok(futures::future::join_all(tabs.into_iter().map(|tab| self.hide_if_refused(tab))).await)
@@ -312,7 +310,7 @@ impl Tabs {
         let created: Created = within(BROWSER_TIMEOUT, self.browser.send(blank)).await?;
         // Chromium announces a target before it answers the command that made it.
         let tab = self.list.lock().claim(&created.target_id).ok_or_else(Error::tab_closed)?;
-        tab.attach().await?;
+        tab.page.attach().await?;
         // Were the blank page still to come, it would be taken for the one that is loaded next.
         within(BROWSER_TIMEOUT, tab.until(|frames| frames.main().is_some_and(|main| main.url == "about:blank")))
             .await?;
@@ -333,10 +331,10 @@ impl Tabs {
 
     /// Closes the tabs that have gone longest without use, down to the cap.
     pub fn close_surplus(&self) {
-        if self.tenure != Tenure::Launched {
+        if self.mode != BrowserMode::Launched {
             return;
         }
-        let recency = |entry: &Entry| (entry.used.unwrap_or(entry.opened), entry.tab.clone());
+        let recency = |entry: &ListedTab| (entry.used.unwrap_or(entry.opened), entry.tab.clone());
         let mut tabs: Vec<_> = self.list.lock().entries.iter().map(recency).collect();
         tabs.sort_by_key(|(recency, _)| std::cmp::Reverse(*recency));
         tabs.iter().skip(MAX_TABS).for_each(|(_, tab)| self.close(tab));

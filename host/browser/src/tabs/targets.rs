@@ -10,24 +10,10 @@ use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::guard::Guard;
-use super::{Entry, Tab, Tabs, Tenure};
-use crate::devtools::{Event, Listener};
+use super::{BrowserMode, ListedTab, Tab, Tabs};
+use crate::devtools::{Event, Listener, TargetInfo};
 use crate::error::{Error, Result};
-
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct TargetInfo {
-    pub target_id: String,
-    pub title: String,
-    pub url: String,
-    pub parent_frame_id: Option<String>,
-    pub browser_context_id: String,
-    opener_id: Option<String>,
-    r#type: String,
-    /// Set on pages that are not tabs, such as prerendered ones.
-    subtype: Option<String>,
-}
+use crate::page::Page;
 
 /// The fields of all the `Target` events that matter here.
 #[derive(Deserialize, Default)]
@@ -41,7 +27,7 @@ struct TargetEvent {
 impl Listener for Tabs {
     fn event(&self, event: &Event<'_>) {
         if event.method == "Fetch.requestPaused" {
-            return self.judge_request(event);
+            return self.check_paused_request(event);
         }
         if self.contexts.take(event) {
             return;
@@ -50,7 +36,7 @@ impl Listener for Tabs {
         let tab = event.session.and_then(|id| self.list.lock().by_session.get(id).cloned());
         let Some(name) = event.method.strip_prefix("Target.") else {
             if let (Some(tab), Some(session)) = (tab, event.session) {
-                tab.observe(&self.browser.sibling(session), event);
+                tab.dispatch(&self.browser.sibling(session), event);
             }
             return;
         };
@@ -60,8 +46,8 @@ impl Listener for Tabs {
             "targetDestroyed" => self.forget(&params.target_id),
             "attachedToTarget" => self.attached(event.session, tab, &params),
             "detachedFromTarget" => {
-                let owner = self.list.lock().by_session.remove(&params.session_id);
-                if let Some(tab) = owner {
+                let detached = self.list.lock().by_session.remove(&params.session_id);
+                if let Some(tab) = detached {
                     tab.release(&self.browser.sibling(&params.session_id));
                     if tab.target_id() == params.target_id {
                         self.forget(&params.target_id);
@@ -98,18 +84,15 @@ impl Tabs {
             return;
         }
         let opener = target.opener_id.as_ref().and_then(|id| list.find(id));
-        let is_ours = self.tenure == Tenure::Launched || opener.is_some_and(|entry| entry.is_ours);
-        let opener = opener.map(|entry| &entry.tab);
-        let guard = Guard::new(self.policy.clone(), opener);
-        let tab = Arc::new(Tab::new(self.browser.clone(), target.target_id.clone(), guard));
-        if let Some(opener) = opener {
-            opener.guard.opened(&tab);
-        }
-        if is_ours && self.tenure != Tenure::Launched {
-            tab.begin_attaching();
+        let is_ours = self.mode == BrowserMode::Launched || opener.is_some_and(|entry| entry.is_ours);
+        let opener = opener.map(|entry| &entry.tab.page);
+        let page = Page::new(self.browser.clone(), target.target_id.clone(), self.engine, self.policy.clone(), opener);
+        let tab = Arc::new(Tab::new(page));
+        if is_ours && self.mode != BrowserMode::Launched {
+            tab.page.begin_attaching();
         }
         list.clock += 1;
-        list.entries.push(Entry {
+        list.entries.push(ListedTab {
             tab,
             tab_id: format!("t{}", self.tab_count.fetch_add(1, Ordering::Relaxed) + 1),
             label: None,
@@ -140,8 +123,8 @@ impl Tabs {
         };
         if let Some(tab) = tab {
             self.list.lock().by_session.insert(event.session_id.clone(), tab.clone());
-            self.gate_unless_browser_is(&session);
-            tab.adopt(&session, target);
+            self.intercept_if_attached(&session);
+            tab.set_up(&session, target);
             session.post(RunIfWaitingForDebuggerParams {});
         } else {
             // A worker starts paused like a frame, and is of no further interest.

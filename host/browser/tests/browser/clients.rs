@@ -27,7 +27,7 @@ async fn tab_ids(client: &Browser) -> Vec<Value> {
 #[tokio::test]
 async fn each_client_has_its_own_tabs_and_cookies() {
     let h = Harness::new().await;
-    let (ann, bob) = (h.browser.apart(), h.browser.apart());
+    let (ann, bob) = (h.browser.isolated(), h.browser.isolated());
     let open = json!({ "action": "open", "label": "work", "url": h.serve("/", "<a href=/ target=_blank>More</a>") });
     let (anns, _) = tokio::join!(call(&ann, open.clone()), call(&bob, open.clone()));
     evaluate(&ann, "() => { document.cookie = localStorage.who = 'ann' }").await;
@@ -59,7 +59,7 @@ async fn each_client_has_its_own_tabs_and_cookies() {
 async fn each_client_has_its_own_files() {
     let folder = TempDir::new().unwrap();
     let h = Harness::with_settings(json!({ "downloadDir": folder.path() })).await;
-    let (ann, bob) = (h.browser.apart(), h.browser.apart());
+    let (ann, bob) = (h.browser.isolated(), h.browser.isolated());
     let mut saved = Vec::new();
     for (client, name) in [(&ann, "ann"), (&bob, "bob")] {
         let url = h.respond(&format!("/{name}"), "200 OK\r\nContent-Disposition: attachment; filename=a.csv", name);
@@ -91,7 +91,7 @@ async fn the_settings_hold_for_a_client_and_nobodys_sign_ins_are_offered() {
         "profiles": { "lab": { "cdpUrl": h.url("") }, "user": { "driver": "existing-session", "userDataDir": h.state_dir.path() } },
     });
     let server = crate::support::browser(settings, &h.state_dir);
-    let ann = server.apart();
+    let ann = server.isolated();
     for profile in ["user", "lab"] {
         let refusal = attempt(&ann, json!({ "action": "tabs", "profile": profile })).await.unwrap_err();
         assert_contains(&refusal, "every client of this server");
@@ -115,11 +115,11 @@ async fn the_settings_hold_for_a_client_and_nobodys_sign_ins_are_offered() {
 async fn contexts_are_limited_and_a_dropped_client_frees_its_own() {
     let h = Harness::new().await;
     let start = json!({ "action": "start" });
-    let mut clients: Vec<_> = (0..128).map(|_| h.browser.apart()).collect();
+    let mut clients: Vec<_> = (0..128).map(|_| h.browser.isolated()).collect();
     for client in &clients {
         call(client, start.clone()).await;
     }
-    let late = h.browser.apart();
+    let late = h.browser.isolated();
     assert_contains(&attempt(&late, start.clone()).await.unwrap_err(), "128 clients");
     clients.pop();
     assert_eq!(call(&late, start).await["running"], true);

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use codecell_runtime::{
     Worker,
-    protocol::{FromWorker, Request, Start, ToWorker, Turn},
+    protocol::{FromWorker, Request, Start, StartMode, ToWorker, Turn},
 };
 
 use super::{Budget, Stop};
@@ -49,8 +49,8 @@ pub struct Playback {
 impl Playback {
     /// `worker` comes from a template that has the journal's catalog, or none.
     pub fn start(mut worker: Worker, has_catalog: bool, journal: &Journal, turn_limit: Duration) -> Self {
-        let recorded_manifest = (!has_catalog).then(|| journal.head.setup.manifest.clone());
-        worker.send(&ToWorker::Start(Start { locates_requests: true, recorded_manifest, ..journal.start() }));
+        let manifest = (!has_catalog).then(|| journal.head.setup.manifest.clone());
+        worker.send(&ToWorker::Start(Start { mode: StartMode::Playback { manifest }, ..journal.start() }));
         let (budget, state) = (Budget::new(journal.head.limits.output_bytes), RunState::new(&journal.head));
         Self { worker, budget, stop: None, readings: 0, latest: None, position: None, state, turn_limit }
     }

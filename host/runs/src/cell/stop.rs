@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone)]
 pub enum Stop {
     Returned(Clipped),
-    Failed(protocol::Failure),
+    Failed(protocol::CellFailure),
     OutOfMemory,
     TimedOut,
     /// The caller of `exec` or `wait` went away.
@@ -48,7 +48,7 @@ impl From<Ending> for Stop {
 
 impl Stop {
     pub fn protocol_violation(what: impl ToString) -> Self {
-        WorkerError::Nonsense(what.to_string()).into()
+        WorkerError::ProtocolViolation(what.to_string()).into()
     }
 
     pub fn into_status(self, budget: &Budget, results: &SavedResults, limits: &Limits) -> Status {
@@ -65,7 +65,7 @@ impl Stop {
                 Ok(value) => return Status::Completed { value },
                 Err(error) => return Self::protocol_violation(error).into_status(budget, results, limits),
             },
-            Self::Failed(protocol::Failure { kind, from_request, reason, message }) => {
+            Self::Failed(protocol::CellFailure { kind, from_request, reason, message }) => {
                 let (code, phase) = match kind {
                     FailureKind::InvalidInput => (FailureCode::InvalidInput, Phase::Input),
                     FailureKind::Uncaught => (FailureCode::InternalError, Phase::Guest),

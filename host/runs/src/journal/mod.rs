@@ -5,7 +5,7 @@ pub mod written;
 
 use std::{sync::Arc, time::SystemTime};
 
-use codecell_runtime::protocol::{CellLimits, ClockReading, Request, Setup, Start};
+use codecell_runtime::protocol::{CellLimits, ClockReading, Request, Setup, Start, StartMode};
 use uuid::Uuid;
 
 pub use self::record::{Call, CallInfo, Record, Retry};
@@ -144,14 +144,7 @@ impl Journal {
 
     pub fn start(&self) -> Start {
         let Head { source, seed, limits, .. } = &*self.head;
-        Start {
-            source: source.clone(),
-            seed: *seed,
-            clock: self.clock(),
-            limits: *limits,
-            locates_requests: false,
-            recorded_manifest: None,
-        }
+        Start { source: source.clone(), seed: *seed, clock: self.clock(), limits: *limits, mode: StartMode::Live }
     }
 }
 

@@ -59,7 +59,7 @@ impl Run {
         drop(self);
         tokio::task::yield_now().await;
         drop(worker);
-        pool.restock().await;
+        pool.refill().await;
     }
 
     fn time_kept(&self, kind: EndKind) -> Duration {

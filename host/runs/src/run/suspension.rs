@@ -53,7 +53,7 @@ impl Run {
             self.worker_lease = Some(self.services.idle_workers.lease(self.id));
         }
         let pool = self.generation().pool.clone();
-        tokio::spawn(async move { pool.restock().await });
+        tokio::spawn(async move { pool.refill().await });
         Ok(Next::AwaitEvent)
     }
 

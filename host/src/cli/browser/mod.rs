@@ -11,13 +11,11 @@ use std::{
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use codecell_browser::{Action, OwnerCommand, Role, SharedBrowser};
+use serde_json::{Map, Value, json};
 
 use super::{Problem, until_signalled};
-use crate::{
-    browser_owner::{Answer, Input, Role, SharedBrowser},
-    config::Config,
-};
+use crate::config::Config;
 pub(super) use arguments::{Arguments, EXAMPLES};
 use arguments::{Command, Tab};
 
@@ -29,7 +27,7 @@ pub(super) fn run(arguments: Arguments, config: Config, config_path: Option<Path
             let _ = rustix::process::setsid();
             Role::Background
         }
-        _ => Role::Command { config: config_path },
+        _ => Role::Command(owner_command(config_path)),
     };
     // A plan is read before signals are caught, so that Ctrl-C ends a read from the terminal.
     let command = match command {
@@ -52,6 +50,18 @@ pub(super) fn run(arguments: Arguments, config: Config, config_path: Option<Path
     })
 }
 
+/// This program again, as `codecell browser own` with the same configuration.
+fn owner_command(config: Option<PathBuf>) -> OwnerCommand {
+    Box::new(move |profile| {
+        let mut command = std::process::Command::new(std::env::current_exe()?);
+        if let Some(config) = &config {
+            command.arg("--config").arg(config);
+        }
+        command.args(["browser", &format!("--browser-profile={profile}"), "own"]);
+        Ok(command)
+    })
+}
+
 enum Work {
     Call(Value),
     DeepDoctor,
@@ -67,17 +77,17 @@ struct Shell<'a> {
 
 impl Shell<'_> {
     async fn run(&self, work: Work) -> Result<ExitCode, Problem> {
-        let (action, answer) = match work {
-            Work::Call(input) => (input["action"].as_str().unwrap_or_default().to_owned(), self.call(input).await),
-            Work::DeepDoctor => ("doctor".into(), self.deep_doctor().await),
-            Work::Select(position) => ("focus".into(), self.select(position).await),
+        let (action, outcome) = match work {
+            Work::Call(input) => (input.as_object().and_then(Action::of), self.call(input).await),
+            Work::DeepDoctor => (Some(Action::Doctor), self.deep_doctor().await),
+            Work::Select(position) => (Some(Action::Focus), self.select(position).await),
             Work::Own(idle) => {
                 self.browser.own(self.profile.as_deref(), idle).await.map_err(Problem::Failed)?;
                 return Ok(ExitCode::SUCCESS);
             }
         };
-        let details = answer.map_err(|message| Problem::Failed(readable::inert(&message)))?;
-        let text = if self.json { format!("{details:#}") } else { readable::lines(&action, &details).join("\n") };
+        let details = outcome.map_err(|message| Problem::Failed(readable::inert(&message)))?;
+        let text = if self.json { format!("{details:#}") } else { readable::lines(action, &details).join("\n") };
         match writeln!(io::stdout(), "{text}") {
             // A reader such as `head` has seen enough.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
@@ -87,8 +97,8 @@ impl Shell<'_> {
         Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 
-    async fn call(&self, mut input: Value) -> Answer {
-        let mut input: Input = input.as_object_mut().map(std::mem::take).unwrap_or_default();
+    async fn call(&self, mut input: Value) -> Result<Value, String> {
+        let mut input: Map<String, Value> = input.as_object_mut().map(std::mem::take).unwrap_or_default();
         if let Some(profile) = &self.profile {
             input.insert("profile".into(), profile.as_str().into());
         }
@@ -96,7 +106,7 @@ impl Shell<'_> {
         self.browser.call(input).await
     }
 
-    async fn select(&self, position: usize) -> Answer {
+    async fn select(&self, position: usize) -> Result<Value, String> {
         let listed = self.call(json!({ "action": "tabs" })).await?;
         let tab = listed["tabs"].get(position - 1).ok_or_else(|| {
             format!(
@@ -107,7 +117,7 @@ impl Shell<'_> {
         self.call(json!({ "action": "focus", "targetId": tab["targetId"] })).await
     }
 
-    async fn deep_doctor(&self) -> Answer {
+    async fn deep_doctor(&self) -> Result<Value, String> {
         let snapshot = self.call(json!({ "action": "snapshot" })).await;
         let mut report = self.call(json!({ "action": "doctor" })).await?;
         let mut check =

@@ -1,24 +1,25 @@
 //! An action's details, for a person at a terminal.
 
+use codecell_browser::Action;
 use serde_json::Value;
 
-pub(super) fn lines(action: &str, details: &Value) -> Vec<String> {
+pub(super) fn lines(action: Option<Action>, details: &Value) -> Vec<String> {
     let mut lines: Vec<String> = match action {
-        "doctor" => each(&details["checks"]).map(check).collect(),
-        "profiles" => {
+        Some(Action::Doctor) => each(&details["checks"]).map(check).collect(),
+        Some(Action::Profiles) => {
             let importable = |profile: &Value| format!("importable: {}", columns(profile, &["browser", "id", "name"]));
             each(&details["profiles"]).map(profile).chain(each(&details["systemProfiles"]).map(importable)).collect()
         }
-        "tabs" if details["running"] == false => vec!["No tabs: the browser is not running.".into()],
-        "tabs" if details["tabCount"] == 0 => vec!["No tabs.".into()],
-        "tabs" => {
+        Some(Action::Tabs) if details["running"] == false => vec!["No tabs: the browser is not running.".into()],
+        Some(Action::Tabs) if details["tabCount"] == 0 => vec!["No tabs.".into()],
+        Some(Action::Tabs) => {
             numbered(&details["tabs"], |tab| columns(tab, &["tabId", "label", "title", "url", "urlUnavailableReason"]))
         }
-        "open" => vec![format!("opened {}", columns(details, &["tabId", "label", "url"]))],
-        "focus" => vec![format!("focused {}", plain(&details["targetId"]))],
-        "close" => vec![format!("closed {}", plain(&details["targetId"]))],
-        "navigate" => vec![columns(details, &["url", "download"])],
-        "screenshot" | "pdf" => vec![plain(&details["path"])],
+        Some(Action::Open) => vec![format!("opened {}", columns(details, &["tabId", "label", "url"]))],
+        Some(Action::Focus) => vec![format!("focused {}", plain(&details["targetId"]))],
+        Some(Action::Close) => vec![format!("closed {}", plain(&details["targetId"]))],
+        Some(Action::Navigate) => vec![columns(details, &["url", "download"])],
+        Some(Action::Screenshot | Action::Pdf) => vec![plain(&details["path"])],
         _ if details["results"].is_array() => numbered(&details["results"], |entry| match entry["ok"] == true {
             true => format!("ok  {}", columns(entry, &["url"])).trim_end().into(),
             false => format!("failed: {}", plain(&entry["error"])),

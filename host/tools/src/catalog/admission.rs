@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Catalog, Entry, PreparedCall, names};
+use super::{Catalog, CatalogTool, PreparedCall, names};
 use crate::{
     policy::{Policy, Ruling, Subject},
     tool::{CallError, ToolId},
@@ -26,7 +26,7 @@ impl Catalog {
         let actions = self.entries.iter().flat_map(|entry| entry.tool.possible_subjects()).map(Subject::new);
         policy.warn_of_idle_patterns(&names.chain(actions).collect::<Vec<_>>());
 
-        let is_denied = |entry: &Arc<Entry>| matches!(policy.rule(entry.policy_names()), Ruling::Deny(_));
+        let is_denied = |entry: &Arc<CatalogTool>| matches!(policy.rule(entry.policy_names()), Ruling::Deny(_));
         for server in &mut self.servers {
             server.members.retain(|entry| !is_denied(entry));
         }
@@ -78,17 +78,17 @@ impl Catalog {
     }
 }
 
-impl Entry {
+impl CatalogTool {
     /// Every name under which a rule may know this tool.
     fn policy_names(&self) -> &[Subject] {
         self.policy_names.get_or_init(|| {
             let mut subjects = vec![Subject::new(self.callable_name.clone())];
-            let Some(standing) = &self.standing else { return subjects };
-            subjects.push(Subject::new(standing.name_by_order.clone()));
+            let Some(default_name) = &self.default_name else { return subjects };
+            subjects.push(Subject::new(default_name.name_by_order.clone()));
             let (server, tool) = (self.id.server.as_deref(), &self.definition.name);
             for (attempt, (name, suffix)) in names::suffixed_names(server, tool).enumerate() {
                 // Otherwise `pay_*` would always cover `pay`, and `*add*` any tool whose digest held those letters.
-                let is_likely = standing.may_be_displaced && attempt == 0;
+                let is_likely = default_name.may_be_displaced && attempt == 0;
                 subjects.push(if is_likely { Subject::new(name) } else { Subject::if_spelled_out(name, suffix) });
             }
             subjects

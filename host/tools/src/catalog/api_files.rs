@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::{Value, json};
 
 use super::{
-    Catalog, Entry, Manual, Server,
+    Catalog, CatalogTool, Manual, Server,
     typescript::{self, block, comment},
 };
 use crate::tool::{CallError, Outcome, to_json};
@@ -78,7 +78,7 @@ impl Catalog {
 
     fn files(&self) -> Arc<Files> {
         let revision = self.shapes_revision();
-        let mut cached = self.files.lock().expect("no panic under this lock");
+        let mut cached = self.files.lock();
         cached.take_if(|(shown, _)| *shown != revision);
         cached.get_or_insert_with(|| (revision, Arc::new(self.write_files()))).1.clone()
     }
@@ -137,7 +137,7 @@ fn reference(path: &str) -> String {
 }
 
 /// Declares `members` of `server`.
-pub(super) fn namespace(server: &Server, members: &[Arc<Entry>], form: Form) -> String {
+pub(super) fn namespace(server: &Server, members: &[Arc<CatalogTool>], form: Form) -> String {
     let mut declarations = vec![format!(
         "const $serverName: {};\nfunction $api(name?: string, options?: {{ schema?: boolean }}): Promise<McpServerApi>;\n",
         typescript::literal(&server.name.as_str().into())
@@ -149,7 +149,7 @@ pub(super) fn namespace(server: &Server, members: &[Arc<Entry>], form: Form) -> 
     format!("declare namespace MCP.{} {}\n", server.identifier, block(&declarations.join("\n")))
 }
 
-fn function(entry: &Entry, modifier: &str, form: Form) -> String {
+fn function(entry: &CatalogTool, modifier: &str, form: Form) -> String {
     let definition = &entry.definition;
     let name = entry.method().rsplit('.').next().unwrap_or_default();
     let mark = if typescript::required_keys(&definition.input_schema).next().is_some() { "" } else { "?" };

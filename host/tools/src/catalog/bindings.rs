@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde::Deserialize;
 
-use super::{Catalog, Entry, names};
+use super::{Catalog, CatalogTool, names};
 use crate::tool::{Bindings, ToolId};
 
 #[derive(Deserialize)]
@@ -34,12 +34,12 @@ struct Namespace {
 
 impl Catalog {
     pub fn bindings(&self) -> &Arc<Bindings> {
-        let binding = |entry: &Arc<Entry>| (entry.callable_name.clone(), entry.id.clone());
+        let binding = |entry: &Arc<CatalogTool>| (entry.callable_name.clone(), entry.id.clone());
         self.bindings.get_or_init(|| Arc::new(self.entries.iter().map(binding).collect()))
     }
 
     /// With the tools that are denied.
-    pub(super) fn by_id(&self) -> &HashMap<ToolId, Arc<Entry>> {
+    pub(super) fn by_id(&self) -> &HashMap<ToolId, Arc<CatalogTool>> {
         let entries = self.entries.iter().chain(&self.denied);
         self.by_id.get_or_init(|| entries.map(|entry| (entry.id.clone(), entry.clone())).collect())
     }
@@ -90,12 +90,12 @@ impl Catalog {
             (self.configured.iter())
                 .any(|server| server.unlisted_state.is_some() && id.server.as_ref() == Some(&server.name))
         };
-        let mut candidates: Vec<(ToolId, Option<&Arc<Entry>>)> = (self.possible_ids(handle))
+        let mut candidates: Vec<(ToolId, Option<&Arc<CatalogTool>>)> = (self.possible_ids(handle))
             .filter(|id| !by_suffix.values().any(|other| other == id))
             .map(|id| (self.by_id().get(&id), id))
             .filter_map(|(entry, id)| (entry.is_some() || is_unlisted(&id)).then_some((id, entry)))
             .collect();
-        let fits = |entry: &Entry| {
+        let fits = |entry: &CatalogTool| {
             entry.definition.description == handle.description
                 || entry.manual().is_some_and(|manual| Some(manual.input_hint) == handle.input.as_deref())
         };

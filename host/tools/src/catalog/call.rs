@@ -10,7 +10,7 @@ use serde_json::{Map, Value, value::RawValue};
 
 use codecell_js::strings::clip_utf16;
 
-use super::{Entry, HINT_BYTES, depth, summary, typescript};
+use super::{CatalogTool, HINT_BYTES, depth, summary, typescript};
 use crate::{
     text::parse_json,
     tool::{CallContext, CallError, CallErrorCode, ClientState, Effect, Input, Intent, Observation, Reply},
@@ -21,7 +21,7 @@ const MAX_FAULT_UNITS: usize = 300;
 
 /// A call whose input has passed its checks. Nothing has been sent yet.
 pub struct PreparedCall {
-    entry: Arc<Entry>,
+    entry: Arc<CatalogTool>,
     /// The run's name for the tool, which need not be the catalog's.
     name: String,
     input: Input,
@@ -37,7 +37,7 @@ pub(super) struct Validators {
 }
 
 impl PreparedCall {
-    pub(super) fn new(entry: Arc<Entry>, name: &str, input: &str) -> Result<Self, CallError> {
+    pub(super) fn new(entry: Arc<CatalogTool>, name: &str, input: &str) -> Result<Self, CallError> {
         let code = if entry.is_global() { CallErrorCode::InputContract } else { CallErrorCode::ToolError };
         let refuse = |fault: String| {
             let expected = entry.input_hint(HINT_BYTES);
@@ -146,7 +146,7 @@ fn parse(input: &str) -> serde_json::Result<Value> {
     parse_json(&String::from_utf8_lossy(&bytes))
 }
 
-impl Entry {
+impl CatalogTool {
     fn input_validator(&self, name: &str) -> Result<&Validator, CallError> {
         validator(name, &self.validators.input, &self.definition.input_schema, "input")
     }

@@ -5,11 +5,11 @@ use std::{
     sync::Arc,
 };
 
-use super::{Entry, Manual, Offer, Place, Source, names};
+use super::{CatalogTool, DefinedTool, Manual, Place, Source, names};
 use crate::tool::{Bindings, ToolId};
 
 /// What a global tool would be called if no name had been given before, for the policy.
-pub(super) struct Standing {
+pub(super) struct DefaultName {
     pub name_by_order: String,
     /// A server that has not listed its tools could take that name.
     pub may_be_displaced: bool,
@@ -18,13 +18,13 @@ pub(super) struct Standing {
 struct Claimant<'a> {
     id: ToolId,
     /// Absent for a tool that has a name, and is not listed now.
-    offer: Option<(&'a Offer, Option<Manual>)>,
+    defined: Option<(&'a DefinedTool, Option<Manual>)>,
     follows_unlisted_server: bool,
 }
 
 impl Claimant<'_> {
     fn tool_name(&self) -> &str {
-        self.offer.map_or(&self.id.tool, |(offer, _)| &offer.definition.name)
+        self.defined.map_or(&self.id.tool, |(defined, _)| &defined.definition.name)
     }
 }
 
@@ -33,7 +33,7 @@ pub(super) fn ids(sources: &[Source]) -> Vec<ToolId> {
     claimants(sources, &Bindings::new()).into_iter().map(|claimant| claimant.id).collect()
 }
 
-pub(super) fn entries(sources: &[Source], given: &Bindings) -> Vec<Arc<Entry>> {
+pub(super) fn entries(sources: &[Source], given: &Bindings) -> Vec<Arc<CatalogTool>> {
     let claimants = claimants(sources, given);
     let tools: Vec<_> =
         claimants.iter().map(|claimant| (claimant.id.server.as_deref(), claimant.tool_name())).collect();
@@ -47,13 +47,16 @@ pub(super) fn entries(sources: &[Source], given: &Bindings) -> Vec<Arc<Entry>> {
     let has_unlisted_server = sources.iter().any(|source| matches!(source, Source::Unlisted { is_global: true, .. }));
     let entry = |(claimant, name_by_order): (&Claimant, String)| {
         let name = name_of.get(&claimant.id).map(|&name| name.clone()).or_else(|| new_names.next())?;
-        let (offer, manual) = claimant.offer?;
+        let (defined, manual) = claimant.defined?;
         // A name that had to be changed also yields to a later server's tool that has it as it is.
         let is_changed = !names::is_identifier(claimant.tool_name());
         let may_be_displaced = claimant.follows_unlisted_server || (is_changed && has_unlisted_server);
         let place = Place::Global { built_in: claimant.id.server.is_none(), manual };
-        let standing = Some(Standing { name_by_order, may_be_displaced });
-        Some(Arc::new(Entry { standing, ..Entry::new(name, claimant.id.clone(), place, offer.clone()) }))
+        let default_name = Some(DefaultName { name_by_order, may_be_displaced });
+        Some(Arc::new(CatalogTool {
+            default_name,
+            ..CatalogTool::new(name, claimant.id.clone(), place, defined.clone())
+        }))
     };
     claimants.iter().zip(by_order).filter_map(entry).collect()
 }
@@ -64,9 +67,9 @@ fn claimants<'a>(sources: &'a [Source], given: &Bindings) -> Vec<Claimant<'a>> {
     let mut follows_unlisted_server = false;
     for source in sources {
         let (server, tools) = match source {
-            Source::BuiltIn(offer, manual) => {
-                let id = ToolId { server: None, tool: offer.definition.name.clone(), is_operation: false };
-                claimants.push(Claimant { id, offer: Some((offer, *manual)), follows_unlisted_server });
+            Source::BuiltIn(defined, manual) => {
+                let id = ToolId { server: None, tool: defined.definition.name.clone(), is_operation: false };
+                claimants.push(Claimant { id, defined: Some((defined, *manual)), follows_unlisted_server });
                 continue;
             }
             Source::Global { server, tools } => (server, &tools[..]),
@@ -74,11 +77,11 @@ fn claimants<'a>(sources: &'a [Source], given: &Bindings) -> Vec<Claimant<'a>> {
             Source::Namespace { .. } | Source::Unlisted { .. } => continue,
         };
         let id = |tool: &str| ToolId { server: Some(server.clone()), tool: tool.to_owned(), is_operation: false };
-        let listed: HashSet<&str> = tools.iter().map(|offer| &*offer.definition.name).collect();
+        let listed: HashSet<&str> = tools.iter().map(|defined| &*defined.definition.name).collect();
         let absent = given.values().filter(|id| id.server.as_ref() == Some(server) && !listed.contains(&*id.tool));
-        let offers = tools.iter().map(|offer| (id(&offer.definition.name), Some((offer, None))));
+        let offers = tools.iter().map(|defined| (id(&defined.definition.name), Some((defined, None))));
         let all = offers.chain(absent.map(|id| (id.clone(), None)));
-        claimants.extend(all.map(|(id, offer)| Claimant { id, offer, follows_unlisted_server }));
+        claimants.extend(all.map(|(id, defined)| Claimant { id, defined, follows_unlisted_server }));
         follows_unlisted_server |= matches!(source, Source::Unlisted { .. });
     }
     // A program's own function may have the name of another, or of a built-in tool, which comes last and keeps its id.

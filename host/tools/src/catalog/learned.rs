@@ -5,14 +5,15 @@ use std::{
     collections::HashMap,
     fs,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use super::{Catalog, Entry, shape::Shape, state_file};
+use super::{Catalog, CatalogTool, shape::Shape, state_file};
 use crate::tool::Json;
 
 /// The number is the version of the format, so that other versions of codecell keep files of their own.
@@ -20,11 +21,12 @@ const FILE_NAME: &str = "result-shapes-1.json";
 const MAX_TOOLS: usize = 1000;
 const DELAY: Duration = Duration::from_millis(500);
 const MAX_WAITING_BYTES: usize = 16 << 20;
-/// A result costs 1, and 1 more for each of these.
+/// The cost of parsing a result is 1, and 1 more for each of these.
 const BYTES_PER_COST: usize = 16 << 10;
-/// What one tool may have waiting. Each time as much has taught nothing, one more call passes between samples.
+/// The most cost that one tool may have waiting. Sampling also backs off by it: for each such cost of samples that
+/// left the shape unchanged, one more call is skipped between samples, up to `MAX_SKIPPED_CALLS`.
 const BATCH_COST: usize = 32;
-const MAX_GAP: usize = 63;
+const MAX_SKIPPED_CALLS: usize = 63;
 
 /// By tool, the most recently changed last.
 type Shapes = Vec<(String, Shape)>;
@@ -40,16 +42,16 @@ pub struct LearnedShapes {
 
 #[derive(Default)]
 struct Inbox {
-    samples: Vec<(Arc<Entry>, Json)>,
+    samples: Vec<(Arc<CatalogTool>, Json)>,
     bytes: usize,
-    paces: HashMap<String, Pace>,
+    sampling: HashMap<String, Sampling>,
     is_scheduled: bool,
 }
 
 #[derive(Default)]
-struct Pace {
+struct Sampling {
     waiting_cost: usize,
-    fruitless_cost: usize,
+    unchanged_cost: usize,
     calls_to_skip: usize,
 }
 
@@ -68,40 +70,40 @@ impl LearnedShapes {
     }
 
     /// Learns from the results that are waiting, and writes the file if a shape has changed.
-    pub async fn settle(self: &Arc<Self>) {
+    pub async fn flush(self: &Arc<Self>) {
         let learned = self.clone();
         let _ = tokio::task::spawn_blocking(move || learned.save()).await;
     }
 
-    fn observe(self: &Arc<Self>, entry: &Arc<Entry>, result: &RawValue) {
-        let inbox = &mut *lock(&self.inbox);
-        let pace = inbox.paces.entry(entry.callable_name.clone()).or_default();
-        if pace.calls_to_skip > 0 {
-            pace.calls_to_skip -= 1;
+    fn observe(self: &Arc<Self>, entry: &Arc<CatalogTool>, result: &RawValue) {
+        let inbox = &mut *self.inbox.lock();
+        let sampling = inbox.sampling.entry(entry.callable_name.clone()).or_default();
+        if sampling.calls_to_skip > 0 {
+            sampling.calls_to_skip -= 1;
             return;
         }
-        if pace.waiting_cost >= BATCH_COST || inbox.bytes + result.get().len() > MAX_WAITING_BYTES {
+        if sampling.waiting_cost >= BATCH_COST || inbox.bytes + result.get().len() > MAX_WAITING_BYTES {
             return;
         }
-        pace.waiting_cost += cost(result);
-        pace.calls_to_skip = (pace.fruitless_cost / BATCH_COST).min(MAX_GAP);
+        sampling.waiting_cost += cost(result);
+        sampling.calls_to_skip = (sampling.unchanged_cost / BATCH_COST).min(MAX_SKIPPED_CALLS);
         inbox.bytes += result.get().len();
         inbox.samples.push((entry.clone(), result.to_owned()));
         if !std::mem::replace(&mut inbox.is_scheduled, true) {
             let learned = self.clone();
             tokio::spawn(async move {
                 tokio::time::sleep(DELAY).await;
-                lock(&learned.inbox).is_scheduled = false;
-                learned.settle().await;
+                learned.inbox.lock().is_scheduled = false;
+                learned.flush().await;
             });
         }
     }
 
     /// What is known, counting every result that has been set aside.
     fn digest(&self) -> MutexGuard<'_, Known> {
-        let mut known = lock(&self.known);
+        let mut known = self.known.lock();
         let samples = {
-            let mut inbox = lock(&self.inbox);
+            let mut inbox = self.inbox.lock();
             inbox.bytes = 0;
             std::mem::take(&mut inbox.samples)
         };
@@ -109,18 +111,18 @@ impl LearnedShapes {
             let has_changed =
                 widen(known.shapes.get_or_insert_with(|| self.read()), entry.shape_key(), Shape::of(&result));
             known.revision += u64::from(has_changed);
-            let mut inbox = lock(&self.inbox);
-            let pace = inbox.paces.entry(entry.callable_name.clone()).or_default();
-            pace.waiting_cost -= cost(&result);
-            pace.fruitless_cost += cost(&result);
+            let mut inbox = self.inbox.lock();
+            let sampling = inbox.sampling.entry(entry.callable_name.clone()).or_default();
+            sampling.waiting_cost -= cost(&result);
+            sampling.unchanged_cost += cost(&result);
             if has_changed {
-                (pace.fruitless_cost, pace.calls_to_skip) = (0, 0);
+                (sampling.unchanged_cost, sampling.calls_to_skip) = (0, 0);
             }
         }
         known
     }
 
-    fn hint(&self, entry: &Entry) -> Option<String> {
+    fn hint(&self, entry: &CatalogTool) -> Option<String> {
         let mut known = self.digest();
         let shapes = known.shapes.get_or_insert_with(|| self.read());
         shapes.iter().find(|(key, _)| key == entry.shape_key()).map(|(_, shape)| shape.hint())
@@ -136,7 +138,7 @@ impl LearnedShapes {
     }
 
     fn save(&self) {
-        let _one_at_a_time = lock(&self.saving);
+        let _one_at_a_time = self.saving.lock();
         let mut known = self.digest();
         let Some(file) = self.file.as_ref().filter(|_| known.revision != known.saved_revision) else { return };
         known.saved_revision = known.revision;
@@ -171,7 +173,7 @@ impl Catalog {
     }
 }
 
-impl Entry {
+impl CatalogTool {
     pub(super) fn observe(self: &Arc<Self>, result: &RawValue) {
         if let Some(learned) = self.learned.get().and_then(|learned| learned.upgrade()) {
             learned.observe(self, result);
@@ -207,8 +209,4 @@ fn widen(shapes: &mut Shapes, key: &str, seen: Shape) -> bool {
 
 fn cost(result: &RawValue) -> usize {
     1 + result.get().len() / BYTES_PER_COST
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use codecell_js::strings::clip_utf16;
 
-use super::{Catalog, Entry, HINT_BYTES, Place, Server, api_files, typescript};
+use super::{Catalog, CatalogTool, HINT_BYTES, Place, Server, api_files, typescript};
 use crate::tool::{CallError, Outcome, to_json};
 
 const MAX_METHOD_DESCRIPTION_UNITS: usize = 512;
@@ -40,7 +40,7 @@ impl Catalog {
             Some(query) => self.search(query, limit).into_iter().filter_map(|name| self.entry(name).ok()).collect(),
             None => self.entries.iter().filter(|entry| entry.operation().is_none()).collect(),
         };
-        let row = |entry: &std::sync::Arc<Entry>| {
+        let row = |entry: &std::sync::Arc<CatalogTool>| {
             let mut row = entry.handle("toolName");
             if !entry.is_global() {
                 row["source"] = "mcp".into();
@@ -75,7 +75,7 @@ impl Catalog {
     }
 }
 
-impl Entry {
+impl CatalogTool {
     /// The fields of a catalog tool's handle, with the tool's own name under `name_key`.
     fn handle(&self, name_key: &str) -> Value {
         let definition = &self.definition;
@@ -106,7 +106,7 @@ impl Entry {
 
 impl Server {
     fn manifest(&self) -> Value {
-        let handle = |entry: &Entry| {
+        let handle = |entry: &CatalogTool| {
             json!({
                 "method": entry.method(),
                 "callableName": entry.callable_name,
@@ -159,7 +159,7 @@ impl Server {
         api
     }
 
-    fn member(&self, name: &str) -> Option<&std::sync::Arc<Entry>> {
+    fn member(&self, name: &str) -> Option<&std::sync::Arc<CatalogTool>> {
         let by_method = self.members.iter().find(|entry| entry.method() == name);
         by_method.or_else(|| self.members.iter().find(|entry| entry.definition.name == name))
     }

@@ -26,9 +26,10 @@ mod words;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, OnceLock, Weak},
+    sync::{Arc, OnceLock, Weak},
 };
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
@@ -41,22 +42,22 @@ pub use given_names::GivenNames;
 pub use learned::LearnedShapes;
 #[cfg(test)]
 pub use names::is_reserved;
-pub use source::{Manual, Offer, Operation, Source, ToolDefinition};
+pub use source::{DefinedTool, Manual, Operation, Source, ToolDefinition};
 
 /// The longest type hint in a handle or an error message.
 const HINT_BYTES: usize = 1000;
 
 pub struct Catalog {
     /// Everything callable, ordered by callable name.
-    entries: Vec<Arc<Entry>>,
+    entries: Vec<Arc<CatalogTool>>,
     /// What the policy has taken out. A rebuilt run may still hold one.
-    denied: Vec<Arc<Entry>>,
+    denied: Vec<Arc<CatalogTool>>,
     configured: Vec<ConfiguredServer>,
     /// The namespaced servers, in the order of their sources.
     servers: Vec<Server>,
     manifest: OnceLock<String>,
     bindings: OnceLock<Arc<Bindings>>,
-    by_id: OnceLock<HashMap<ToolId, Arc<Entry>>>,
+    by_id: OnceLock<HashMap<ToolId, Arc<CatalogTool>>>,
     search_index: OnceLock<search::Index>,
     /// With the revision of the learned shapes that they show.
     files: Mutex<Option<(u64, Arc<api_files::Files>)>>,
@@ -74,15 +75,15 @@ struct Server {
     identifier: String,
     name: String,
     /// Its tools, then its operations.
-    members: Vec<Arc<Entry>>,
+    members: Vec<Arc<CatalogTool>>,
 }
 
-struct Entry {
+struct CatalogTool {
     callable_name: String,
     id: ToolId,
     place: Place,
     /// Set for a global tool.
-    standing: Option<globals::Standing>,
+    default_name: Option<globals::DefaultName>,
     policy_names: OnceLock<Vec<Subject>>,
     definition: Arc<ToolDefinition>,
     tool: Arc<dyn Tool>,
@@ -134,7 +135,7 @@ impl Catalog {
         }
     }
 
-    fn entry(&self, callable_name: &str) -> Result<&Arc<Entry>, CallError> {
+    fn entry(&self, callable_name: &str) -> Result<&Arc<CatalogTool>, CallError> {
         let position =
             self.entries.binary_search_by_key(&callable_name, |entry| &entry.callable_name).map_err(|_| {
                 CallError::tool(format!("There is no tool {callable_name:?}. catalog.search(query) finds tools."))
@@ -142,7 +143,7 @@ impl Catalog {
         Ok(&self.entries[position])
     }
 
-    fn globals(&self) -> impl Iterator<Item = &Entry> {
+    fn globals(&self) -> impl Iterator<Item = &CatalogTool> {
         self.entries.iter().map(Arc::as_ref).filter(|entry| entry.is_global())
     }
 }
@@ -160,35 +161,35 @@ impl ConfiguredServer {
 }
 
 impl Server {
-    fn new(identifier: String, name: &str, tools: &[Offer], operations: &[(Operation, Arc<dyn Tool>)]) -> Self {
-        let methods = names::method_names(&tools.iter().map(|offer| &*offer.definition.name).collect::<Vec<_>>());
+    fn new(identifier: String, name: &str, tools: &[DefinedTool], operations: &[(Operation, Arc<dyn Tool>)]) -> Self {
+        let methods = names::method_names(&tools.iter().map(|defined| &*defined.definition.name).collect::<Vec<_>>());
         let path = |method: &str| format!("MCP.{identifier}.{method}");
         let id = |tool: &str, is_operation| ToolId { server: Some(name.to_owned()), tool: tool.into(), is_operation };
-        let tools = methods.into_iter().zip(tools).map(|(method, offer)| {
-            let id = id(&offer.definition.name, false);
-            Entry::new(path(&method), id, Place::Method { server: identifier.clone(), method }, offer.clone())
+        let tools = methods.into_iter().zip(tools).map(|(method, defined)| {
+            let id = id(&defined.definition.name, false);
+            CatalogTool::new(path(&method), id, Place::Method { server: identifier.clone(), method }, defined.clone())
         });
         let operations = operations.iter().cloned().map(|(operation, tool)| {
-            let offer = Offer { definition: Arc::new(operation.definition()), tool };
+            let defined = DefinedTool { definition: Arc::new(operation.definition()), tool };
             let place = Place::Operation { server: identifier.clone(), operation };
-            Entry::new(path(operation.method()), id(operation.method(), true), place, offer)
+            CatalogTool::new(path(operation.method()), id(operation.method(), true), place, defined)
         });
         let members = tools.chain(operations).map(Arc::new).collect();
         Self { identifier, name: name.to_owned(), members }
     }
 
-    fn tools(&self) -> impl Iterator<Item = &Entry> {
+    fn tools(&self) -> impl Iterator<Item = &CatalogTool> {
         self.members.iter().map(Arc::as_ref).filter(|entry| entry.operation().is_none())
     }
 }
 
-impl Entry {
-    fn new(callable_name: String, id: ToolId, place: Place, Offer { definition, tool }: Offer) -> Self {
+impl CatalogTool {
+    fn new(callable_name: String, id: ToolId, place: Place, DefinedTool { definition, tool }: DefinedTool) -> Self {
         Self {
             callable_name,
             id,
             place,
-            standing: None,
+            default_name: None,
             policy_names: OnceLock::new(),
             definition,
             tool,

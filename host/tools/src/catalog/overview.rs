@@ -1,6 +1,6 @@
 //! The part of the description of `exec` that lists servers and tools. It holds names and types, never a tool's prose.
 
-use super::{Catalog, Entry, HINT_BYTES, typescript};
+use super::{Catalog, CatalogTool, HINT_BYTES, typescript};
 
 const MAX_BYTES: usize = 8000;
 const MAX_SERVERS_BYTES: usize = 2000;
@@ -31,7 +31,7 @@ impl Catalog {
     }
 
     fn tool_index(&self, room: usize) -> String {
-        let mut tools: Vec<&Entry> = self.globals().collect();
+        let mut tools: Vec<&CatalogTool> = self.globals().collect();
         // When room runs out, those at the end are left out.
         tools.sort_by_cached_key(|entry| (!entry.is_built_in(), entry.output_rank()));
         let mut shown = Vec::new();
@@ -53,13 +53,13 @@ impl Catalog {
     }
 }
 
-impl Entry {
+impl CatalogTool {
     fn output_rank(&self) -> (bool, bool) {
         (self.closed_output().is_none(), self.definition.output_schema.is_none())
     }
 }
 
-fn line(entry: &Entry, hint_bytes: usize) -> String {
+fn line(entry: &CatalogTool, hint_bytes: usize) -> String {
     let hint_bytes = if entry.is_built_in() { HINT_BYTES } else { hint_bytes };
     let input = entry.input_hint(hint_bytes);
     let unknown = entry.manual().map_or("?", |manual| manual.output_hint);

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use codecell_js::strings::clip_utf16;
 
-use super::{Catalog, Entry, Place, words};
+use super::{Catalog, CatalogTool, Place, words};
 
 const MAX_QUERY_UNITS: usize = 4096;
 const NAME_WEIGHT: f64 = 3.0;
@@ -37,14 +37,14 @@ impl Catalog {
         found.into_iter().take(limit).map(|entry| entry.callable_name.as_str()).collect()
     }
 
-    fn globals_named(&self, matches: impl Fn(&str) -> bool) -> Vec<&Entry> {
-        let mut found: Vec<&Entry> =
+    fn globals_named(&self, matches: impl Fn(&str) -> bool) -> Vec<&CatalogTool> {
+        let mut found: Vec<&CatalogTool> =
             self.globals().filter(|entry| matches(&entry.callable_name) || matches(&entry.definition.name)).collect();
         found.sort_by_key(|entry| !entry.is_built_in());
         found
     }
 
-    fn ranked(&self, query: &str) -> Vec<&Entry> {
+    fn ranked(&self, query: &str) -> Vec<&CatalogTool> {
         let scores = self.search_index.get_or_init(|| Index::new(&self.entries)).scores(query);
         let mut mentions: HashSet<&str> = query
             .split(|character: char| character.is_whitespace() || ",;:()[]{}\"'`?!|".contains(character))
@@ -52,9 +52,9 @@ impl Catalog {
             .filter(|word| !word.is_empty())
             .collect();
         mentions.insert(query);
-        let mut found: Vec<(Mention, f64, &Entry)> = (self.entries.iter().zip(scores))
+        let mut found: Vec<(Mention, f64, &CatalogTool)> = (self.entries.iter().zip(scores))
             .filter(|(entry, _)| entry.operation().is_none())
-            .map(|(entry, score)| (Mention::of(entry, query, &mentions), score * standing(entry), &**entry))
+            .map(|(entry, score)| (Mention::of(entry, query, &mentions), score * score_weight(entry), &**entry))
             .filter(|(mention, score, _)| *mention != Mention::None || *score > 0.0)
             .collect();
         found.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
@@ -63,7 +63,7 @@ impl Catalog {
 }
 
 /// A tool that says it is deprecated gives way to its successor.
-fn standing(entry: &Entry) -> f64 {
+fn score_weight(entry: &CatalogTool) -> f64 {
     let description = &entry.definition.description;
     if description.contains("DEPRECATED") || description.contains("Deprecated") { 0.5 } else { 1.0 }
 }
@@ -81,7 +81,7 @@ enum Mention {
 }
 
 impl Mention {
-    fn of(entry: &Entry, query: &str, mentions: &HashSet<&str>) -> Self {
+    fn of(entry: &CatalogTool, query: &str, mentions: &HashSet<&str>) -> Self {
         let names = [entry.callable_name.as_str(), &entry.definition.name, entry.method()];
         match names.into_iter().find(|name| mentions.contains(name)) {
             _ if entry.callable_name == query => Self::WholeQuery,
@@ -100,7 +100,7 @@ pub(super) struct Index {
 }
 
 impl Index {
-    fn new(entries: &[Arc<Entry>]) -> Self {
+    fn new(entries: &[Arc<CatalogTool>]) -> Self {
         let documents: Vec<_> = entries.iter().map(|entry| fields(entry)).collect();
         let count = entries.len() as f64;
         let mut frequencies: HashMap<&str, BTreeMap<usize, f64>> = HashMap::new();
@@ -151,7 +151,7 @@ impl Index {
 }
 
 /// The terms of a tool's names, of its description, and of its parameters.
-fn fields(entry: &Entry) -> [Vec<String>; 3] {
+fn fields(entry: &CatalogTool) -> [Vec<String>; 3] {
     let definition = &entry.definition;
     let mut names = format!("{} {}", definition.name, definition.label.as_deref().unwrap_or_default());
     let mut parameters = Vec::new();

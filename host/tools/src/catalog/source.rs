@@ -20,7 +20,7 @@ pub struct ToolDefinition {
 }
 
 #[derive(Clone)]
-pub struct Offer {
+pub struct DefinedTool {
     pub definition: Arc<ToolDefinition>,
     pub tool: Arc<dyn Tool>,
 }
@@ -28,16 +28,16 @@ pub struct Offer {
 /// The tools of one provider. Cloning is cheap.
 #[derive(Clone)]
 pub enum Source {
-    BuiltIn(Offer, Option<Manual>),
+    BuiltIn(DefinedTool, Option<Manual>),
     /// A server whose tools are global functions.
     Global {
         server: String,
-        tools: Vec<Offer>,
+        tools: Vec<DefinedTool>,
     },
     /// A server under `MCP`. Its tools answer with `{ content, structuredContent?, isError? }`.
     Namespace {
         server: String,
-        tools: Vec<Offer>,
+        tools: Vec<DefinedTool>,
         operations: Vec<(Operation, Arc<dyn Tool>)>,
     },
     /// A configured server that has not listed its tools yet.
@@ -51,7 +51,7 @@ pub enum Source {
 
 impl Source {
     pub fn built_in(definition: ToolDefinition, tool: Arc<dyn Tool>, manual: Option<Manual>) -> Self {
-        Self::BuiltIn(Offer { definition: Arc::new(definition), tool }, manual)
+        Self::BuiltIn(DefinedTool { definition: Arc::new(definition), tool }, manual)
     }
 }
 

@@ -5,10 +5,10 @@ mod audit;
 use std::{path::PathBuf, time::Duration};
 
 use parking_lot::Mutex;
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
+use wildmatch::WildMatchPattern;
 
 pub use self::audit::{Audit, AuditLine, Decision};
 
@@ -66,20 +66,19 @@ impl Subject {
 
 struct Pattern {
     text: String,
-    regex: Regex,
+    /// Only `*` is special. NUL stands in for the one-character wildcard, so that `?` means itself.
+    glob: WildMatchPattern<'*', '\0'>,
 }
 
 impl Pattern {
-    fn new(text: &str) -> Result<Self, String> {
+    fn new(text: &str) -> Self {
         let text = text.trim();
-        let parts: Vec<_> = text.split('*').map(regex::escape).collect();
-        let regex = Regex::new(&format!("^{}$", parts.join(".*")));
-        Ok(Self { text: text.to_owned(), regex: regex.map_err(|_| "a pattern in `policy` is too long. Shorten it.")? })
+        Self { text: text.to_owned(), glob: WildMatchPattern::new(text) }
     }
 
     /// `*close*` is about tools, and not about a tool's action of that name.
     fn matches(&self, Subject { text, required_part }: &Subject) -> bool {
-        self.text.contains(':') == text.contains(':') && self.text.contains(required_part) && self.regex.is_match(text)
+        self.text.contains(':') == text.contains(':') && self.text.contains(required_part) && self.glob.matches(text)
     }
 }
 
@@ -97,13 +96,9 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn new(settings: &Settings) -> Result<Self, String> {
-        let compile = |texts: &[String]| texts.iter().map(|text| Pattern::new(text)).collect::<Result<_, _>>();
-        Ok(Self {
-            deny: compile(&settings.deny)?,
-            approve: compile(&settings.approve)?,
-            reported_idle: Mutex::default(),
-        })
+    pub fn new(settings: &Settings) -> Self {
+        let compile = |texts: &[String]| texts.iter().map(|text| Pattern::new(text)).collect();
+        Self { deny: compile(&settings.deny), approve: compile(&settings.approve), reported_idle: Mutex::default() }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,7 +1,8 @@
 //! What a server prints besides messages. It goes to the debug log, and its end explains a failure.
 
-use std::{collections::VecDeque, sync::Mutex};
+use std::collections::VecDeque;
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use crate::upstream::settings::{Endpoint, ServerConfig};
@@ -53,7 +54,7 @@ impl ServerLog {
     }
 
     pub fn clear(&self) {
-        self.tail.lock().expect("no holder panics").clear();
+        self.tail.lock().clear();
     }
 
     pub fn record(&self, line: &str) {
@@ -62,7 +63,7 @@ impl ServerLog {
             return;
         }
         tracing::debug!(server = self.server, "{line}");
-        let mut tail = self.tail.lock().expect("no holder panics");
+        let mut tail = self.tail.lock();
         tail.push_back(line[..line.floor_char_boundary(MAX_LINE_BYTES)].to_owned());
         while tail.iter().map(|line| line.len() + 1).sum::<usize>() > MAX_TAIL_BYTES {
             tail.pop_front();
@@ -70,6 +71,6 @@ impl ServerLog {
     }
 
     pub fn tail(&self) -> String {
-        self.tail.lock().expect("no holder panics").make_contiguous().join("\n")
+        self.tail.lock().make_contiguous().join("\n")
     }
 }

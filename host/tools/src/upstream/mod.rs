@@ -1,21 +1,24 @@
 //! The MCP servers whose tools a cell calls. Connections outlive cells, and one server never holds up another.
 
-mod exchange;
-mod failure;
+mod client;
+mod error;
+mod handle;
+mod health;
 mod http;
-mod http_client;
-mod link;
 mod log;
+mod message;
 pub mod oauth;
+mod pending;
+mod pipe;
 mod process;
+mod router;
 mod server;
 mod settings;
-mod status;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod tools;
 mod transport;
-mod watched;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
@@ -31,7 +34,7 @@ use server::Server;
 pub use settings::{Endpoint, Exposure, Program, Remote, ServerConfig};
 
 /// How long after launch cells wait for servers on their first start.
-const START_WAIT: Duration = Duration::from_secs(10);
+const START_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Dropping it ends the servers, without waiting for them.
 pub struct Upstreams {
@@ -50,7 +53,7 @@ impl Upstreams {
         let stop = CancellationToken::new();
         let servers: Vec<_> =
             configs.iter().map(|config| Arc::new(Server::new(config.clone(), changes.clone()))).collect();
-        let start_deadline = Instant::now() + START_WAIT;
+        let start_deadline = Instant::now() + START_TIMEOUT;
         let running = watch::Sender::new(());
         for server in &servers {
             tokio::spawn(log_if_late(server.clone(), start_deadline));
@@ -67,16 +70,16 @@ impl Upstreams {
     /// Waits until every server is up or has failed, or until ten seconds after launch; then for announced tools.
     pub async fn ready(&self) {
         if Instant::now() < self.start_deadline {
-            let _ = timeout_at(self.start_deadline, join_all(self.servers.iter().map(|server| server.settled()))).await;
+            let _ = timeout_at(self.start_deadline, join_all(self.servers.iter().map(|server| server.started()))).await;
         }
         for server in &self.servers {
-            server.status.relisted().await;
+            server.handle.relisted().await;
         }
     }
 
     /// Whether every server is up or has failed, or the time to wait for them is over.
     pub fn have_started(&self) -> bool {
-        Instant::now() >= self.start_deadline || self.servers.iter().all(|server| server.is_settled())
+        Instant::now() >= self.start_deadline || self.servers.iter().all(|server| server.has_started())
     }
 
     /// [`Self::sources`], with the other servers in their places.
@@ -84,7 +87,7 @@ impl Upstreams {
         let source = |server: &Arc<Server>| {
             // Read first: a server that has no source after this was not up before it.
             let state = server.warning().unwrap_or_default();
-            let is_global = server.status.config.exposure == Exposure::Global;
+            let is_global = server.handle.config.exposure == Exposure::Global;
             server.source().unwrap_or_else(|| Source::Unlisted { server: server.name().into(), is_global, state })
         };
         self.servers.iter().map(source).collect()
@@ -114,7 +117,7 @@ impl Upstreams {
 }
 
 async fn log_if_late(server: Arc<Server>, deadline: Instant) {
-    if timeout_at(deadline, server.settled()).await.is_err()
+    if timeout_at(deadline, server.started()).await.is_err()
         && let Some(warning) = server.warning()
     {
         tracing::warn!("{warning}");

@@ -3,16 +3,16 @@
 mod callback;
 mod sign_in;
 mod store;
+mod token_source;
 
-use std::{error::Error, path::Path};
+use std::error::Error;
 
-use rmcp::transport::auth::{AuthClient, AuthError, AuthorizationManager};
+use rmcp::transport::auth::{AuthError, AuthorizationManager};
 use url::Url;
 
-use super::http_client::HttpClient;
-use crate::upstream::settings::Remote;
+use super::{settings::Remote, tls};
 pub use sign_in::{SignIn, SignInOptions};
-use store::{RecordFile, Tokens};
+pub(super) use token_source::TokenSource;
 
 /// The server's URL, or why OAuth does not apply to it.
 pub fn url_for_sign_in(remote: &Remote) -> Result<Url, String> {
@@ -22,35 +22,9 @@ pub fn url_for_sign_in(remote: &Remote) -> Result<Url, String> {
     Url::parse(&remote.url).map_err(|error| format!(r#"its "url" is not valid: {error}"#))
 }
 
-/// A client that sends the saved token and refreshes it, or `None` if the user is not signed in to this server.
-pub(super) async fn authorized_client(
-    server_name: &str,
-    url: &Url,
-    state_dir: &Path,
-    http: HttpClient,
-) -> Result<Option<AuthClient<HttpClient>>, String> {
-    let file = RecordFile::new(state_dir, server_name, url);
-    let record = file.read().map_err(|error| format!("{error}; run `codecell login {server_name}` to replace it"))?;
-    let Some((registration, Some(credentials))) = record.map(|record| (record.registration, record.credentials)) else {
-        return Ok(None);
-    };
-    let restore = async {
-        let mut manager = manager(url).await?;
-        manager.set_credential_store(Tokens::new(file, credentials));
-        if !manager.initialize_from_store().await? {
-            return Ok(None);
-        }
-        // rmcp restores the client's id, but not its secret.
-        manager.configure_client(registration.client())?;
-        Ok(Some(AuthClient::new(http, manager)))
-    };
-    restore.await.map_err(|error| format!("its sign-in could not be restored: {}", describe(&error, url)))
-}
-
 /// It has an HTTP client of its own, so that the headers of the MCP server never go to the authorization server.
 async fn manager(url: &Url) -> Result<AuthorizationManager, AuthError> {
-    #[expect(deprecated, reason = "ring is the provider that this build has")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    tls::install_provider();
     // A company's authorization server is often on its private network.
     AuthorizationManager::new_allowing_private_addresses(url.clone()).await
 }

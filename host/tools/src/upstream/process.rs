@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use rustix::process::Signal;
 use tokio::{
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     time::timeout,
@@ -19,7 +20,6 @@ const GRACE: Duration = Duration::from_millis(250);
 /// Dropping it kills the whole process group.
 pub(super) struct Process {
     child: Child,
-    #[cfg(unix)]
     group: group::Group,
 }
 
@@ -37,7 +37,6 @@ impl Process {
         if let Some(folder) = &program.cwd {
             command.current_dir(folder);
         }
-        #[cfg(unix)]
         let group = group::Group::create(&mut command)
             .map_err(|error| format!("/bin/sh, which ends servers when codecell dies, cannot be run: {error}"))?;
         let mut child = command.spawn().map_err(|error| explain(program, &error))?;
@@ -45,11 +44,7 @@ impl Process {
         else {
             unreachable!("all three streams are piped");
         };
-        let process = Self {
-            child,
-            #[cfg(unix)]
-            group,
-        };
+        let process = Self { child, group };
         Ok((process, Pipes { stdin, stdout, stderr }))
     }
 
@@ -60,9 +55,8 @@ impl Process {
     /// Ends the group. Gives the server's exit status if it went by itself; close its input first, so that it can.
     pub async fn stop(mut self) -> Option<ExitStatus> {
         let status = timeout(GRACE, self.child.wait()).await.ok().and_then(Result::ok);
-        #[cfg(unix)]
         if status.is_none() {
-            self.group.signal(libc::SIGTERM);
+            self.group.signal(Signal::TERM);
             let _ = timeout(GRACE, self.child.wait()).await;
         }
         status
@@ -83,8 +77,9 @@ fn explain(program: &Program, error: &io::Error) -> String {
     }
 }
 
-#[cfg(unix)]
 mod group {
+    use rustix::process::{Pid, Signal, kill_process_group};
+
     use super::{Child, Command, Stdio, io};
 
     /// Waits for its input to close, which happens however codecell ends, and then ends its own process group.
@@ -93,7 +88,7 @@ mod group {
     const WATCHDOG: &str = "trap '' TERM; read -r line; kill -s TERM 0; sleep 0.2; kill -s KILL 0";
 
     pub struct Group {
-        id: libc::pid_t,
+        id: Pid,
         /// Leads the group. It is not reaped before this is dropped, so `id` cannot come to mean another group.
         _watchdog: Child,
     }
@@ -104,20 +99,20 @@ mod group {
             let mut shell = Command::new("/bin/sh");
             shell.args(["-c", WATCHDOG]).env_clear().process_group(0);
             let watchdog = shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-            let id = watchdog.id().expect("a child has an id until it is awaited") as libc::pid_t;
-            member.process_group(id);
+            let id =
+                watchdog.id().and_then(|id| Pid::from_raw(id as i32)).expect("a child has an id until it is awaited");
+            member.process_group(id.as_raw_nonzero().get());
             Ok(Self { id, _watchdog: watchdog })
         }
 
-        pub fn signal(&self, signal: libc::c_int) {
-            // SAFETY: killpg takes no pointers, and the unreaped watchdog keeps `id` naming this group.
-            unsafe { libc::killpg(self.id, signal) };
+        pub fn signal(&self, signal: Signal) {
+            let _ = kill_process_group(self.id, signal);
         }
     }
 
     impl Drop for Group {
         fn drop(&mut self) {
-            self.signal(libc::SIGKILL);
+            self.signal(Signal::KILL);
         }
     }
 }

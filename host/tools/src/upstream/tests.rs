@@ -1,4 +1,5 @@
 mod http;
+mod session;
 
 use futures::{future::BoxFuture, poll};
 use serde_json::{Value, json};
@@ -35,7 +36,7 @@ impl Rig {
     async fn start(configs: &[ServerConfig]) -> Self {
         let upstreams = Upstreams::start(configs, Path::new("unused"));
         // Not `ready`, whose limit a loaded machine could reach.
-        join_all(upstreams.servers.iter().map(|server| server.settled())).await;
+        join_all(upstreams.servers.iter().map(|server| server.started())).await;
         Self { catalog: Catalog::new(upstreams.sources()), upstreams }
     }
 
@@ -154,7 +155,7 @@ async fn an_unreadable_reply_fails_only_its_call() {
         let reply = rig.text_and_effect("raw", json!({ "text": line })).await;
         assert_reply(reply, effect, &["error: raw failed on MCP server \"s\"", expected]);
     }
-    let huge = rig.text_and_effect("huge", json!({ "bytes": transport::MAX_MESSAGE_BYTES })).await;
+    let huge = rig.text_and_effect("huge", json!({ "bytes": message::MAX_MESSAGE_BYTES })).await;
     assert_reply(huge, Effect::Unknown, &["larger than 128 MiB"]);
     assert_eq!(rig.answered_with("raw", &format!("{{\"structuredContent\":{deep}}}")).await, deep);
     assert!(poll!(&mut bystander).is_pending());

@@ -12,26 +12,26 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 use sha2::{Digest, Sha256};
 
-use super::{
-    failure::Failure,
-    link::{Link, Members},
-    status::Status,
-};
+use super::{client::Client, error::RequestError, handle::ServerHandle, message::Members};
 use crate::{
-    catalog::{Offer, Operation, Source, ToolDefinition},
+    catalog::{DefinedTool, Operation, Source, ToolDefinition},
     tool::{CallContext, CallError, Effect, Input, Json, Outcome, Reply, Tool, to_json},
     upstream::settings::{Endpoint, Exposure},
 };
 
-pub(super) async fn list(link: &Link, capabilities: &ServerCapabilities) -> Result<Vec<Json>, Failure> {
-    match link.list("tools").await {
-        Err(Failure::Refused(_) | Failure::Other(_)) if capabilities.tools.is_none() => Ok(Vec::new()),
+pub(super) async fn list(client: &Client, capabilities: &ServerCapabilities) -> Result<Vec<Json>, RequestError> {
+    match client.list("tools").await {
+        Err(RequestError::Refused(_) | RequestError::RateLimited(_) | RequestError::Other(_))
+            if capabilities.tools.is_none() =>
+        {
+            Ok(Vec::new())
+        }
         listed => listed,
     }
 }
 
-pub(super) fn source(status: &Arc<Status>, capabilities: &ServerCapabilities, listed: &[Json]) -> Source {
-    let config = &status.config;
+pub(super) fn source(handle: &Arc<ServerHandle>, capabilities: &ServerCapabilities, listed: &[Json]) -> Source {
+    let config = &handle.config;
     let server = config.name.clone();
     let mut names = HashSet::new();
     let mut tools = Vec::new();
@@ -40,8 +40,8 @@ pub(super) fn source(status: &Arc<Status>, capabilities: &ServerCapabilities, li
             tracing::warn!("MCP server {server:?} lists a tool with no name, or one name twice; that entry is ignored");
             continue;
         };
-        let tool = ServerTool { status: status.clone(), name: definition.name.clone(), exposure: config.exposure };
-        tools.push(Offer { definition: Arc::new(definition), tool: Arc::new(tool) });
+        let tool = ServerTool { handle: handle.clone(), name: definition.name.clone(), exposure: config.exposure };
+        tools.push(DefinedTool { definition: Arc::new(definition), tool: Arc::new(tool) });
     }
     if config.exposure == Exposure::Global {
         return Source::Global { server, tools };
@@ -50,7 +50,7 @@ pub(super) fn source(status: &Arc<Status>, capabilities: &ServerCapabilities, li
     let prompts = capabilities.prompts.as_ref().map(|_| [Operation::ListPrompts, Operation::GetPrompt]);
     let operations =
         resources.into_iter().chain(prompts).flatten().map(|operation| {
-            (operation, Arc::new(ServerOperation { status: status.clone(), operation }) as Arc<dyn Tool>)
+            (operation, Arc::new(ServerOperation { handle: handle.clone(), operation }) as Arc<dyn Tool>)
         });
     Source::Namespace { server, tools, operations: operations.collect() }
 }
@@ -79,17 +79,17 @@ fn definition(server: &str, listing: &RawValue) -> Option<ToolDefinition> {
 }
 
 struct ServerTool {
-    status: Arc<Status>,
+    handle: Arc<ServerHandle>,
     name: String,
     exposure: Exposure,
 }
 
 impl Tool for ServerTool {
     fn call(&self, _context: CallContext, input: Input) -> BoxFuture<'_, Reply> {
-        let work = move |link: Arc<Link>| async move {
+        let work = move |client: Arc<Client>| async move {
             let mut params = json!({ "name": self.name });
             params["arguments"] = input.into();
-            let result = ToolResult::read(link.request("tools/call", params).await?)?;
+            let result = ToolResult::read(client.request("tools/call", &params).await?)?;
             let effect = if result.is_error == Some(true) { Effect::Refused } else { Effect::Done };
             let outcome = match self.exposure {
                 Exposure::Global => result.into_outcome(&self.name),
@@ -97,12 +97,12 @@ impl Tool for ServerTool {
             };
             Ok(Reply::new(outcome, effect))
         };
-        Box::pin(self.status.call(&self.name, work))
+        Box::pin(self.handle.call(&self.name, work))
     }
 
     /// Headers and variables are left out, since they hold credentials that get renewed.
     fn destination(&self) -> Option<String> {
-        let address = match &self.status.config.endpoint {
+        let address = match &self.handle.config.endpoint {
             Endpoint::Stdio(program) => json!([program.command, program.args]),
             Endpoint::Http(remote) => json!(remote.url),
             Endpoint::Unusable(_) => return None,
@@ -166,17 +166,17 @@ impl ToolResult {
 }
 
 struct ServerOperation {
-    status: Arc<Status>,
+    handle: Arc<ServerHandle>,
     operation: Operation,
 }
 
 impl ServerOperation {
-    async fn list(link: &Link, kind: &str) -> Result<Json, Failure> {
-        Ok(to_json(&BTreeMap::from([(kind, link.list(kind).await?)])))
+    async fn list(client: &Client, kind: &str) -> Result<Json, RequestError> {
+        Ok(to_json(&BTreeMap::from([(kind, client.list(kind).await?)])))
     }
 
-    async fn get(link: &Link, method: &str, input: Input, kept: &[&str]) -> Result<Json, Failure> {
-        let mut fields = link.request(method, input.into()).await?;
+    async fn get(client: &Client, method: &str, input: Input, kept: &[&str]) -> Result<Json, RequestError> {
+        let mut fields = client.request(method, &input.into()).await?;
         fields.retain(|key, value| kept.contains(&key.as_str()) && value.get() != "null");
         Ok(to_json(&fields))
     }
@@ -184,12 +184,12 @@ impl ServerOperation {
 
 impl Tool for ServerOperation {
     fn call(&self, _context: CallContext, input: Input) -> BoxFuture<'_, Reply> {
-        Box::pin(self.status.call(self.operation.method(), move |link| async move {
+        Box::pin(self.handle.call(self.operation.method(), move |client| async move {
             let value = match self.operation {
-                Operation::ListResources => Self::list(&link, "resources").await,
-                Operation::ReadResource => Self::get(&link, "resources/read", input, &["contents"]).await,
-                Operation::ListPrompts => Self::list(&link, "prompts").await,
-                Operation::GetPrompt => Self::get(&link, "prompts/get", input, &["messages", "description"]).await,
+                Operation::ListResources => Self::list(&client, "resources").await,
+                Operation::ReadResource => Self::get(&client, "resources/read", input, &["contents"]).await,
+                Operation::ListPrompts => Self::list(&client, "prompts").await,
+                Operation::GetPrompt => Self::get(&client, "prompts/get", input, &["messages", "description"]).await,
             };
             value.map(Reply::done)
         }))

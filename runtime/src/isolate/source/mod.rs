@@ -12,8 +12,8 @@ use deno_core::v8;
 pub(super) use self::modules::NO_MODULES;
 use self::{position::Position, typescript::Unstripped};
 use crate::{
-    protocol::{Failure, FailureReason},
-    worker::refusing_if_fatal,
+    fatal_signals::refuse_if_fatal,
+    protocol::{CellFailure, FailureReason},
 };
 
 /// js/cell/errors.js knows a cell's frames by this name.
@@ -50,7 +50,7 @@ impl Fault {
         }
     }
 
-    fn describe(&self, source: &str) -> Failure {
+    fn describe(&self, source: &str) -> CellFailure {
         // A fault in the closing of the wrapper means that the source ended too soon.
         let (message, Position { line, column }) = if self.position.line > Position::after(source).line {
             let message = "SyntaxError: Unexpected end of input. Check that every bracket and quote is closed once.";
@@ -58,18 +58,18 @@ impl Fault {
         } else {
             (self.message.as_str(), self.position)
         };
-        Failure::refusal(self.reason, format!("{message}\n    at {FILE_NAME}:{line}:{column}"))
+        CellFailure::refusal(self.reason, format!("{message}\n    at {FILE_NAME}:{line}:{column}"))
     }
 }
 
 pub(super) fn compile<'s>(
     scope: &mut v8::PinScope<'s, '_>,
     source: &str,
-) -> Result<v8::Local<'s, v8::Function>, Failure> {
+) -> Result<v8::Local<'s, v8::Function>, CellFailure> {
     let source = &*fence::drop(source.trim_start_matches('\u{feff}'))
-        .map_err(|refusal| Failure::refusal(FailureReason::SyntaxError, refusal))?;
+        .map_err(|refusal| CellFailure::refusal(FailureReason::SyntaxError, refusal))?;
     if let Some(refusal) = shell::refusal(source) {
-        return Err(Failure::refusal(FailureReason::ShellCommand, refusal));
+        return Err(CellFailure::refusal(FailureReason::ShellCommand, refusal));
     }
     let wrapped = wrap(source);
     let (script, wrapped) = match compile_script(scope, &wrapped) {
@@ -84,20 +84,20 @@ pub(super) fn compile<'s>(
             if source.len() > typescript::MAX_BYTES {
                 return Err(unread("over 1 MiB, too large"));
             }
-            refusing_if_fatal(unread("nested too deeply, or too large,"), || {
+            refuse_if_fatal(unread("nested too deeply, or too large,"), || {
                 compile_typescript(scope, source, fault).map_err(|fault| fault.traced_to_cause(source).describe(source))
             })?
         }
     };
-    let unchecked = || Failure::refusal(FailureReason::SourceTooComplex, TOO_DEEP_TO_CHECK);
+    let unchecked = || CellFailure::refusal(FailureReason::SourceTooComplex, TOO_DEEP_TO_CHECK);
     if modules::may_access(&wrapped)
-        && let Some(fault) = refusing_if_fatal(unchecked(), || modules::find_access(&wrapped))
+        && let Some(fault) = refuse_if_fatal(unchecked(), || modules::find_access(&wrapped))
     {
         return Err(fault.describe(source));
     }
     body_of(scope, script, &wrapped).ok_or_else(|| {
         let describe = |position| Fault::stray_brace(position).describe(source);
-        let position = refusing_if_fatal(describe(Position::START), || syntax::stray_brace(source));
+        let position = refuse_if_fatal(describe(Position::START), || syntax::stray_brace(source));
         describe(position.unwrap_or(Position::START))
     })
 }

@@ -7,7 +7,10 @@ mod tests;
 
 use std::{fs, io, sync::OnceLock};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::{
+    process::{Resource, Rlimit, getrlimit, setrlimit},
+    thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs},
+};
 
 use self::{ruleset::Ruleset, system_calls::Filter};
 use crate::protocol::SandboxLayer;
@@ -47,7 +50,7 @@ pub(crate) fn confine(memory_bytes: usize) -> io::Result<Vec<SandboxLayer>> {
     step("limiting memory", limit_memory(data_bytes + memory_bytes as u64))?;
     step("clearing the environment", clear_environment())?;
     step("dropping capabilities", drop_capabilities())?;
-    step("setting no_new_privs", forbid_new_privileges())?;
+    step("setting no_new_privs", set_no_new_privs(true).map_err(io::Error::from))?;
     step("entering the Landlock domain", ruleset.as_ref().map_or(Ok(()), Ruleset::enforce))?;
     step("closing descriptors", close_all_but_the_socket())?;
     step("installing the seccomp filter", filter.as_ref().map_or(Ok(()), Filter::install))?;
@@ -88,16 +91,8 @@ fn clear_environment() -> io::Result<()> {
 
 /// Matters when codecell runs as root, as it often does in a container.
 fn drop_capabilities() -> io::Result<()> {
-    const VERSION_3: u32 = 0x2008_0522;
-    let mut this_thread = [VERSION_3, 0];
-    let empty_sets = [0_u32; 6];
-    // SAFETY: the arrays have the layout of the kernel's header, and of its two records of three sets.
-    succeeded(unsafe { libc::syscall(libc::SYS_capset, this_thread.as_mut_ptr(), empty_sets.as_ptr()) })
-}
-
-fn forbid_new_privileges() -> io::Result<()> {
-    // SAFETY: this option takes no pointer.
-    succeeded(unsafe { libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_usize, 0_usize, 0_usize, 0_usize) })
+    let none = CapabilitySet::empty();
+    Ok(set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
 }
 
 fn close_all_but_the_socket() -> io::Result<()> {

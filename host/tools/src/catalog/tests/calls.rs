@@ -3,8 +3,8 @@ use crate::tool::CallErrorCode::{self, *};
 
 /// One tool, as the global `t` and as `MCP.s.t`.
 fn both(input: Value, output: Option<Value>) -> Catalog {
-    let offer = typed("t", "", input, output);
-    Catalog::new(vec![global(vec![offer.clone()]), namespace("s", vec![offer])])
+    let defined = typed("t", "", input, output);
+    Catalog::new(vec![global(vec![defined.clone()]), namespace("s", vec![defined])])
 }
 
 #[track_caller]

@@ -22,7 +22,7 @@ fn suffixed(server: &str, tool: &str) -> String {
 }
 
 fn policy(settings: Value) -> Policy {
-    Policy::new(&serde_json::from_value(settings).unwrap()).unwrap()
+    Policy::new(&serde_json::from_value(settings).unwrap())
 }
 
 /// The server whose tool has this name.

@@ -23,7 +23,7 @@ impl Tool for Echo {
     }
 }
 
-fn typed(name: &str, description: &str, input_schema: Value, output_schema: Option<Value>) -> Offer {
+fn typed(name: &str, description: &str, input_schema: Value, output_schema: Option<Value>) -> DefinedTool {
     let definition = ToolDefinition {
         name: name.into(),
         label: None,
@@ -33,18 +33,18 @@ fn typed(name: &str, description: &str, input_schema: Value, output_schema: Opti
         is_repeatable: false,
         is_read_only: false,
     };
-    Offer { definition: Arc::new(definition), tool: Arc::new(Echo) }
+    DefinedTool { definition: Arc::new(definition), tool: Arc::new(Echo) }
 }
 
-fn tool(name: &str, description: &str) -> Offer {
+fn tool(name: &str, description: &str) -> DefinedTool {
     typed(name, description, json!({ "type": "object" }), None)
 }
 
-fn global(tools: Vec<Offer>) -> Source {
+fn global(tools: Vec<DefinedTool>) -> Source {
     Source::Global { server: "fx".into(), tools }
 }
 
-fn namespace(server: &str, tools: Vec<Offer>) -> Source {
+fn namespace(server: &str, tools: Vec<DefinedTool>) -> Source {
     Source::Namespace { server: server.into(), tools, operations: vec![(Operation::ReadResource, Arc::new(Echo))] }
 }
 

@@ -8,10 +8,10 @@ use tokio::{net::TcpListener, sync::mpsc};
 use tokio_util::sync::CancellationToken;
 
 /// How long the browser has to take its page.
-const LAST_PAGE: Duration = Duration::from_secs(1);
+const PAGE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
-pub(super) struct Answer {
+pub(super) struct AuthorizationResponse {
     state: Option<String>,
     pub code: Option<String>,
     pub iss: Option<String>,
@@ -24,9 +24,9 @@ pub(super) fn address(port: u16) -> String {
 }
 
 /// Waits for the answer that carries `state`. Any other request, as from the tab of an earlier attempt, is turned away.
-pub(super) async fn receive(listener: TcpListener, state: String) -> Option<Answer> {
+pub(super) async fn receive(listener: TcpListener, state: String) -> Option<AuthorizationResponse> {
     let (sender, mut answers) = mpsc::channel(1);
-    let page = move |Query(answer): Query<Answer>| {
+    let page = move |Query(answer): Query<AuthorizationResponse>| {
         let page = if answer.state.as_ref() == Some(&state) {
             let _ = sender.try_send(answer);
             (StatusCode::OK, "codecell has the answer. Close this tab and go back to the terminal.")
@@ -41,6 +41,6 @@ pub(super) async fn receive(listener: TcpListener, state: String) -> Option<Answ
     let stop = stop.drop_guard();
     let answer = answers.recv().await;
     drop(stop);
-    let _ = tokio::time::timeout(LAST_PAGE, server).await;
+    let _ = tokio::time::timeout(PAGE_TIMEOUT, server).await;
     answer
 }

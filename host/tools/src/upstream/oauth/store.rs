@@ -1,19 +1,21 @@
 //! The file that holds one server's client registration and tokens.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
-    sync::Mutex,
 };
 
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use rmcp::transport::auth::{AuthError, CredentialRefreshGuard, CredentialStore, OAuthClientConfig, StoredCredentials};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use url::Url;
+
+use crate::private_folder;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
@@ -80,7 +82,7 @@ impl RecordFile {
     pub async fn lock(&self) -> Result<File, String> {
         let (folder, path) = (self.folder.clone(), self.path.with_extension("lock"));
         let lock = tokio::task::spawn_blocking(move || -> io::Result<File> {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            private_folder::create(&folder)?;
             let file = File::options().append(true).create(true).mode(0o600).open(path)?;
             file.lock()?;
             Ok(file)
@@ -108,13 +110,13 @@ impl Tokens {
     fn reload(&self) -> Result<Option<StoredCredentials>, AuthError> {
         let record = self.file.read().map_err(AuthError::CredentialStoreError)?;
         let credentials = record.and_then(|record| record.credentials);
-        self.current.lock().expect("no holder panics").clone_from(&credentials);
+        self.current.lock().clone_from(&credentials);
         Ok(credentials)
     }
 
     /// Leaves the registration as it is. rmcp holds the refresh guard meanwhile.
     fn replace(&self, credentials: Option<StoredCredentials>) -> Result<(), AuthError> {
-        self.current.lock().expect("no holder panics").clone_from(&credentials);
+        self.current.lock().clone_from(&credentials);
         let saved = self.file.read().and_then(|record| match record {
             Some(record) => self.file.write(&Record { credentials, ..record }),
             None => Ok(()),
@@ -123,16 +125,16 @@ impl Tokens {
     }
 }
 
-type Reply<'f, T> = BoxFuture<'f, Result<T, AuthError>>;
+type StoreFuture<'f, T> = BoxFuture<'f, Result<T, AuthError>>;
 
 // The signatures are those that `async_trait` gives the trait.
 impl CredentialStore for Tokens {
-    fn load<'s: 'f, 'f>(&'s self) -> Reply<'f, Option<StoredCredentials>> {
-        let current = self.current.lock().expect("no holder panics").clone();
+    fn load<'s: 'f, 'f>(&'s self) -> StoreFuture<'f, Option<StoredCredentials>> {
+        let current = self.current.lock().clone();
         Box::pin(async move { if current.is_some() { Ok(current) } else { self.reload() } })
     }
 
-    fn save<'s: 'f, 'f>(&'s self, credentials: StoredCredentials) -> Reply<'f, ()> {
+    fn save<'s: 'f, 'f>(&'s self, credentials: StoredCredentials) -> StoreFuture<'f, ()> {
         // rmcp saves without tokens for the same reason as it clears.
         Box::pin(
             async move { if credentials.token_response.is_some() { self.replace(Some(credentials)) } else { Ok(()) } },
@@ -141,15 +143,15 @@ impl CredentialStore for Tokens {
 
     /// rmcp calls it when discovery names another issuer, and does not use the tokens then. A server that is half up
     /// can look like that, so the file stays.
-    fn clear<'s: 'f, 'f>(&'s self) -> Reply<'f, ()> {
+    fn clear<'s: 'f, 'f>(&'s self) -> StoreFuture<'f, ()> {
         Box::pin(async { Ok(()) })
     }
 
-    fn on_refresh_token_rejected<'s: 'f, 'c: 'f, 'f>(&'s self, _: &'c StoredCredentials) -> Reply<'f, ()> {
+    fn on_refresh_token_rejected<'s: 'f, 'c: 'f, 'f>(&'s self, _: &'c StoredCredentials) -> StoreFuture<'f, ()> {
         Box::pin(async move { self.replace(None) })
     }
 
-    fn acquire_refresh_guard<'s: 'f, 'f>(&'s self) -> Reply<'f, Option<CredentialRefreshGuard>> {
+    fn acquire_refresh_guard<'s: 'f, 'f>(&'s self) -> StoreFuture<'f, Option<CredentialRefreshGuard>> {
         Box::pin(async move {
             let lock = self.file.lock().await.map_err(AuthError::CredentialStoreError)?;
             // Another process may have refreshed, or signed in again.

@@ -1,0 +1,59 @@
+//! The result of an action on a page, and what becomes of the action when a dialog stops the page.
+
+use serde_json::{Map, Value, json};
+
+use super::Page;
+use crate::error::{Error, Result};
+
+/// The fields that an action adds to `{ ok, targetId, url }`.
+pub(crate) type Details = Map<String, Value>;
+
+impl Page {
+    /// Runs `work` unless a dialog is open or opens meanwhile, since the page would then never answer.
+    async fn unless_blocked<T>(&self, work: impl Future<Output = Result<T>>) -> Result<Result<T, Error>> {
+        let blocked = self.watch(|state| state.dialogs.obstacle().filter(|_| state.ended.is_none()));
+        tokio::select! {
+            biased;
+            blocked = blocked => Ok(Err(blocked)),
+            outcome = work => outcome.map(Ok).map_err(|error| match error.is_refusal() {
+                true => self.state.borrow().failure().unwrap_or(error),
+                false => error,
+            }),
+        }
+    }
+
+    /// Runs an action that rejects while a dialog is open, and adds its details to `{ ok, targetId, url }`.
+    pub async fn run_action(&self, work: impl Future<Output = Result<Details>>) -> Result<Value> {
+        Ok(self.details(self.unless_blocked(work).await??))
+    }
+
+    /// `run_action` for acts and snapshots, which resolve with `blockedByDialog` instead.
+    pub async fn run_or_report_dialog(&self, work: impl Future<Output = Result<Details>>) -> Result<Value> {
+        let details = self.unless_blocked(work).await?.unwrap_or_else(|_| {
+            [("blockedByDialog".into(), true.into())].into_iter().chain(self.browser_state()).collect()
+        });
+        Ok(self.details(details))
+    }
+
+    /// `run_action` for an action that has taken effect by the time it meets a dialog, and so reports that one.
+    pub async fn run_or_report_new_dialog(&self, work: impl Future<Output = Result<Details>>) -> Result<Value> {
+        self.run_action(std::future::ready(Ok(Details::new()))).await?;
+        self.run_or_report_dialog(work).await
+    }
+
+    /// The field `browserState`, once the tab has had a dialog.
+    pub fn browser_state(&self) -> Option<(String, Value)> {
+        let dialogs = &self.state.borrow().dialogs;
+        (dialogs.pending.len() + dialogs.recent.len() > 0)
+            .then(|| ("browserState".into(), json!({ "dialogs": dialogs })))
+    }
+
+    pub fn details(&self, added: Details) -> Value {
+        let mut details = Details::new();
+        details.insert("ok".into(), true.into());
+        details.insert("targetId".into(), self.target_id.as_str().into());
+        details.insert("url".into(), self.url().into());
+        details.extend(added);
+        details.into()
+    }
+}

@@ -1,0 +1,45 @@
+//! Finds out, after a call or a stream has failed, whether the server or the session has gone.
+
+use std::time::Duration;
+
+use rmcp::model::ServerCapabilities;
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::{client::Client, error::RequestError};
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Checks each time that the router asks, and ends when the connection is of no more use.
+pub(super) async fn until_lost(client: &Client, capabilities: &ServerCapabilities) -> RequestError {
+    let listing = match capabilities {
+        ServerCapabilities { tools: None, resources: Some(_), .. } => "resources/list",
+        ServerCapabilities { tools: None, prompts: Some(_), .. } => "prompts/list",
+        _ => "tools/list",
+    };
+    loop {
+        client.router.health_check.notified().await;
+        let mut error = probe(client, "ping").await;
+        // Many servers refuse an unknown session with an error of their own, where MCP asks for a 404. Others only
+        // lack `ping`. A listing tells them apart.
+        if matches!(error, Some(RequestError::Refused(_) | RequestError::Other(_))) {
+            error = probe(client, listing).await;
+        }
+        match error {
+            Some(
+                error @ (RequestError::Unsent(_)
+                | RequestError::NotAdmitted(_)
+                | RequestError::SessionExpired
+                | RequestError::Refused(_)),
+            ) => return error,
+            // An error in a 5xx may be about the session or about load, so no running call is given up for it.
+            Some(error @ RequestError::Other(_)) if client.router.pending().is_empty() => return error,
+            // A busy server keeps its session, and the other calls in it.
+            _ => {}
+        }
+    }
+}
+
+async fn probe(client: &Client, method: &str) -> Option<RequestError> {
+    timeout(PROBE_TIMEOUT, client.request(method, &json!({}))).await.ok()?.err()
+}

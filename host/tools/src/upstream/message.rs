@@ -1,0 +1,155 @@
+//! JSON-RPC messages, to and from text.
+//!
+//! A result's members stay JSON text. Decoding them into a typed model is slow, and drops unknown fields.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::{Value, json};
+
+use super::error::{MISSHAPEN, RequestError};
+use crate::{json_lines::Outline, tool::Json};
+
+pub(super) const MAX_MESSAGE_BYTES: usize = 128 * 1024 * 1024;
+pub(super) const INITIALIZE: &str = "initialize";
+
+pub(super) const PARSE_ERROR: i64 = -32700;
+const METHOD_NOT_FOUND: i64 = -32601;
+const INTERNAL_ERROR: i64 = -32603;
+
+/// Requests are numbered from 1.
+pub(super) type RequestId = u64;
+/// A result, with each member as the text that the server wrote.
+pub(super) type Members = BTreeMap<String, Json>;
+pub(super) type Response = Result<Members, RequestError>;
+
+#[derive(Serialize)]
+pub(super) struct Request<'a> {
+    jsonrpc: &'static str,
+    pub id: RequestId,
+    pub method: &'a str,
+    params: &'a Value,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(id: RequestId, method: &'a str, params: &'a Value) -> Self {
+        Self { jsonrpc: "2.0", id, method, params }
+    }
+}
+
+pub(super) fn encode(message: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(message).expect("a message holds only JSON values")
+}
+
+pub(super) fn initialized() -> Value {
+    json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })
+}
+
+pub(super) fn cancelled(id: RequestId) -> Value {
+    let params = json!({ "requestId": id, "reason": "the caller no longer waits for the result" });
+    json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params })
+}
+
+/// The reply to a server's own request. codecell declares no capabilities, but some servers ask all the same.
+pub(super) fn reply_to(id: &Value, method: &str) -> Value {
+    let (key, value) = match method {
+        "ping" => ("result", json!({})),
+        "roots/list" => ("result", json!({ "roots": [] })),
+        "elicitation/create" => ("result", json!({ "action": "decline" })),
+        _ => ("error", json!({ "code": METHOD_NOT_FOUND, "message": method })),
+    };
+    json!({ "jsonrpc": "2.0", "id": id, key: value })
+}
+
+/// What a server sends.
+pub(super) enum Incoming {
+    Reply {
+        id: RequestId,
+        response: Response,
+    },
+    /// An error that names no request.
+    AnonymousError {
+        code: i64,
+        error: RequestError,
+    },
+    /// It has the outline of a reply, but cannot be parsed.
+    Unreadable {
+        id: Option<RequestId>,
+        error: RequestError,
+    },
+    Request {
+        id: Value,
+        method: String,
+    },
+    Notification {
+        method: String,
+    },
+}
+
+#[derive(Deserialize)]
+struct Envelope<R> {
+    jsonrpc: Option<IgnoredAny>,
+    #[serde(default)]
+    id: Value,
+    method: Option<String>,
+    result: Option<R>,
+    error: Option<Value>,
+}
+
+impl Incoming {
+    /// Gives nothing for text that is no message, such as a line of a log.
+    pub fn parse(text: &str) -> Option<Self> {
+        match serde_json::from_str::<Envelope<Members>>(text) {
+            Ok(envelope) => envelope.classify(Ok),
+            // The result is no object.
+            Err(error) if error.is_data() => {
+                let envelope: Envelope<IgnoredAny> = serde_json::from_str(text).ok()?;
+                envelope.classify(|_| Err(RequestError::Other(MISSHAPEN.into())))
+            }
+            Err(error) => Self::unreadable(
+                &Outline::of(text),
+                RequestError::Other(format!("its reply is not valid JSON ({error})")),
+            ),
+        }
+    }
+
+    pub fn unreadable(outline: &Outline, error: RequestError) -> Option<Self> {
+        outline.is_reply().then(|| Self::Unreadable { id: request_id(&outline.id), error })
+    }
+}
+
+impl<R> Envelope<R> {
+    fn classify(self, read: impl FnOnce(R) -> Response) -> Option<Incoming> {
+        self.jsonrpc?;
+        match self.method {
+            Some(method) if self.id.is_null() => return Some(Incoming::Notification { method }),
+            Some(method) => return Some(Incoming::Request { id: self.id, method }),
+            None => {}
+        }
+        let id = request_id(&self.id);
+        let Some(error) = self.error else {
+            let neither = || Err(RequestError::Other("its reply has neither a result nor an error".into()));
+            return Some(Incoming::Reply { id: id?, response: self.result.map_or_else(neither, read) });
+        };
+        let code = error["code"].as_i64().unwrap_or(INTERNAL_ERROR);
+        let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
+        let data = error.get("data").filter(|data| !data.is_null());
+        let data = data.map(|data| format!(", data {data}")).unwrap_or_default();
+        let reason = format!("{message} (JSON-RPC error {code}{data})");
+        // A reply that has a result too does not tell whether the call ran.
+        let error = if self.result.is_some() { RequestError::Other(reason) } else { RequestError::Refused(reason) };
+        Some(match id {
+            Some(id) => Incoming::Reply { id, response: Err(error) },
+            None => Incoming::AnonymousError { code, error },
+        })
+    }
+}
+
+/// Some servers give the number back as a string. An id that cannot be ours becomes 0, which no request has.
+fn request_id(id: &Value) -> Option<RequestId> {
+    (!id.is_null()).then(|| id.as_u64().or_else(|| id.as_str()?.parse().ok()).unwrap_or(0))
+}
+
+pub(super) fn too_large() -> RequestError {
+    RequestError::Other(format!("its reply is larger than {} MiB; ask for less", MAX_MESSAGE_BYTES >> 20))
+}

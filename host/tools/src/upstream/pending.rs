@@ -1,0 +1,102 @@
+//! The requests that await a reply.
+
+use std::collections::BTreeMap;
+
+use tokio::sync::oneshot;
+
+use super::{
+    error::RequestError,
+    message::{RequestId, Response},
+};
+
+#[derive(Default)]
+pub(super) struct Pending {
+    last_id: RequestId,
+    waiting: BTreeMap<RequestId, oneshot::Sender<Response>>,
+    /// The oldest first. There are always fewer of them than of `waiting`.
+    anonymous: Vec<AnonymousReply>,
+}
+
+/// A failed reply that names no request. It is for one of those that were waiting when it came.
+struct AnonymousReply {
+    last_candidate: RequestId,
+    reason: String,
+}
+
+impl Pending {
+    pub fn add(&mut self) -> (RequestId, oneshot::Receiver<Response>) {
+        let (sender, receiver) = oneshot::channel();
+        self.last_id += 1;
+        self.waiting.insert(self.last_id, sender);
+        (self.last_id, receiver)
+    }
+
+    pub fn contains(&self, id: RequestId) -> bool {
+        self.waiting.contains_key(&id)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    pub fn complete(&mut self, id: RequestId, response: Response) {
+        if let Some(sender) = self.waiting.remove(&id) {
+            let _ = sender.send(response);
+            self.fail_left_over();
+        }
+    }
+
+    /// Gives whether the request was still waiting.
+    pub fn cancel(&mut self, id: RequestId) -> bool {
+        let was_waiting = self.waiting.remove(&id).is_some();
+        // That reply may have been this request's, so it no longer proves anything of the others.
+        if was_waiting && let Some(index) = self.anonymous.iter().position(|reply| id <= reply.last_candidate) {
+            self.anonymous.remove(index);
+        }
+        was_waiting
+    }
+
+    /// Fails a request only once every other one that the reply could be for has had its own.
+    pub fn complete_anonymous(&mut self, error: &RequestError) {
+        self.anonymous.push(AnonymousReply { last_candidate: self.last_id, reason: error.to_string() });
+        self.fail_left_over();
+    }
+
+    /// Where `n` anonymous replies have only `n` candidates left, none of those will get another reply.
+    fn fail_left_over(&mut self) {
+        let is_decided =
+            |count: &usize| self.waiting.range(..=self.anonymous[count - 1].last_candidate).nth(*count).is_none();
+        let Some(count) = (1..=self.anonymous.len()).rev().find(is_decided) else { return };
+        let later = self.waiting.split_off(&(self.anonymous[count - 1].last_candidate + 1));
+        for sender in std::mem::replace(&mut self.waiting, later).into_values() {
+            let reason = if count == 1 { &self.anonymous[0].reason } else { "its reply could not be read" };
+            let _ = sender.send(Err(RequestError::Other(reason.into())));
+        }
+        self.anonymous.drain(..count);
+    }
+
+    pub fn clear(&mut self) {
+        self.waiting.clear();
+        self.anonymous.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_anonymous_reply_fails_neither_a_later_request_nor_one_beside_a_cancelled_one() {
+        let mut pending = Pending::default();
+        let [lost, answered] = [pending.add().0, pending.add().0];
+        pending.complete_anonymous(&RequestError::Closed);
+        let later = pending.add().0;
+        assert!(pending.contains(lost));
+        pending.complete(answered, Ok([].into()));
+        assert!(!pending.contains(lost) && pending.contains(later));
+
+        let cancelled = pending.add().0;
+        pending.complete_anonymous(&RequestError::Closed);
+        assert!(pending.cancel(cancelled) && pending.contains(later));
+    }
+}
