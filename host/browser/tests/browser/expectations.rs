@@ -120,7 +120,8 @@ async fn a_call_runs_in_the_expected_tab_whichever_is_current() {
     }
     assert_eq!(read(&h, "seen").await, json!([]));
     let reply = run.call(unchanged(&first, "elsewhere"), navigate(&url)).await;
-    assert_eq!((reply.effect, reply.observation.visit.unwrap().scope), (Effect::Done, second.scope));
+    assert_eq!(reply.effect, Effect::Done);
+    assert!(![first.scope, second.scope].contains(&reply.observation.visit.unwrap().scope), "it took over a tab");
     h.finish().await;
 }
 

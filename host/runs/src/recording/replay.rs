@@ -22,6 +22,7 @@ const MAX_FILE_BYTES: u64 = 8 * journal::MAX_BYTES as u64;
 /// Runs recordings with no tool server, browser or network, and compares every request and the result.
 ///
 /// ```no_run
+/// # use codecell_runs::recording as codecell;
 /// codecell::Replay::new().engine("/usr/local/bin/codecell").run(["tests/recordings"]).assert_passed();
 /// ```
 #[derive(Debug, Default, Clone)]

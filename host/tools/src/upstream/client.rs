@@ -38,6 +38,12 @@ impl Client {
         let members = self.send(INITIALIZE, &params).await?;
         let result: InitializeResult = serde_json::from_str(to_json(&members).get())
             .map_err(|error| RequestError::Other(format!("its reply to initialize is not MCP ({error})")))?;
+        if !ProtocolVersion::KNOWN_VERSIONS.contains(&result.protocol_version) {
+            let version = result.protocol_version.as_str();
+            return Err(RequestError::Other(format!(
+                "it speaks MCP version {version:?}, which codecell does not know"
+            )));
+        }
         self.transport.begin_session(result.protocol_version.as_str()).await?;
         Ok(result.capabilities)
     }

@@ -26,14 +26,13 @@ pub(super) async fn until_lost(client: &Client, capabilities: &ServerCapabilitie
             error = probe(client, listing).await;
         }
         match error {
-            Some(
-                error @ (RequestError::Unsent(_)
-                | RequestError::NotAdmitted(_)
-                | RequestError::SessionExpired
-                | RequestError::Refused(_)),
-            ) => return error,
-            // An error in a 5xx may be about the session or about load, so no running call is given up for it.
-            Some(error @ RequestError::Other(_)) if client.router.pending().is_empty() => return error,
+            Some(error @ (RequestError::Unsent(_) | RequestError::NotAdmitted(_) | RequestError::SessionExpired)) => {
+                return error;
+            }
+            // Such an error may be about the session or about load, so no running call is given up for it.
+            Some(error @ (RequestError::Refused(_) | RequestError::Other(_))) if client.router.pending().is_empty() => {
+                return error;
+            }
             // A busy server keeps its session, and the other calls in it.
             _ => {}
         }

@@ -139,15 +139,22 @@ impl<R> Envelope<R> {
         // A reply that has a result too does not tell whether the call ran.
         let error = if self.result.is_some() { RequestError::Other(reason) } else { RequestError::Refused(reason) };
         Some(match id {
+            // A server that could not read a request may make an id up.
+            Some(FOREIGN_ID) if code == PARSE_ERROR => {
+                Incoming::AnonymousError { code, error: error.with_unknown_effect() }
+            }
             Some(id) => Incoming::Reply { id, response: Err(error) },
             None => Incoming::AnonymousError { code, error },
         })
     }
 }
 
-/// Some servers give the number back as a string. An id that cannot be ours becomes 0, which no request has.
+/// Stands for an id that cannot be ours. No request has it.
+pub(super) const FOREIGN_ID: RequestId = 0;
+
+/// Some servers give the number back as a string.
 fn request_id(id: &Value) -> Option<RequestId> {
-    (!id.is_null()).then(|| id.as_u64().or_else(|| id.as_str()?.parse().ok()).unwrap_or(0))
+    (!id.is_null()).then(|| id.as_u64().or_else(|| id.as_str()?.parse().ok()).unwrap_or(FOREIGN_ID))
 }
 
 pub(super) fn too_large() -> RequestError {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     error::RequestError,
     log::ServerLog,
-    message::{self, Incoming, PARSE_ERROR, RequestId, Response},
+    message::{self, FOREIGN_ID, Incoming, PARSE_ERROR, RequestId, Response},
     pending::Pending,
 };
 
@@ -48,11 +48,12 @@ impl Router {
     pub fn receive(&self, message: Incoming) -> Option<Value> {
         match message {
             Incoming::Reply { id, response } => self.pending().complete(id, response),
-            Incoming::Unreadable { id: Some(id), error } => self.pending().complete(id, Err(error)),
-            Incoming::Unreadable { id: None, error } | Incoming::AnonymousError { code: PARSE_ERROR, error } => {
+            Incoming::Unreadable { id: None | Some(FOREIGN_ID), error }
+            | Incoming::AnonymousError { code: PARSE_ERROR, error } => {
                 self.log.record(&error.to_string());
                 self.pending().complete_anonymous(&error);
             }
+            Incoming::Unreadable { id: Some(id), error } => self.pending().complete(id, Err(error)),
             // Any other code is a careless server's reply to a notification.
             Incoming::AnonymousError { error, .. } => self.log.record(&error.to_string()),
             Incoming::Request { id, method } => return Some(message::reply_to(&id, &method)),

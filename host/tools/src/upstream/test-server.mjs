@@ -47,7 +47,7 @@ const methods = {
     if (mode === "crash") tools.die();
     if (mode === "gated") await once(connect(Number(process.env.PORT), "127.0.0.1").resume(), "close");
     const capabilities = mode === "toolless" ? { resources: {} } : { tools: {}, resources: {} };
-    return { protocolVersion, capabilities, serverInfo: { name: "test", version: "1" } };
+    return { protocolVersion: mode === "ancient" ? "1999-01-01" : protocolVersion, capabilities, serverInfo: { name: "test", version: "1" } };
   },
   "tools/list"({ cursor }) {
     if (mode === "toolless") throw new Error("method not found");

@@ -171,6 +171,19 @@ async fn a_reply_with_no_id_fails_the_call_that_is_left_over() {
 }
 
 #[tokio::test]
+async fn a_parse_error_with_a_made_up_id_fails_the_call_that_is_left_over() {
+    let text = "{\"jsonrpc\":\"2.0\",\"id\":\"\",\"error\":{\"code\":-32700,\"message\":\"unreadable\"}}\n";
+    let reply = Rig::one(Exposure::Global).await.text_and_effect("raw", json!({ "text": text })).await;
+    assert_reply(reply, Effect::Unknown, &["unreadable"]);
+}
+
+#[tokio::test]
+async fn a_server_of_an_unknown_version_is_not_used() {
+    let rig = Rig::start(&[server("s", Exposure::Global, program("ancient"))]).await;
+    assert!(rig.catalog.prepare("raw", "{}").is_err());
+}
+
+#[tokio::test]
 async fn stray_output_is_skipped() {
     let rig = Rig::one(Exposure::Global).await;
     let noise = "\n{\"id\":ID,\"result\":\"a log line\"}\n{ a: \"b\n\

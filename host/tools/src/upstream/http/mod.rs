@@ -22,7 +22,7 @@ use serde_json::Value;
 use tokio::{
     runtime::Handle,
     sync::{Semaphore, watch},
-    time::timeout,
+    time::{sleep, timeout},
 };
 
 use self::{
@@ -43,6 +43,8 @@ const MAX_NOTIFICATIONS_IN_FLIGHT: u32 = 1024;
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long that DELETE waits for the notifications before it.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(100);
+/// How long a request in a session that has expired may still get its own 404, which shows that it did not run.
+const EXPIRY_GRACE: Duration = Duration::from_secs(5);
 /// How long a stream is still read after its reply. One that ends by then leaves its connection fit for reuse.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
 
@@ -85,8 +87,20 @@ impl Http {
     /// Posts the request, and routes what the response holds until the reply has come.
     pub async fn request(self: &Arc<Self>, request: &Request<'_>) -> Result<(), RequestError> {
         let _permit = self.requests.acquire().await;
+        let session = if request.method == INITIALIZE { Session::default() } else { self.session() };
+        let expired = session.expired.clone();
+        let abandoned = async {
+            expired.cancelled().await;
+            sleep(EXPIRY_GRACE).await;
+        };
+        tokio::select! {
+            outcome = self.exchange(request, session) => outcome,
+            () = abandoned => Err(RequestError::Closed),
+        }
+    }
+
+    async fn exchange(self: &Arc<Self>, request: &Request<'_>, mut session: Session) -> Result<(), RequestError> {
         let is_handshake = request.method == INITIALIZE;
-        let mut session = if is_handshake { Session::default() } else { self.session() };
         let response = self.sender.post(&session, message::encode(request)).await?;
         let status = response.status();
         if status == StatusCode::NOT_FOUND && session.id.is_some() {
@@ -167,6 +181,9 @@ impl Http {
         if let Incoming::AnonymousError { error, .. } | Incoming::Unreadable { id: None, error } = &message {
             self.router.log.record(&error.to_string());
             self.router.health_check.notify_one();
+            if self.replies_elsewhere.load(Ordering::Relaxed) {
+                self.router.pending().complete_anonymous(error);
+            }
         } else if let Some(reply) = self.router.receive(message) {
             self.notify(&reply);
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::{Response, StatusCode};
+use reqwest::{Response, StatusCode, header::WWW_AUTHENTICATE};
 use tokio::{sync::Notify, time::sleep};
 
 use super::{
@@ -67,8 +67,7 @@ impl MessageStream {
                 }
                 failed => {
                     health_check.notify_one();
-                    let status = failed.ok().map(|response| response.status());
-                    if matches!(status, Some(StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED)) {
+                    if failed.is_ok_and(|response| is_final_refusal(&response)) {
                         break;
                     }
                 }
@@ -76,6 +75,13 @@ impl MessageStream {
             delay = (FIRST_DELAY * (1 << failures)).max(self.server_delay.unwrap_or_default());
         }
         Err(RequestError::Closed)
+    }
+}
+
+fn is_final_refusal(response: &Response) -> bool {
+    match response.status() {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => response.headers().contains_key(WWW_AUTHENTICATE),
+        status => matches!(status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED),
     }
 }
 

@@ -1,5 +1,7 @@
 //! A session over HTTP: its headers, its event streams and its end.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use axum::{
     Router,
     body::Body,
@@ -17,6 +19,9 @@ struct Mock {
     /// The JSON-RPC method of each POST, and the HTTP method of anything else.
     seen: watch::Sender<Vec<String>>,
     announce: Notify,
+    is_busy: AtomicBool,
+    has_forgotten_session: AtomicBool,
+    release: Notify,
 }
 
 impl Mock {
@@ -43,6 +48,9 @@ async fn respond(State(mock): State<Arc<Mock>>, verb: Method, headers: HeaderMap
     let reply = |key: &str, value| {
         with("application/json", format!("{:#}", json!({ "jsonrpc": "2.0", "id": id, key: value })).into()).unwrap()
     };
+    if method == "tools/call" && mock.has_forgotten_session.swap(false, Relaxed) {
+        return Response::builder().status(404).body(Body::empty()).unwrap();
+    }
     match (method, headers.get("last-event-id")) {
         ("initialize", _) => {
             let info = json!({ "name": "h", "version": "1" });
@@ -50,6 +58,11 @@ async fn respond(State(mock): State<Arc<Mock>>, verb: Method, headers: HeaderMap
                 "result",
                 json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": info }),
             )
+        }
+        ("tools/list", _) if mock.is_busy.load(Relaxed) => reply("error", json!({ "code": -32000, "message": "busy" })),
+        ("tools/call", _) if request["params"]["arguments"]["hold"] == true => {
+            mock.release.notified().await;
+            reply("result", json!({ "structuredContent": 2 }))
         }
         ("tools/list", _) => {
             reply("result", json!({ "tools": [{ "name": "pay" }, { "name": "fail" }, { "name": "look" }] }))
@@ -120,4 +133,32 @@ async fn a_result_on_several_lines_is_passed_on_as_one() {
     let (rig, _) = start().await;
     let text = rig.text("look", json!({})).await;
     assert!(!text.contains('\n') && serde_json::from_str::<Value>(&text).unwrap() == json!([1]), "{text}");
+}
+
+#[tokio::test]
+async fn a_busy_server_keeps_its_running_calls() {
+    let (rig, mock) = start().await;
+    let disturb = async {
+        mock.until("tools/call", 1).await;
+        mock.is_busy.store(true, Relaxed);
+        // The second check begins only once the first has been judged.
+        for listings in [2, 3] {
+            rig.text("fail", json!({})).await;
+            mock.until("tools/list", listings).await;
+        }
+        mock.release.notify_one();
+    };
+    assert_eq!(tokio::join!(rig.text("look", json!({ "hold": true })), disturb).0, "2");
+}
+
+#[tokio::test]
+async fn a_call_that_an_expired_session_never_answers_ends_as_unknown() {
+    let (rig, mock) = start().await;
+    let expire = async {
+        mock.until("tools/call", 1).await;
+        mock.has_forgotten_session.store(true, Relaxed);
+        rig.text_and_effect("look", json!({})).await.1
+    };
+    let (held, next) = tokio::join!(rig.text_and_effect("look", json!({ "hold": true })), expire);
+    assert_eq!((held.1, next), (Effect::Unknown, Effect::Done));
 }
