@@ -25,9 +25,6 @@ use codecell_tools::{
     tool::Tool,
 };
 
-/// By then a client has shaken hands and listed the tools.
-const START_UP: std::time::Duration = std::time::Duration::from_millis(250);
-
 pub(crate) struct Host {
     pub limits: Limits,
     pub concurrency: Arc<ConcurrencyLimit>,
@@ -88,8 +85,6 @@ impl Host {
         let tools = self.tools.clone();
         tokio::spawn(self.runs.closing.clone().run_until_cancelled_owned(async move {
             tools.ready().await.pool.refill().await;
-            tokio::time::sleep(START_UP).await;
-            tokio::task::spawn_blocking(codecell_runtime::request_huge_pages);
         }));
     }
 

@@ -22,5 +22,4 @@ use linux as system;
 pub use pool::{Launch, Pool, Unavailable, Worker, WorkerError, WorkerMode};
 #[cfg(not(target_os = "linux"))]
 use portable as system;
-pub use system::request_huge_pages;
 pub use worker::serve;

@@ -30,5 +30,3 @@ pub(crate) fn confine(_memory_bytes: usize) -> io::Result<Vec<SandboxLayer>> {
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     Ok(vec![Seccomp, LandlockFiles, LandlockTcp, LandlockScopes])
 }
-
-pub fn request_huge_pages() {}

@@ -1,4 +1,4 @@
-//! Passes one open descriptor over a Unix socket, with the sender's process id.
+//! Passes one open descriptor over a Unix socket.
 
 use std::{
     io::{self, IoSlice, IoSliceMut},
@@ -6,12 +6,9 @@ use std::{
     os::fd::{AsFd, OwnedFd},
 };
 
-use rustix::{
-    net::{
-        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-        recvmsg, sendmsg,
-    },
-    process::{Pid, getpid},
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    recvmsg, sendmsg,
 };
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(1));
@@ -21,16 +18,15 @@ pub(crate) fn send_descriptor(socket: impl AsFd, descriptor: impl AsFd) -> io::R
     let mut control = SendAncillaryBuffer::new(&mut space);
     let descriptors = [descriptor.as_fd()];
     control.push(SendAncillaryMessage::ScmRights(&descriptors));
-    sendmsg(socket, &[IoSlice::new(&getpid().as_raw_pid().to_ne_bytes())], &mut control, SendFlags::NOSIGNAL)?;
+    sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)?;
     Ok(())
 }
 
 /// Nothing, once the other end has closed.
-pub(crate) fn receive_descriptor(socket: impl AsFd) -> io::Result<Option<(OwnedFd, Pid)>> {
-    let mut sender = [0; 4];
+pub(crate) fn receive_descriptor(socket: impl AsFd) -> io::Result<Option<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    if recvmsg(socket, &mut [IoSliceMut::new(&mut sender)], &mut control, RecvFlags::CMSG_CLOEXEC)?.bytes == 0 {
+    if recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?.bytes == 0 {
         return Ok(None);
     }
     let descriptor = control.drain().find_map(|message| match message {
@@ -38,7 +34,6 @@ pub(crate) fn receive_descriptor(socket: impl AsFd) -> io::Result<Option<(OwnedF
         _ => None,
     });
     descriptor
-        .zip(Pid::from_raw(i32::from_ne_bytes(sender)))
         .map(Some)
         .ok_or_else(|| io::Error::other("no descriptor arrived; the limit on open files may be reached"))
 }

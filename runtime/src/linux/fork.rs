@@ -3,15 +3,11 @@
 use std::{fs, io, os::fd::OwnedFd, ptr};
 
 use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
     mm::{Advice, madvise},
-    process::{self, Pid, PidfdFlags, Signal},
+    process::{self, PidfdFlags, Signal},
 };
 
-use super::{
-    descriptors::send_descriptor,
-    scheduling::{Urgency, set_urgency},
-};
+use super::descriptors::send_descriptor;
 
 pub(crate) enum Side {
     Template,
@@ -71,29 +67,11 @@ fn attach_to_host(socket: OwnedFd) -> io::Result<()> {
 /// The host's handle on a worker, which is not its child. Dropping it kills the worker.
 pub(crate) struct ForkedProcess {
     /// A pidfd: unlike the id, it is never reused for another process.
-    handle: OwnedFd,
-    id: Pid,
-}
-
-impl ForkedProcess {
-    /// For a worker that is about to get its cell.
-    pub fn new((handle, id): (OwnedFd, Pid)) -> Self {
-        let process = Self { handle, id };
-        process.set_urgency(Urgency::Usual);
-        process
-    }
-
-    fn set_urgency(&self, urgency: Urgency) {
-        let has_ended = poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&Timespec::default())) != Ok(0);
-        if !has_ended {
-            set_urgency(self.id, urgency);
-        }
-    }
+    pub handle: OwnedFd,
 }
 
 impl Drop for ForkedProcess {
     fn drop(&mut self) {
-        self.set_urgency(Urgency::Background);
         // This fails only if the worker has gone already.
         let _ = process::pidfd_send_signal(&self.handle, Signal::KILL);
     }

@@ -5,9 +5,7 @@ pub(crate) mod descriptors;
 pub(crate) mod fork;
 mod pages;
 mod process;
-pub(crate) mod scheduling;
 
-pub use self::pages::request_huge_pages;
 pub(crate) use self::{
     confinement::confine,
     pages::with_compact_heap,

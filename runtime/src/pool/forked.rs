@@ -113,7 +113,7 @@ impl ReadyWorkers {
         let socket = &self.pending[0];
         let greeting = socket.async_io(Interest::READABLE, || receive_descriptor(socket)).await;
         let socket = self.pending.pop_front().expect("one has been requested");
-        let process = ForkedProcess::new(greeting?.ok_or(io::ErrorKind::UnexpectedEof)?);
-        Worker::new(socket, (process, self.template.clone()))
+        let process = ForkedProcess { handle: greeting?.ok_or(io::ErrorKind::UnexpectedEof)? };
+        Ok(Worker::new(socket, (process, self.template.clone())))
     }
 }

@@ -33,7 +33,7 @@ impl SpawnedWorkers {
             match greeting(&mut socket).await {
                 Ok(()) => {
                     process.stderr = None;
-                    return Worker::new(socket, process).map_err(|error| Unavailable(error.to_string()));
+                    return Ok(Worker::new(socket, process));
                 }
                 Err(error) if is_new => return Err(explain(&mut process, error).await),
                 Err(error) => tracing::debug!(%error, "a worker was lost while it waited for a cell"),

@@ -6,19 +6,11 @@ use std::{
         ErrorKind::{BrokenPipe, ConnectionReset},
     },
     os::fd::AsFd,
-    time::Duration,
 };
 
 use futures::StreamExt;
-use rustix::{
-    io::Errno,
-    net::{RecvFlags, recv},
-};
-use tokio::{
-    io::AsyncWriteExt,
-    net::{UnixStream, unix::pipe},
-    time::sleep,
-};
+use rustix::net::{RecvFlags, recv};
+use tokio::{io::AsyncWriteExt, net::UnixStream};
 use tokio_util::{
     bytes::Buf,
     codec::{FramedRead, LengthDelimitedCodec},
@@ -46,17 +38,15 @@ pub enum WorkerError {
 pub struct Worker {
     /// Dropped first, since the worker would end by itself once its socket had closed.
     _process: Box<dyn Send + Sync>,
-    /// Watched for input only. Otherwise the host would be woken each time the worker had read something.
-    frames: FramedRead<pipe::Receiver, LengthDelimitedCodec>,
+    frames: FramedRead<UnixStream, LengthDelimitedCodec>,
     unsent: io::Cursor<Vec<u8>>,
 }
 
 impl Worker {
     /// Dropping `process` must kill it.
-    pub(crate) fn new(socket: UnixStream, process: impl Send + Sync + 'static) -> io::Result<Self> {
-        let socket = pipe::Receiver::from_owned_fd_unchecked(socket.into_std()?.into())?;
+    pub(crate) fn new(socket: UnixStream, process: impl Send + Sync + 'static) -> Self {
         let frames = FramedRead::new(socket, frames::splitter(0));
-        Ok(Self { frames, unsent: io::Cursor::default(), _process: Box::new(process) })
+        Self { frames, unsent: io::Cursor::default(), _process: Box::new(process) }
     }
 
     /// Fails if the worker died after its greeting.
@@ -84,7 +74,7 @@ impl Worker {
     /// The worker's next message. Nothing is lost if the future is dropped.
     pub async fn receive(&mut self) -> Result<FromWorker, WorkerError> {
         if self.unsent.has_remaining() {
-            match self.flush().await {
+            match self.frames.get_mut().write_all_buf(&mut self.unsent).await {
                 // A worker that died first may have said why.
                 Err(error) if !matches!(error.kind(), BrokenPipe | ConnectionReset) => {
                     return Err(WorkerError::Unreachable(error));
@@ -103,24 +93,6 @@ impl Worker {
                 Err(WorkerError::ProtocolViolation(error.to_string()))
             }
             Err(_) => Err(WorkerError::Gone),
-        }
-    }
-
-    async fn flush(&mut self) -> io::Result<()> {
-        let socket = self.frames.get_ref().as_fd();
-        loop {
-            match rustix::io::write(socket, self.unsent.chunk()) {
-                Err(Errno::AGAIN) => {}
-                written => self.unsent.advance(written?),
-            }
-            if !self.unsent.has_remaining() {
-                return Ok(());
-            }
-            // Watching for room takes a descriptor. A cell that has started must not fail for want of one.
-            match socket.try_clone_to_owned().and_then(pipe::Sender::from_owned_fd_unchecked) {
-                Ok(mut sender) => return sender.write_all_buf(&mut self.unsent).await,
-                Err(_) => sleep(Duration::from_millis(1)).await,
-            }
         }
     }
 }

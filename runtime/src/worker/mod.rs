@@ -1,6 +1,5 @@
 //! The engine's processes: a worker, or the template from which workers are forked.
 
-mod eager;
 #[cfg(target_os = "linux")]
 mod template;
 
@@ -83,7 +82,8 @@ fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
         .unwrap_or_else(|error| fatal_signals::crashed(format!("the worker could not be confined: {error}")));
     isolate.warm_up(WARM_UP_CELL);
 
-    let mut reader = BufReader::new(eager::Reader::default());
+    let host = socket();
+    let mut reader = BufReader::new(&*host);
     while let Ok(message) = frames::read(&mut reader) {
         if !missing_layers.is_empty() {
             to_host()(&frames::encoded(&FromWorker::Unconfined(std::mem::take(&mut missing_layers))));

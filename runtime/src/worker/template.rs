@@ -10,7 +10,6 @@ use crate::{
     linux::{
         descriptors::receive_descriptor,
         fork::{Side, fork_worker, prepare_to_fork},
-        scheduling::{Urgency, set_urgency},
         set_name, with_compact_heap,
     },
     protocol::Setup,
@@ -38,8 +37,7 @@ pub(super) fn serve(mut isolate: Isolate, setup: &Setup) -> Result<(), String> {
         isolate.warm_up("const list = [1, { text: 'a' }]; return [list, `${list.length}`];");
     });
     prepare_to_fork().map_err(describe)?;
-    set_urgency(rustix::process::getpid(), Urgency::Background);
-    while let Some((worker_socket, _)) = receive_descriptor(&*socket()).map_err(describe)? {
+    while let Some(worker_socket) = receive_descriptor(&*socket()).map_err(describe)? {
         match fork_worker(worker_socket) {
             Ok(Side::Worker) => run_cell(isolate, setup),
             Ok(Side::Template) => {}

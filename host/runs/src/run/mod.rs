@@ -3,7 +3,6 @@
 mod caller;
 mod calls;
 mod deadline;
-mod eager;
 mod end;
 mod idle_workers;
 mod images;
@@ -35,7 +34,6 @@ use self::{
     caller::Caller,
     calls::{Progress, ToolCalls},
     deadline::Deadline,
-    eager::Eager,
     idle_workers::WorkerLease,
     local::LocalRequests,
     questions::Questions,
@@ -168,7 +166,6 @@ impl Run {
     /// It awaits nothing but the next event, so calls go on while the run is stored or rebuilt.
     async fn event_loop(&mut self) -> Result<std::convert::Infallible, Stop> {
         let mut alarm = std::pin::pin!(sleep_until(self.deadline.alarm()));
-        let mut eager = Eager::default();
         loop {
             self.advance()?;
             let due = self.next_alarm();
@@ -179,7 +176,6 @@ impl Run {
             if let Some(activity) = self.caller.as_ref().and_then(|caller| caller.options.activity.as_ref()) {
                 activity.send_replace(self.calls.running_tools());
             }
-            let is_alone = matches!(self.phase, Phase::Running) && self.services.concurrency.running() == 1;
             let event = tokio::select! {
                 biased;
                 Some(()) = OptionFuture::from(self.caller.as_mut().map(Caller::cancelled)) => return Err(Stop::Cancelled),
@@ -191,7 +187,6 @@ impl Run {
                 answer = self.questions.answer() => Event::Verdict(answer),
                 event = self.turns.worker.next() => Event::Worker(event),
                 Some(()) = OptionFuture::from(self.worker_lease.as_mut().map(WorkerLease::evicted)) => Event::Evicted,
-                () = eager.stay_awake(is_alone && self.machine.state().has_dispatched()) => continue,
             };
             self.machine.set_time(now_ms());
             self.handle(event)?;

@@ -31,7 +31,6 @@ const ALLOWED: &[(c_long, When)] = &[
     (libc::SYS_recvfrom, Always),
     (libc::SYS_sendto, Always),
     (libc::SYS_close, Always),
-    (libc::SYS_sched_yield, Always), // between polls of the socket
     // `RLIMIT_DATA` counts neither shared mappings nor those that grow like a stack.
     (libc::SYS_mmap, Argument { index: 3, mask: libc::MAP_TYPE | libc::MAP_GROWSDOWN, one_of: &[libc::MAP_PRIVATE] }),
     (libc::SYS_munmap, Always),
