@@ -173,5 +173,6 @@ fn observation(seen: browser::Observation) -> Observation {
         revision,
         is_own_revision,
     };
-    Observation { summary: seen.summary, issued_ids: seen.issued_ids.map(ids), visit: seen.visit.map(visit) }
+    let browser::Observation { summary, issued_ids, warnings, .. } = seen;
+    Observation { summary, issued_ids: issued_ids.map(ids), visit: seen.visit.map(visit), warnings }
 }

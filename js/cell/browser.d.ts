@@ -1,4 +1,4 @@
-/** Each overload is one action. A failure rejects, and its message says what to do next. */
+/** Each overload is one action. A failure rejects, and its message says what to do next. The error may have a `browserCode`. */
 interface BrowserTool {
   /** `status` never launches the browser. */
   (input: Browser.Call<"status" | "start" | "stop"> & Browser.Timeout): Promise<Browser.Status>;
@@ -8,12 +8,12 @@ interface BrowserTool {
   (input: Browser.Call<"importprofile"> & { browser?: "chrome" | "brave" | "edge" | "chromium"; systemProfile?: string; into?: string; domains?: string[] }): Promise<{ ok: true; browser: string; systemProfile: string; into: string; cookies: { total: number; imported: number; failed: number; skipped: number }; domains: string[] }>;
   (input: Browser.Call<"tabs">): Promise<{ ok: true; running: boolean; tabCount: number; tabs: Browser.Tab[] }>;
   /** The page may still be loading. A label is 1 to 64 of A-Za-z0-9_.:- */
-  (input: Browser.Call<"open"> & Browser.Address & { label?: string }): Promise<Browser.Tab>;
+  (input: Browser.Call<"open"> & Browser.Address & { label?: string }): Promise<Browser.Tab & Browser.Loaded & { closedTabs?: Browser.Tab[] }>;
   (input: Browser.InTab<"focus" | "close">): Promise<{ ok: true; targetId: string }>;
-  /** Waits for load. An HTTP error page is a success. */
-  (input: Browser.InTab<"navigate"> & Browser.Address): Promise<Browser.Done & Browser.Dialogs & { pageState?: Browser.Snapshot; download?: Browser.Download }>;
+  /** Waits for load. An HTTP error page is a success, so check `status`. */
+  (input: Browser.InTab<"navigate"> & Browser.Address): Promise<Browser.Done & Browser.Loaded & Browser.Dialogs & { pageState?: Browser.Snapshot; download?: Browser.Download }>;
   /** The rendered text of `selector`, or else of the article, main part or body. */
-  (input: Browser.InTab<"text"> & { selector?: string; maxChars?: number }): Promise<Browser.PageText & { truncated: boolean }>;
+  (input: Browser.InTab<"text"> & { selector?: string; maxChars?: number }): Promise<Browser.PageText & { truncated: boolean; omittedChars?: number; matchCount?: number }>;
   (input: Browser.InTab<"snapshot"> & Browser.SnapshotOptions): Promise<Browser.Snapshot>;
   (input: Browser.InTab<"act"> & (Browser.Act | { request: Browser.Act })): Promise<Browser.Acted>;
   /** Answers the open dialog, or with none open, the next one. */
@@ -23,7 +23,8 @@ interface BrowserTool {
   (input: Browser.InTab<"pdf">): Promise<Browser.Done & { path: string }>;
   /** Clicks `ref` and answers its chooser; or sets the input `inputRef` or `element`; or answers the next chooser. */
   (input: Browser.InTab<"upload"> & { paths: string[]; ref?: string; inputRef?: string; element?: string }): Promise<{ ok: true } & Browser.Dialogs>;
-  (input: Browser.InTab<"download"> & { ref: string; path?: string }): Promise<Browser.Done & { download: Browser.Download }>;
+  /** Clicks `ref`. Without one, it saves the PDF that the tab shows. */
+  (input: Browser.InTab<"download"> & { ref?: string; path?: string }): Promise<Browser.Done & { download: Browser.Download }>;
   (input: Browser.InTab<"waitfordownload"> & { path?: string }): Promise<Browser.Done & { download: Browser.Download }>;
   (input: Browser.InTab<"console"> & { level?: "debug" | "log" | "info" | "warn" | "warning" | "error" }): Promise<Browser.PageText & { messageCount: number }>;
   /** `filter` is a part of a request's URL or resource type. */
@@ -38,7 +39,7 @@ declare namespace Browser {
   type Call<Action> = { action: Action; profile?: string };
   type Timeout = { timeoutMs?: number };
   /** `targetId` is a label or a tabId. Without it, a call uses the tab last used. */
-  type InTab<Action> = Call<Action> & Timeout & { targetId?: string };
+  type InTab<Action> = Call<Action> & Timeout & { targetId?: string; tabId?: string };
   type Address = { url: string } | { targetUrl: string };
   /** A ref from a snapshot, or a CSS selector with one match. */
   type Element = { ref: string } | { selector: string };
@@ -90,7 +91,9 @@ declare namespace Browser {
     limit?: number;
   }
 
-  interface Done { ok: true; targetId: string; url: string }
+  /** With `loading`, a read shows only what has arrived. */
+  interface Done { ok: true; targetId: string; url: string; loading?: true; contentType?: "application/pdf"; warnings?: string[] }
+  interface Loaded { status?: number; loadError?: string }
   /** `text` is untrusted, and is inside a wrapper that says so. */
   interface PageText extends Done { text: string; externalContent: { untrusted: true; source: "browser"; kind: string; wrapped: true } }
   interface Dialog { id: string; type: string; message: string; defaultValue?: string; openedAt: string; closedAt?: string; closedBy?: string }
@@ -118,20 +121,23 @@ declare namespace Browser {
     imageType?: string;
   }
 
-  interface Acted extends Done, Dialogs {
+  interface Acted extends Done, Loaded, Dialogs {
     /** Of `evaluate`. */
     result?: any;
     /** What `type`, or `select` and `fill`, read back, if the page changed what was set. */
     value?: string;
+    valueLength?: number;
     values?: unknown;
+    openedTabs?: Tab[];
+    closedTabs?: Tab[];
     /** Of `batch`. */
-    results?: { ok: boolean; error?: string; navigated?: true; url?: string }[];
+    results?: { ok: boolean; error?: string; browserCode?: string; navigated?: true; url?: string }[];
     aborted?: { reason: "navigation" | "closed"; afterAction: number; url: string; skipped: number };
     pageState?: Snapshot;
     downloads?: Download[];
   }
 
-  interface Tab { suggestedTargetId: string; tabId: string; label?: string; title: string; url: string; urlUnavailableReason?: string; type: "page"; targetId: string }
+  interface Tab { suggestedTargetId: string; tabId: string; label?: string; title: string; url: string; urlUnavailableReason?: string; type: "page"; targetId: string; loading?: true }
   interface Profile { name: string; driver: string; transport: string; cdpPort: number | null; cdpUrl: string | null; running: boolean; tabCount: number; isDefault: boolean; isRemote: boolean }
   interface Check { id: string; label: string; status: "pass" | "info" | "warn" | "fail"; summary: string; fixHint?: string }
   interface Status {

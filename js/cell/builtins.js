@@ -19,6 +19,7 @@ export const bigIntValue = uncurry(BigInt.prototype.valueOf);
 export const booleanValue = uncurry(Boolean.prototype.valueOf);
 export const dateTime = uncurry(Date.prototype.getTime);
 export const dateToIso = uncurry(Date.prototype.toISOString);
+export const execute = uncurry(RegExp.prototype.exec);
 export const includes = uncurry(String.prototype.includes);
 export const slice = uncurry(String.prototype.slice);
 export const toWellFormed = uncurry(String.prototype.toWellFormed);

@@ -1,10 +1,9 @@
 // `image`: shows the model a picture.
 
-import { TypeError, uncurry } from "./builtins.js";
+import { Error, TypeError, execute } from "./builtins.js";
 import { ops } from "./ops.js";
 import { request } from "./requests.js";
 
-const execute = uncurry(RegExp.prototype.exec);
 const IMAGE_TYPE = /^image\/[\w.+-]{1,64}$/;
 const JPEG_PATH = /\.jpg$/;
 
@@ -23,6 +22,6 @@ export function image(picture) {
       'image needs the details of a screenshot or labelled snapshot, or an MCP image block: { type: "image", data: BASE64, mimeType: "image/png" }.',
     );
   }
-  ops.op_output(`{"type":"image","mimeType":"${mimeType}"}`);
-  return request({ showImage: { mimeType, isPath } }, () => data, () => undefined);
+  const addItem = () => ops.op_output(`{"type":"image","mimeType":"${mimeType}"}`);
+  return request({ showImage: { mimeType, isPath } }, () => data, () => undefined, new Error(), addItem);
 }

@@ -1,6 +1,6 @@
 // Requests to the host, and the promises and timers that wait for their replies.
 
-import { Error, Number, Promise, TypeError, apply, defineProperty, isFinite, isInteger, parse, slice, withOwnMethods } from "./builtins.js";
+import { Error, Number, Promise, TypeError, apply, defineProperty, execute, isFinite, isInteger, parse, slice, withOwnMethods } from "./builtins.js";
 import { framesOf, requestErrors } from "./errors.js";
 import { ops } from "./ops.js";
 
@@ -8,6 +8,8 @@ import { ops } from "./ops.js";
  * @typedef {import("./protocol.js").Method} Method
  * @typedef {{ resolve(value: any): void, reject(error: Error): void, site: Error }} Awaiting
  */
+
+const BROWSER_CODE = /^(ACT_[A-Z_]+|navigation_[a-z_]+|no_display_for_headed_profile): /;
 
 /** @type {Map<number, Awaiting>} */
 const awaiting = withOwnMethods(new Map());
@@ -28,6 +30,8 @@ function requestError(site, code, message) {
   const frames = framesOf(site);
   define("stack", `${site.name}: ${message}${frames}`, false);
   define("code", code, true);
+  const browserCode = code === "tool_error" ? execute(BROWSER_CODE, message)?.[1] : undefined;
+  if (browserCode) define("browserCode", browserCode, true);
   define("effectStatus", "unknown", true);
   define("location", slice(frames, "\n    ".length), true);
   requestErrors.set(site, code);
@@ -58,11 +62,13 @@ function send(method, payload, site) {
  * @param {() => string} [payload] called at once; what it throws rejects the request
  * @param {(reply: any) => unknown} [convert]
  * @param {Error} [site] becomes the rejection
+ * @param {() => void} [onSent] called at once, unless the request is refused here
  * @returns {Promise<any>}
  */
-export function request(method, payload, convert, site = new Error()) {
+export function request(method, payload, convert, site = new Error(), onSent) {
   return new Promise((resolve, reject) => {
     const id = send(method, payload ? payload() : "", site);
+    onSent?.();
     awaiting.set(id, { resolve: convert ? (reply) => resolve(convert(reply)) : resolve, reject, site });
   });
 }

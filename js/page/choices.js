@@ -5,13 +5,34 @@
 const controlOf = (element) => (element instanceof HTMLLabelElement && element.control) || element;
 
 /**
+ * A name as a snapshot shows it.
+ * @param {string} name
+ */
+const asShown = (name) => name.replace(/\s+/g, " ").replace(/[\u200b\xad]/g, "").trim();
+
+/**
+ * The options that have this value, or else this label, or else this name.
+ * @param {HTMLOptionElement[]} options
+ * @param {string} wanted
+ */
+function optionsFor(options, wanted) {
+  /** @type {((option: HTMLOptionElement) => boolean)[]} */
+  const tests = [
+    (option) => option.value === wanted,
+    (option) => option.label === wanted,
+    (option) => [option.label, option.ariaLabel].some((name) => name !== null && asShown(name) === asShown(wanted)),
+  ];
+  return tests.map((test) => options.filter(test)).find((matches) => matches.length > 0) ?? [];
+}
+
+/**
  * Selects the options with these values or labels. Answers with the selected values if the page then changed them.
- * @this {Element}
+ * @this {Element} The list. With no `values`, the option to select.
  * @param {string[]} values
  * @returns {Promise<Obstacle | { unfit: string } | { instead: string[] | null }>}
  */
 async function chooseOptions(values) {
-  const list = controlOf(this);
+  const list = this instanceof HTMLOptionElement ? (this.closest("select") ?? this) : controlOf(this);
   if (!list.isConnected) return { obstacle: "detached" };
   if (!(list instanceof HTMLSelectElement)) {
     return { unfit: `is a <${list.localName}>, not a <select>. Open it with \`click\`, then click an option.` };
@@ -21,13 +42,16 @@ async function chooseOptions(values) {
   const options = [...list.options];
   /** @type {Set<HTMLOptionElement>} */
   const chosen = new Set();
+  if (values.length === 0 && this instanceof HTMLOptionElement) {
+    if (this.matches(":disabled")) return { obstacle: "disabled" };
+    if (getComputedStyle(this).display === "none") return { obstacle: "hidden" };
+    chosen.add(this);
+  }
   for (const value of values) {
-    const byValue = options.filter((option) => option.value === value);
-    const matches = byValue.length > 0 ? byValue : options.filter((option) => option.label === value);
-    const match = matches.find((option) => !option.matches(":disabled"));
+    const match = optionsFor(options, value).find((option) => !option.matches(":disabled"));
     if (!match) {
       const enabled = options.filter((option) => !option.matches(":disabled"));
-      return { obstacle: "optionless", wanted: value, offered: enabled.slice(0, 20).map(({ label }) => label.slice(0, 60)) };
+      return { obstacle: "optionless", wanted: value, offered: enabled.slice(0, 20).map(({ label }) => asShown(label).slice(0, 60)) };
     }
     chosen.add(match);
   }

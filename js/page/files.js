@@ -1,4 +1,4 @@
-/* exported fileInputKind, watchDownloads */
+/* exported fileInputKind, watchDownloads, downloadDocument */
 
 /**
  * What this element takes as a file input, or why it takes nothing.
@@ -23,4 +23,8 @@ function watchDownloads(announce) {
   navigation.addEventListener("navigate", (event) => {
     if (Reflect.get(event, "downloadRequest") !== null) announce();
   });
+}
+
+function downloadDocument() {
+  Object.assign(document.createElement("a"), { href: location.href, download: "" }).click();
 }

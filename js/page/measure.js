@@ -1,4 +1,4 @@
-/* global boxesOf, isVisible, renderedParent */
+/* global boxesOf, drawnBy, isVisible, renderedParent */
 /* exported measure, measureWindow, bringIntoPicture */
 
 /** @typedef {{ left: number, top: number, right: number, bottom: number }} Edges */
@@ -91,16 +91,17 @@ function viewportOf(frame, box) {
  * @param {boolean} holdsFrame
  */
 function measure(holdsFrame) {
-  if (!this.isConnected || !isVisible(this)) return null;
-  const boxes = boxesOf(this);
+  const drawn = drawnBy(this);
+  if (!drawn.isConnected || !isVisible(drawn)) return null;
+  const boxes = boxesOf(drawn);
   const whole = around(boxes);
   // A link that wraps has several boxes, and the corner of them all may lie on other text.
-  const first = unclipped(this, boxes[0]);
+  const first = unclipped(drawn, boxes[0]);
   return {
     whole,
-    shown: unclipped(this, whole),
+    shown: unclipped(drawn, whole),
     first,
-    covered: boxes.every((box) => isCovered(this, unclipped(this, box))),
+    covered: boxes.every((box) => isCovered(drawn, unclipped(drawn, box))),
     viewport: holdsFrame ? viewportOf(/** @type {HTMLIFrameElement} */ (this), whole) : null,
   };
 }
@@ -110,7 +111,7 @@ function measure(holdsFrame) {
  * @this {Element}
  */
 async function bringIntoPicture() {
-  this.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+  drawnBy(this).scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
   // The frames around this one scroll a moment later. Offscreen frames get no animation frames, hence the timer.
   if (window !== window.top) {
     await new Promise((resolve) => {

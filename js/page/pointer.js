@@ -1,20 +1,8 @@
-/* global boxesOf, guarded, renderedParent, whyNotReady */
-/* exported aim, aimThroughFrame, awaitFrame, reveal */
+/* global boxesOf, drawnBy, guarded, isVisible, nextFrame, renderedParent, whyNotReady */
+/* exported aim, aimThroughFrame, reveal, restingLayout */
 
 /** @typedef {{ x: number, y: number }} Point */
 /** @typedef {"press" | "hover" | "drop" | "dropThroughCover"} Purpose */
-
-/** Offscreen frames get no animation frames, hence the timer. */
-function nextFrame() {
-  return new Promise((resolve) => {
-    requestAnimationFrame(resolve);
-    setTimeout(resolve, 100);
-  });
-}
-
-async function awaitFrame() {
-  await nextFrame();
-}
 
 /**
  * @param {Element} element
@@ -35,7 +23,7 @@ function scrollToElement(element, block, inline) {
 async function reveal() {
   const obstacle = whyNotReady(this);
   if (obstacle) return obstacle;
-  const boxed = scrollToElement(this, "center", "nearest");
+  const boxed = scrollToElement(drawnBy(this), "center", "nearest");
   /** @type {IntersectionObserver | undefined} */
   let observer;
   // An observer sees through frames of any origin, and reports after the page's scroll handlers have run.
@@ -73,6 +61,7 @@ function reaches(hit, element) {
   const control = hit.closest("a[href], button");
   return (
     element.contains(hit) ||
+    (!(element instanceof HTMLInputElement) && drawnBy(element).contains(hit)) ||
     slotted.some((node) => node.contains(hit) || (node instanceof Text && node.parentNode === hit)) ||
     // A styled checkbox lies under its label, but a link in that label is another control.
     [...labels].some((label) => label.contains(hit) && !label.contains(control)) ||
@@ -169,17 +158,19 @@ function startGuard(element, purpose) {
  * @returns {Promise<Point | Obstacle>}
  */
 async function aim(alignment, purpose) {
+  if (this.matches("select option") && !isVisible(this)) return { obstacle: "listed" };
   const early = whyNotReady(this);
   if (early) return early;
-  scrollToElement(this, alignment, alignment);
-  const still = await isStill(this);
+  const drawn = drawnBy(this);
+  scrollToElement(drawn, alignment, alignment);
+  const still = await isStill(drawn);
   const late = whyNotReady(this);
   if (late || !still) return late ?? { obstacle: "moving" };
   /** @type {Obstacle | undefined} */
   let first;
   // A styled checkbox is often clipped away, and only its label can be pressed.
-  const labels = this.matches("input:is([type=checkbox], [type=radio])") ? /** @type {HTMLInputElement} */ (this).labels : null;
-  for (const point of [this, ...(labels ?? [])].flatMap(candidatePoints)) {
+  const labels = this.matches("input:is([type=checkbox], [type=radio], [type=file])") ? /** @type {HTMLInputElement} */ (this).labels : null;
+  for (const point of [drawn, ...(labels ?? [])].flatMap(candidatePoints)) {
     const obstacle = obstacleAt(this, point, purpose);
     if (!obstacle) {
       startGuard(this, purpose);
@@ -206,4 +197,26 @@ async function aimThroughFrame(inner, purpose) {
     y: box.top + ((this.clientTop + parseFloat(paddingTop) + inner.y) * box.height) / this.offsetHeight,
   };
   return Number.isFinite(point.x + point.y) ? (obstacleAt(this, point, purpose) ?? toInputPoint(point)) : { obstacle: "hidden" };
+}
+
+/**
+ * Waits until the element and those around it have stopped moving, and describes where they are.
+ * @this {Element}
+ */
+async function restingLayout() {
+  // The element may be the handle of a list's item, and not the item.
+  const family = [this];
+  for (let parent = renderedParent(this); parent && family.length < 200; parent = renderedParent(parent)) {
+    family.push(...[...parent.children].slice(0, 200));
+  }
+  const layout = () => family.map((element) => element.getBoundingClientRect()).map(({ x, y }) => `${x},${y}`).join();
+  const deadline = performance.now() + 600;
+  let [last, stillFrames, needed] = [layout(), 0, 1];
+  while (stillFrames < needed && performance.now() < deadline) {
+    await nextFrame();
+    const now = layout();
+    // A list stays deaf to the pointer for a moment after its items have come to rest.
+    [last, stillFrames, needed] = now === last ? [now, stillFrames + 1, needed] : [now, 0, 4];
+  }
+  return last;
 }

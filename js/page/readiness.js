@@ -1,9 +1,9 @@
-/* exported isVisible, whyNotReady */
+/* exported isVisible, whyNotReady, drawnBy */
 
 /**
  * Why an element cannot take input yet.
  * @typedef {object} Obstacle
- * @property {"detached" | "hidden" | "disabled" | "moving" | "offscreen" | "covered" | "readonly" | "unfocusable" | "optionless"} obstacle
+ * @property {"detached" | "hidden" | "disabled" | "moving" | "offscreen" | "covered" | "readonly" | "unfocusable" | "optionless" | "listed"} obstacle
  * @property {string} [by] What covers it.
  * @property {string} [wanted] The option that a list lacks.
  * @property {string[]} [offered] The first of those that it has.
@@ -38,6 +38,22 @@ function isVisible(element) {
   return visibility === "visible" && (display === "contents" || element.checkVisibility()) && boxesOf(element).length > 0;
 }
 
+/** The outermost elements of CodeMirror 5 and 6, Monaco and Ace. */
+const CODE_EDITORS = ".CodeMirror, .cm-editor, .monaco-editor, .ace_editor";
+/** The element in each that takes the keys. */
+const EDITOR_INPUTS =
+  ".CodeMirror > div > textarea, .CodeMirror-code[contenteditable], .cm-content, .native-edit-context, textarea.inputarea, .ace_text-input";
+
+/**
+ * What a person sees of a control: the label of a hidden checkbox, the editor around its input, or else the control.
+ * @param {Element} element
+ */
+function drawnBy(element) {
+  if (element.matches(EDITOR_INPUTS)) return element.closest(CODE_EDITORS) ?? element;
+  if (!element.matches("input:is([type=checkbox], [type=radio], [type=file])") || isVisible(element)) return element;
+  return [...(/** @type {HTMLInputElement} */ (element).labels ?? [])].find(isVisible) ?? element;
+}
+
 /** @param {Element} element */
 function isDisabled(element) {
   if (element instanceof HTMLLabelElement && element.control?.matches(":disabled")) return true;
@@ -55,6 +71,6 @@ function isDisabled(element) {
  */
 function whyNotReady(element) {
   if (!element.isConnected) return { obstacle: "detached" };
-  if (!isVisible(element)) return { obstacle: "hidden" };
+  if (!isVisible(drawnBy(element))) return { obstacle: "hidden" };
   return isDisabled(element) ? { obstacle: "disabled" } : null;
 }

@@ -1,17 +1,23 @@
-/* exported readText, rememberClosedRoot */
+/* global selectAll */
+/* exported readText, rememberClosedRoot, rememberFrame, contentScope */
 
 /**
- * Closed shadow roots by their hosts. They are kept in our own world, where the page cannot reach them.
- * @returns {WeakMap<Element, ShadowRoot>}
+ * What only DevTools can find out. It is kept in our own world, where the page cannot reach it.
+ * @type {{ closedRoots: WeakMap<Element, ShadowRoot>, frameIds: WeakMap<Element, string> }}
  */
-function closedRoots() {
-  const world = /** @type {Record<symbol, WeakMap<Element, ShadowRoot>>} */ (/** @type {unknown} */ (globalThis));
-  return (world[Symbol.for("closedRoots")] ??= new WeakMap());
-}
+const revealed = (/** @type {any} */ (globalThis).revealedNodes ??= { closedRoots: new WeakMap(), frameIds: new WeakMap() });
 
 /** @this {ShadowRoot} */
 function rememberClosedRoot() {
-  closedRoots().set(this.host, this);
+  revealed.closedRoots.set(this.host, this);
+}
+
+/**
+ * @this {Element}
+ * @param {string} id The frame that this element holds.
+ */
+function rememberFrame(id) {
+  revealed.frameIds.set(this, id);
 }
 
 /**
@@ -21,20 +27,21 @@ function rememberClosedRoot() {
  */
 function composedChildren(element) {
   const assigned = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
-  return assigned.length > 0 ? assigned : (element.shadowRoot ?? closedRoots().get(element))?.childNodes;
+  return assigned.length > 0 ? assigned : (element.shadowRoot ?? revealed.closedRoots.get(element))?.childNodes;
 }
 
 /** @type {Map<Element, boolean>} */
 const composedElements = new Map();
 
 /**
- * Whether an element renders nodes from another tree, which `innerText` leaves out.
+ * Whether an element renders nodes from another tree or document, which `innerText` leaves out.
  * @param {Element} element
  * @returns {boolean}
  */
 function isComposed(element) {
   const composed =
-    composedElements.get(element) ?? (Boolean(composedChildren(element)) || [...element.children].some(isComposed));
+    composedElements.get(element) ??
+    (Boolean(composedChildren(element)) || revealed.frameIds.has(element) || [...element.children].some(isComposed));
   composedElements.set(element, composed);
   return composed;
 }
@@ -42,6 +49,8 @@ function isComposed(element) {
 /** Joins text as `innerText` does: breaks and spaces collapse, and count only between two pieces of text. */
 class Prose {
   text = "";
+  /** @type {{ id: string, at: number }[]} */
+  frames = [];
   #breaks = 0;
   #space = false;
   #inLine = false;
@@ -60,6 +69,12 @@ class Prose {
     this.#breaks = 0;
     this.#space = false;
     this.#inLine = !text.endsWith("\n") && !text.endsWith("\t");
+  }
+
+  /** @param {string} id */
+  addFrame(id) {
+    this.frames.push({ id, at: this.text.length });
+    this.requireBreaks(1);
   }
 
   /** @param {string} text */
@@ -114,6 +129,11 @@ function addElement(prose, element) {
  * @param {CSSStyleDeclaration} style
  */
 function addChildren(prose, element, style) {
+  const frame = revealed.frameIds.get(element);
+  if (frame) {
+    const { width, height } = element.getBoundingClientRect();
+    return style.visibility === "visible" && width > 1 && height > 1 ? prose.addFrame(frame) : undefined;
+  }
   // Skipped content keeps its boxes, so `addText` cannot tell.
   const skipsText = style.contentVisibility === "hidden" || element.matches("details:not([open])");
   for (const child of composedChildren(element) ?? element.childNodes) {
@@ -123,13 +143,48 @@ function addChildren(prose, element, style) {
 }
 
 /**
- * The start of an element's rendered text, with what shadow roots render in its place.
+ * An element's rendered text, with what shadow roots render in its place.
+ * @param {Element} element
+ * @returns {Pick<Prose, "text" | "frames">}
+ */
+function proseOf(element) {
+  if (element instanceof HTMLElement && !isComposed(element)) return { text: element.innerText, frames: [] };
+  const prose = new Prose();
+  addChildren(prose, element, getComputedStyle(element));
+  return prose;
+}
+
+/** An SVG or XML document has no body. */
+const wholePage = () => document.body ?? document.documentElement;
+
+/** The element that holds a page's own content. An article among others, or beside `main`, is a teaser or a comment. */
+function contentScope() {
+  const isRendered = (/** @type {Element} */ element) => element.checkVisibility?.() !== false || getComputedStyle(element).display === "contents";
+  const [articles, mains] = ["article", "main"].map((tag) => (selectAll(tag, true) ?? []).filter(isRendered));
+  const main = mains.length === 1 ? mains[0] : undefined;
+  const article = articles.length === 1 && (mains.length === 0 || main?.contains(articles[0])) ? articles[0] : undefined;
+  const hasContent = (/** @type {Element | undefined} */ element) => element && (element.textContent?.trim() || isComposed(element));
+  return [article, main].find(hasContent) ?? wholePage();
+}
+
+/**
+ * The start of an element's text, in pieces between which its frames belong, and how much is left out.
  * @this {Element}
  * @param {number} maxLength
+ * @param {string | null} selector The one that found this element, if it is not the `contentScope`.
  */
-function readText(maxLength) {
-  if (this instanceof HTMLElement && !isComposed(this)) return this.innerText.slice(0, maxLength);
-  const prose = new Prose();
-  addChildren(prose, this, getComputedStyle(this));
-  return prose.text.slice(0, maxLength);
+function readText(maxLength, selector) {
+  const { text, frames } = proseOf(this);
+  const entered = frames.filter(({ at }) => at < maxLength);
+  const cuts = [0, ...entered.map(({ at }) => at), maxLength];
+  const whole = selector !== null || this === wholePage() ? { text, frames } : proseOf(wholePage());
+  return {
+    pieces: cuts.slice(1).map((end, index) => text.slice(cuts[index], end)),
+    frames: entered.map(({ id }) => id),
+    cutChars: Math.max(text.length - maxLength, 0),
+    outsideChars: Math.max(whole.text.trim().length - text.trim().length, 0),
+    outsideFrames: whole.frames.length - frames.length,
+    tag: this.localName,
+    matchCount: selector === null ? 1 : (selectAll(selector)?.length ?? 1),
+  };
 }

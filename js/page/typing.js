@@ -1,8 +1,20 @@
-/* global whyNotReady */
-/* exported prepareField, readField */
+/* global CODE_EDITORS, checkedState, codeBoxes, controlOf, copyFrom, editorInput, isDisabled, nextFrame, pasteInto, planBoxes, watchDrawing, whyNotReady */
+/* exported prepareField, watchField, pasteText, nextBox, readField */
+
+/**
+ * @typedef {object} Typing
+ * @property {HTMLElement} field
+ * @property {string} before
+ * @property {boolean} heard Whether the page has had the input.
+ * @property {boolean} [appends] The text is added to what the field held.
+ * @property {() => HTMLElement | null} [drawing] Of a code editor.
+ * @property {ReturnType<typeof planBoxes>} [steps] Of a code that is split over boxes.
+ */
 
 /** The field being typed into. It is kept in our own world, which the page cannot see. */
-const typing = /** @type {{ typedField?: { field: HTMLElement, before: string, heard: boolean } }} */ (globalThis);
+const typing = /** @type {{ typedField?: Typing }} */ (globalThis);
+
+const MAX_VALUE = 10_000;
 
 /** Inputs that take no typed text, but a whole value as from their picker. */
 const PICKED_TYPES = ["color", "date", "datetime-local", "month", "range", "time", "week"];
@@ -11,8 +23,36 @@ const TYPED_TYPES = ["email", "number", "password", "search", "tel", "text", "ur
 /** @param {Element} element */
 const hasValue = (element) => element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
 
+/**
+ * The text of an editable region, with a line for each block. `innerText` would put two breaks between paragraphs.
+ * @param {HTMLElement} region
+ */
+function linesOf(region) {
+  let text = "";
+  let isLineOpen = false;
+  const endLine = () => {
+    text += isLineOpen ? "\n" : "";
+    isLineOpen = false;
+  };
+  /** @param {Node} node */
+  function add(node) {
+    if (node instanceof HTMLBRElement) [text, isLineOpen] = [`${text}\n`, false];
+    if (node instanceof Text && node.data) {
+      const isKept = node.data.trim() || isLineOpen || node.data.includes("\xa0") || getComputedStyle(node.parentElement ?? region).whiteSpaceCollapse !== "collapse";
+      if (isKept) [text, isLineOpen] = [text + node.data.replaceAll("\ufeff", ""), !node.data.endsWith("\n")];
+    }
+    if (!(node instanceof HTMLElement) || !node.checkVisibility()) return;
+    const isBlock = !getComputedStyle(node).display.startsWith("inline");
+    if (isBlock) endLine();
+    node.childNodes.forEach(add);
+    if (isBlock) endLine();
+  }
+  add(region);
+  return text.replace(/\n$/, "");
+}
+
 /** @param {HTMLElement} field */
-const contentOf = (field) => (hasValue(field) ? field.value : field.innerText);
+const contentOf = (field) => (hasValue(field) ? field.value : linesOf(field));
 
 /**
  * Why this text can never go into this element.
@@ -25,7 +65,6 @@ function whyUnfit(field, text) {
     return editable ? null : `it is a <${field.localName}>, which is not editable`;
   }
   const { type } = field;
-  if (type === "checkbox" || type === "radio") return `it is not editable, and takes \`click\`, or \`fill\` with type "${type}"`;
   if (![...PICKED_TYPES, ...TYPED_TYPES].includes(type)) return `it is an input of type ${type}, which is not editable`;
   if (type !== "number" && !PICKED_TYPES.includes(type)) return null;
   // A copy shows whether the browser would keep the value, and leaves the field as it is.
@@ -36,14 +75,37 @@ function whyUnfit(field, text) {
   return fits ? null : `the text is not a value that this input of type ${type} takes`;
 }
 
+/** @param {HTMLElement} element */
+function takesFocus(element) {
+  element.focus();
+  return /** @type {Document | ShadowRoot} */ (element.getRootNode()).activeElement === element;
+}
+
+/**
+ * @param {HTMLElement} input
+ * @returns {Obstacle | { send: "paste" }}
+ */
+function prepareEditor(input) {
+  const obstacle = input.closest(CODE_EDITORS) || !input.checkVisibility() || isDisabled(input) ? whyNotReady(input) : null;
+  if (obstacle) return obstacle;
+  const isReadOnly = input.ariaReadOnly === "true" || input.matches("[contenteditable=false], .CodeMirror textarea[readonly]");
+  if (isReadOnly) return { obstacle: "readonly" };
+  if (!takesFocus(input)) return { obstacle: "unfocusable" };
+  typing.typedField = { field: input, before: "", heard: true, drawing: watchDrawing(input) };
+  return { send: "paste" };
+}
+
 /**
  * Focuses a field and selects its content, so that typing replaces it. Answers with the input that is still to send.
  * @this {Element}
  * @param {string} text
- * @returns {Obstacle | "select" | { unfit: string } | { send: "text" | "delete" | "nothing" }}
+ * @returns {Obstacle | "select" | "toggle" | { unfit: string } | { send: "text" | "delete" | "nothing" | "paste" | "boxes" }}
  */
 function prepareField(text) {
-  const field = /** @type {HTMLElement} */ ((this instanceof HTMLLabelElement && this.control) || this);
+  const field = /** @type {HTMLElement} */ (controlOf(this));
+  const editor = field.isConnected && editorInput(field);
+  if (editor) return prepareEditor(editor);
+  if (field.isConnected && checkedState(field) !== null) return "toggle";
   const obstacle = whyNotReady(field);
   if (obstacle) return obstacle;
   if (field instanceof HTMLSelectElement) return "select";
@@ -54,10 +116,8 @@ function prepareField(text) {
   // Only the outermost element of an editable region takes focus.
   let host = field;
   while (!hasValue(host) && host.parentElement?.isContentEditable) host = host.parentElement;
-  host.focus();
-  if (/** @type {Document | ShadowRoot} */ (host.getRootNode()).activeElement !== host) {
-    return { obstacle: "unfocusable" };
-  }
+  if (!takesFocus(host)) return { obstacle: "unfocusable" };
+  /** @type {Typing} */
   const state = { field, before: contentOf(field), heard: false };
   typing.typedField = state;
   // Rich editors cancel `beforeinput`, and make the change themselves a little later.
@@ -68,23 +128,99 @@ function prepareField(text) {
     for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
     return { send: "nothing" };
   }
+  if (hasValue(field) && field.maxLength > 0 && text.length > field.maxLength) state.steps = planBoxes(codeBoxes(field), text);
+  if (state.steps) return { send: "boxes" };
   if (hasValue(field)) field.select();
   else getSelection()?.selectAllChildren(field);
   return { send: text === "" ? "delete" : "text" };
 }
 
 /**
- * Reads the field back. Gives its `value` where the page made something else of the text, unless it is a password.
- * @param {string} text
- * @returns {{ ignored?: boolean, value?: string }}
+ * Notes the field that keys will be added to, if the element is one.
+ * @this {Element}
  */
-function readField(text) {
-  if (!typing.typedField) return {};
-  const { field, before, heard } = typing.typedField;
-  delete typing.typedField;
-  const value = contentOf(field);
-  const words = (/** @type {string} */ content) => content.replace(/\s+/g, " ").trim();
-  if (words(value) === words(text)) return {};
-  if (!heard && value === before) return { ignored: true };
-  return field instanceof HTMLInputElement && field.type === "password" ? {} : { value: value.slice(0, 1000) };
+function watchField() {
+  const control = /** @type {HTMLElement} */ (controlOf(this));
+  const editor = editorInput(control);
+  const field = editor ?? control;
+  const drawing = editor ? watchDrawing(editor) : undefined;
+  typing.typedField = editor || hasValue(field) || field.isContentEditable ? { field, before: "", heard: true, appends: true, drawing } : undefined;
+}
+
+/** @param {string} text */
+function pasteText(text) {
+  return typing.typedField !== undefined && pasteInto(typing.typedField.field, text);
+}
+
+/** Focuses the next box of a code, and gives its keys: none to clear it, and null after the last box. */
+async function nextBox() {
+  const step = typing.typedField?.steps?.shift();
+  if (!step) return null;
+  // The page moves the focus on by itself, perhaps in a timer.
+  await nextFrame();
+  if (!takesFocus(step.box)) return null;
+  step.box.select();
+  return step.keys;
+}
+
+/**
+ * What a code editor holds. Null if all of it must be selected to tell, and undefined if there is no telling.
+ * @param {Typing} state
+ * @param {(content: string) => boolean} isRight
+ * @param {boolean} isSelected
+ */
+async function editorContent({ field, drawing }, isRight, isSelected) {
+  const deadline = performance.now() + (isSelected ? 0 : 500);
+  do await nextFrame();
+  while (!drawing?.() && !(hasValue(field) && isRight(field.value)) && performance.now() < deadline);
+  // The known editors draw only the lines in view.
+  if (field.closest(CODE_EDITORS)) return isSelected ? (copyFrom(field) ?? undefined) : null;
+  const drawn = drawing?.()?.innerText;
+  const seen = [Reflect.get(field, "editContext")?.text, hasValue(field) ? field.value || undefined : undefined, drawn];
+  return seen.find((content) => content !== undefined && isRight(content)) ?? (isSelected ? (copyFrom(field) ?? seen[0] ?? drawn) : null);
+}
+
+/**
+ * Whether text is missing from what a field holds. A mask adds characters and changes their case, which is no loss.
+ * @param {string} value
+ * @param {string} text
+ */
+function lacksSome(value, text) {
+  const wanted = text.toLowerCase().match(/[\p{L}\p{N}]/gu) ?? [];
+  let found = 0;
+  for (const character of value.toLowerCase()) found += Number(character === wanted[found]);
+  return found < wanted.length || (text.trimEnd().startsWith(value) && value.length < text.trimEnd().length);
+}
+
+/**
+ * Reads the field back. Gives its `value` where the page made something else of the text, unless it is a password.
+ * @param {string} given
+ * @param {boolean} isSelected Whether all of a code editor's document has been selected.
+ * @returns {Promise<{ needs?: "selection" | "boxes", verdict?: "ignored" | "unread" | "changed" | "part", value?: string, length?: number }>}
+ */
+async function readField(given, isSelected) {
+  const state = typing.typedField;
+  if (!state) return {};
+  const { field, before, appends, drawing } = state;
+  const isPicked = field instanceof HTMLInputElement && PICKED_TYPES.includes(field.type);
+  // An editable region keeps a run of spaces as no-break ones.
+  const plain = (/** @type {string} */ content) => (hasValue(field) || drawing ? content : content.replaceAll("\xa0", " ")).replace(/\r\n?/g, "\n");
+  const text = plain(isPicked ? given.trim() : given);
+  // With nothing to select, an editor copies its empty line.
+  const isRight = (/** @type {string} */ content) => (appends ? plain(content).includes(text) : plain(content) === (drawing && !text && content === "\n" ? "\n" : text));
+  if (!drawing && !hasValue(field)) await nextFrame();
+  let value = drawing ? await editorContent(state, isRight, isSelected) : contentOf(field);
+  if (value === null) return { needs: "selection" };
+  if (value === undefined) return { verdict: "unread" };
+  if (isRight(value)) return {};
+
+  const boxes = codeBoxes(field);
+  const code = boxes.map((box) => box.value).join("");
+  if (code && (isRight(code) || code === text.replace(/[\s-]/g, ""))) return {};
+  if (state.steps) value = code;
+  else if (!appends && value.length <= 1 && (state.steps = planBoxes(boxes, text))) return { needs: "boxes" };
+  if (drawing ? !drawing() : !state.heard && value === before) return { verdict: "ignored" };
+  const isSecret = field instanceof HTMLInputElement && field.type === "password";
+  const verdict = !isPicked && (isSecret || lacksSome(plain(value), text)) ? "part" : "changed";
+  return { verdict, value: isSecret ? undefined : value.slice(0, MAX_VALUE), length: value.length };
 }

@@ -1,5 +1,5 @@
 /* global isVisible, openRoots, selectAll */
-/* exported checkCondition */
+/* exported checkCondition, isShown */
 
 /** @param {string} text */
 const fold = (text) => text.replace(/\s+/g, " ").trim().toLowerCase();
@@ -21,6 +21,11 @@ function showsText(text) {
     const captions = [...buttons].filter(isVisible).map((button) => /** @type {HTMLInputElement} */ (button).value);
     return [shownIn(root), ...captions].some((part) => fold(part).includes(wanted));
   });
+}
+
+/** @this {Element} */
+function isShown() {
+  return isVisible(this);
 }
 
 /**

@@ -5,6 +5,7 @@ import test from "node:test";
 import { BINARY, inRepository } from "./support/codecell.mjs";
 
 const BEYOND_CASES = ["--cases", inRepository("tests/conformance/beyond")];
+const suite = (name) => ["cases", "site"].flatMap((part) => [`--${part}`, inRepository(`tests/conformance/${name}/${part}`)]);
 
 const passes = (runner, ...options) => passesWith([], runner, options);
 const passesSpawned = (runner, ...options) => passesWith([inRepository("tests/end-to-end/support/with-spawned-workers"), process.execPath], runner, options);
@@ -20,6 +21,7 @@ test("cells", (t) => t.diagnostic(passes("run.mjs")));
 test("beyond", (t) => t.diagnostic(passes("run.mjs", ...BEYOND_CASES)));
 test("containment", (t) => t.diagnostic(passes("containment.mjs")));
 test("browser", (t) => t.diagnostic(passes("browser/run.mjs")));
+test("ordinary pages", (t) => t.diagnostic(passes("browser/run.mjs", ...suite("field"))));
 
 test("cells, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs")));
 test("beyond, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs", ...BEYOND_CASES)));

@@ -43,7 +43,10 @@ impl<'a> Args<'a> {
     }
 
     pub fn get(&self, key: &str) -> Option<&'a Value> {
-        [Some(self.fields), self.outer].into_iter().flatten().find_map(|map| map.get(key).filter(|v| !v.is_null()))
+        let given = |map: &'a Map<String, Value>, key| map.get(key).filter(|value| !value.is_null());
+        // `tabs` calls a tab's id `tabId`, so that is what callers pass back.
+        let read = |map| given(map, key).or_else(|| given(map, "tabId").filter(|_| key == "targetId"));
+        [Some(self.fields), self.outer].into_iter().flatten().find_map(read)
     }
 
     fn typed<T>(&self, key: &str, expected: &str, read: impl FnOnce(&'a Value) -> Option<T>) -> Result<Option<T>> {

@@ -75,6 +75,9 @@ pub struct Observation {
     pub issued_ids: Option<IssuedIds>,
     /// Absent unless the call got as far as a tab.
     pub visit: Option<Visit>,
+    /// What the model should hear of, even if its cell does not look at the result.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 /// One call in one tab.

@@ -6,7 +6,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::attach::Attachment;
-use crate::launch::{self, Plan, executable};
+use crate::executable;
+use crate::folders::expand_home;
+use crate::launch::{self, Plan};
 use crate::profile::{Profile, Source};
 use crate::settings::Settings;
 
@@ -65,8 +67,10 @@ pub(crate) async fn doctor(profile: &Profile, settings: &Settings) -> Value {
         ("display", "Display", if_launched(&display)),
         ("sandbox", "Sandbox", if_launched(&|plan| sandbox(plan, settings))),
         ("connection", "Connection", attached.unwrap_or_else(|| connection(&status))),
-    ]
-    .map(|(id, label, finding)| Check { id, label, finding });
+    ];
+    let snap = if let Source::Launch(plan) = profile.source() { snap(plan, settings) } else { None };
+    let checks = checks.into_iter().chain(snap.map(|finding| ("snap", "Snap", finding)));
+    let checks: Vec<_> = checks.map(|(id, label, finding)| Check { id, label, finding }).collect();
     let ok = checks.iter().all(|check| check.finding.status != CheckStatus::Fail);
     json!({ "ok": ok, "profile": status["profile"], "transport": status["transport"], "checks": checks, "status": status })
 }
@@ -90,6 +94,29 @@ fn program(plan: &Plan) -> Finding {
         Ok(path) => CheckStatus::Pass.because(path.to_string_lossy()),
         Err(fix) => CheckStatus::Fail.with_fix("There is no browser to launch.", fix),
     }
+}
+
+fn snap(plan: &Plan, settings: &Settings) -> Option<Finding> {
+    let snap = plan.snap.as_ref()?;
+    let folders = [
+        ("userDataDir", Some(plan.data_dir.as_path())),
+        ("uploadDir", settings.upload_dir.as_deref()),
+        ("downloadDir", settings.download_dir.as_deref()),
+    ];
+    let barred = folders.into_iter().find_map(|(key, folder)| {
+        Some((key, std::path::absolute(expand_home(folder?)).ok().filter(|folder| !snap.can_write(folder))?))
+    });
+    Some(match barred {
+        None => CheckStatus::Pass.because(format!(
+            "The browser is the snap {}, with its profile in {}.",
+            snap.name,
+            plan.data_dir.display()
+        )),
+        Some((key, folder)) => CheckStatus::Fail.with_fix(
+            format!("The browser is the snap {}, which cannot reach {}.", snap.name, folder.display()),
+            format!("Remove `{key}`, or set it to a folder in your home that is not hidden."),
+        ),
+    })
 }
 
 fn display(plan: &Plan) -> Finding {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use codecell_js::page;
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
@@ -15,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::files::{Download, DownloadFilter, Folder};
 use crate::page::Details;
 use crate::tabs::{Tab, Tabs};
+use crate::{delivery, element};
 
 /// How long an act waits for the downloads that it began.
 const END_TIMEOUT: Duration = Duration::from_secs(30);
@@ -54,28 +56,34 @@ pub(crate) async fn or_download(
 
 /// The actions `download`, which has a click, and `waitfordownload`.
 pub(crate) struct Fetch {
-    click: Option<Act>,
+    trigger: Trigger,
     path: Option<PathBuf>,
     timeout: Duration,
+}
+
+enum Trigger {
+    Click(Box<Act>),
+    /// The PDF that the tab shows is fetched again, as a file.
+    Document,
+    None,
 }
 
 impl Fetch {
     pub fn parse(action: Action, args: Args<'_>, folder: &Folder) -> Result<Self> {
         let timeout = args.timeout(120_000, 500..=3_600_000)?;
         let path = args.string("path")?.map(|path| folder.destination(path.as_ref())).transpose()?;
-        let click = match (action, args.string("ref")?) {
-            (Action::Download, Some(word)) => Some(Act::click_on(word, timeout)?),
-            (Action::Download, None) => {
-                return Err(Error::new("`download` needs the `ref` to click. For an address, use `navigate`."));
-            }
-            _ => None,
+        let trigger = match (action, args.string("ref")?) {
+            (Action::Download, Some(word)) => Trigger::Click(Act::click_on(word, timeout)?.into()),
+            (Action::Download, None) => Trigger::Document,
+            _ => Trigger::None,
         };
-        Ok(Self { click, path, timeout })
+        Ok(Self { trigger, path, timeout })
     }
 
     pub async fn run(self, tabs: &Tabs, tab: &Tab) -> Result<Value> {
         let deadline = Instant::now() + self.timeout;
-        let filter = if self.click.is_some() { DownloadFilter::Next } else { DownloadFilter::RunningOrNext };
+        let filter =
+            if let Trigger::None = self.trigger { DownloadFilter::RunningOrNext } else { DownloadFilter::Next };
         let next = tab.downloads.next(self.path, filter);
         let begun = async {
             let download = tokio::select! {
@@ -88,8 +96,20 @@ impl Fetch {
         let saved = |download: Arc<Download>| async move {
             Ok::<_, Error>(Details::from_iter([("download".into(), download.saved(deadline).await?)]))
         };
-        match self.click {
-            Some(click) => {
+        match self.trigger {
+            Trigger::Document => {
+                let main = tab.main_frame()?;
+                if main.pdf_note().is_none() {
+                    return Err(Error::new("`download` needs the `ref` to click. For an address, use `navigate`."));
+                }
+                tab.run_action(async {
+                    delivery::mark()?;
+                    element::call::<()>(tab, &main, page::DOWNLOAD_DOCUMENT, &[]).await?;
+                    saved(begun.await?).await
+                })
+                .await
+            }
+            Trigger::Click(click) => {
                 let clicked = async {
                     Box::pin(click.run(tabs, tab)).await?;
                     begun.await
@@ -97,7 +117,7 @@ impl Fetch {
                 tab.run_action(async { saved(tab.guard_pages(clicked).await?).await }).await
             }
             // A dialog does not end the wait: the download may come of its answer.
-            None => Ok(tab.details(saved(begun.await?).await?)),
+            Trigger::None => Ok(tab.details(saved(begun.await?).await?)),
         }
     }
 }

@@ -127,6 +127,12 @@ impl Element {
         Self::select(page, frame, selector, true).await
     }
 
+    /// The element that a page function returns, if it returns one.
+    pub async fn returned_by(page: &Page, frame: &Frame, function: &str, arguments: &[Value]) -> Result<Option<Self>> {
+        let found = call_in_world(page, frame, function_call(function, arguments, false)).await?;
+        Ok(found.object_id.map(|object_id| Self { frame: frame.clone(), object_id }))
+    }
+
     async fn select(page: &Page, frame: &Frame, selector: &str, only: bool) -> Result<Option<Self>> {
         let found =
             call_in_world(page, frame, function_call(page::SELECT, &[json!(selector), json!(only)], false)).await?;

@@ -86,6 +86,10 @@ impl Error {
         Self { kind: Kind::Download, message: format!("{url} is a file, not a page. Use `navigate` to download it.") }
     }
 
+    pub(crate) fn code(&self) -> Option<Code> {
+        if let Kind::Coded(code) = self.kind { Some(code) } else { None }
+    }
+
     pub(crate) fn is_download(&self) -> bool {
         self.kind == Kind::Download
     }

@@ -12,7 +12,8 @@ use url::Url;
 use crate::args::Args;
 use crate::delivery;
 use crate::error::{Error, Result};
-use crate::page::{Details, LoadState, Navigation};
+use crate::logs::Load;
+use crate::page::{Details, LoadState, Navigation, warn};
 use crate::policy::Policy;
 use crate::tabs::{Tab, Tabs};
 
@@ -24,6 +25,12 @@ const FRAME_TIMEOUT: Duration = Duration::from_secs(2);
 /// After these, the server may have had the request.
 const UNANSWERED: [&str; 4] =
     ["net::ERR_EMPTY_RESPONSE", "net::ERR_CONNECTION_RESET", "net::ERR_CONNECTION_CLOSED", "net::ERR_TIMED_OUT"];
+
+const ABORTED: &str = "net::ERR_ABORTED";
+const EMPTY_ERROR_PAGE: &str = "net::ERR_HTTP_RESPONSE_CODE_FAILURE";
+const NO_CREDENTIALS: &str = "net::ERR_INVALID_AUTH_CREDENTIALS";
+const WANTS_CREDENTIALS: &str = "The site wants HTTP authentication (401), a user name and password that no page asks \
+                                 for. Tell the user.";
 
 pub(crate) fn address<'a>(args: Args<'a>) -> Result<&'a str> {
     let url = args.string("url")?.or(args.string("targetUrl")?);
@@ -45,7 +52,7 @@ pub(crate) fn label<'a>(args: Args<'a>) -> Result<Option<&'a str>> {
 }
 
 /// `tab` is new and blank, so that it is watched from its first request on.
-pub(crate) async fn open(tabs: &Tabs, tab: Arc<Tab>, url: &Url, label: Option<&str>) -> Result<Value> {
+pub(crate) async fn open(tabs: &Tabs, tab: Arc<Tab>, url: &Url, label: Option<&str>, max_tabs: usize) -> Result<Value> {
     let mut opening = Opening { tabs, tab: Some(tab.clone()) };
     delivery::mark()?;
     if url.as_str() != "about:blank" {
@@ -64,13 +71,16 @@ pub(crate) async fn open(tabs: &Tabs, tab: Arc<Tab>, url: &Url, label: Option<&s
     }
     tabs.make_current(&tab);
     let described = tabs.describe().await?.into_iter().find(|listed| listed["targetId"] == tab.target_id());
-    tabs.close_surplus();
-    let mut described = described.ok_or_else(Error::tab_closed)?;
+    let Some(Value::Object(mut described)) = described else { return Err(Error::tab_closed()) };
+    described.extend(load_details(&tab));
+    described
+        .extend((url.as_str() != "about:blank" && tab.url() == "about:blank").then(|| ("loading".into(), true.into())));
+    described.extend(tabs.close_surplus(max_tabs, &[]).await);
     // Chromium gives the blank page's title until the new page has one.
     if described["title"] == "about:blank" && described["url"] != "about:blank" {
         described["title"] = "".into();
     }
-    Ok(described)
+    Ok(described.into())
 }
 
 /// Closes the tab of an `open` that failed or was cancelled.
@@ -136,18 +146,8 @@ async fn commit(tab: &Tab, url: &Url) -> Result<()> {
         return Err(Error::not_a_page(url));
     }
     // An HTTP error with no body is reported like a network failure, but the server did answer.
-    if !matches!(reply.error_text.as_str(), "" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE") {
-        let cause = reply.error_text;
-        let advice = match cause.starts_with("net::ERR_CERT_") {
-            true => "Its certificate is not trusted. Check the address, or install the authority that signed it.",
-            false => "Check the address, and that its server is up.",
-        };
-        let message = format!("{url} could not be loaded: {cause}. {advice}");
-        return Err(if UNANSWERED.contains(&cause.as_str()) {
-            Error::new(message)
-        } else {
-            Error::not_loaded(message)
-        });
+    if !matches!(reply.error_text.as_str(), "" | EMPTY_ERROR_PAGE) {
+        return Err(explain(tab, url, &reply.error_text, &tab.logs.load(&reply.loader_id.unwrap_or_default())));
     }
     // A navigation within the document has no loader.
     tab.until(|frames| {
@@ -156,4 +156,43 @@ async fn commit(tab: &Tab, url: &Url) -> Result<()> {
         })
     })
     .await
+}
+
+fn explain(tab: &Tab, url: &Url, cause: &str, load: &Load) -> Error {
+    let advice = match (cause, load.status) {
+        (ABORTED, Some(status @ (204 | 205))) => {
+            return Error::not_loaded(format!(
+                "{url} has no page to show (HTTP {status}, {cause}), so the tab stays where it was. Check the address."
+            ));
+        }
+        (ABORTED, _) => {
+            return Error::new(format!(
+                "The navigation to {url} was interrupted ({cause}): the page in the tab, or another call, stopped it \
+                 or began another. The tab is at {}. Let that page settle, and navigate again.",
+                tab.url()
+            ));
+        }
+        (NO_CREDENTIALS, _) => WANTS_CREDENTIALS,
+        _ if cause.starts_with("net::ERR_CERT_") => {
+            "Its certificate is not trusted. Check the address, or install the authority that signed it."
+        }
+        _ => "Check the address, and that its server is up.",
+    };
+    let message = format!("{url} could not be loaded: {cause}. {advice}");
+    if UNANSWERED.contains(&cause) { Error::new(message) } else { Error::not_loaded(message) }
+}
+
+/// The fields that say how the tab's document was answered: `status`, and `loadError` if it is the browser's own.
+pub(crate) fn load_details(tab: &Tab) -> Details {
+    let load = tab.main_frame().map(|main| tab.logs.load(&main.loader)).unwrap_or_default();
+    let mut details = Details::from_iter(load.status.map(|status| ("status".into(), status.into())));
+    match load.error.as_deref() {
+        None | Some(ABORTED | EMPTY_ERROR_PAGE) => {}
+        Some(cause) => {
+            let advice = if cause == NO_CREDENTIALS { WANTS_CREDENTIALS } else { "" };
+            warn(&mut details, format!("{} could not be loaded: {cause}. {advice}", tab.url()).trim_end());
+            details.insert("loadError".into(), cause.into());
+        }
+    }
+    details
 }

@@ -35,6 +35,7 @@ const OF_AN_ACT: &str = "";
 const FIELDS: &[(&str, &str, &str)] = &[
     ("profile", "string", "The browser profile; the managed one by default"),
     ("targetId", "string", "A tab's label or tabId; the tab last used by default"),
+    ("tabId", OF_AN_ACT, "Another name for targetId"),
     ("url", OF_AN_ACT, "open, navigate: the address. wait: an exact URL or a glob"),
     ("targetUrl", "string", "Another name for url"),
     ("label", "string", "open: a name for the tab, of letters, digits and _.:-"),
@@ -99,6 +100,11 @@ const FIELDS: &[(&str, &str, &str)] = &[
     ("domains", "array", "importprofile: only these hosts and their subdomains"),
     ("locale", "string", "emulate: a tag such as fr-FR"),
 ];
+
+/// Every field that some action takes. The last ones are OpenClaw's, and are accepted and ignored.
+pub(crate) fn field_names() -> impl Iterator<Item = &'static str> + Clone {
+    FIELDS.iter().map(|(name, ..)| *name).chain(["action", "startSelector", "endSelector", "target", "node"])
+}
 
 /// The schema of a call. A null field counts as absent.
 pub fn input_schema() -> Value {

@@ -1,6 +1,7 @@
 //! The `browser` block of the configuration file.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -19,6 +20,7 @@ pub struct Settings {
     pub no_sandbox: bool,
     pub extra_args: Vec<String>,
     pub attach_only: bool,
+    pub max_tabs: NonZeroUsize,
     pub default_profile: Option<String>,
     pub profiles: BTreeMap<String, ProfileSettings>,
     pub snapshot_defaults: SnapshotDefaults,
@@ -41,6 +43,7 @@ impl Default for Settings {
             no_sandbox: false,
             extra_args: Vec::new(),
             attach_only: false,
+            max_tabs: NonZeroUsize::new(8).expect("8 is not zero"),
             default_profile: None,
             profiles: BTreeMap::new(),
             snapshot_defaults: SnapshotDefaults::default(),

@@ -4,27 +4,44 @@ use std::time::Duration;
 
 use codecell_js::page;
 use codecell_js::strings::clip_utf16;
-use futures::future::{try_join, try_join_all};
+use futures::future::{join_all, try_join, try_join_all};
+use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::args::Args;
-use crate::element::{Element, World};
+use crate::element::{Element, World, frame_element};
 use crate::error::{Error, Result, within};
-use crate::page::{Details, Frame, LoadState, Page};
+use crate::page::{Details, Frame, Page};
 use crate::{closed_roots, untrusted};
 
 const MAX_CHARS: u64 = 40_000;
-/// Without a selector, the first of these that the page has. An SVG or XML document has no body.
-const DEFAULT_SCOPES: &[&str] = &["article", "main", "body", ":root"];
+/// An SVG or XML document has no body.
+const WHOLE_PAGE: &str = "body, :root:not(html)";
 /// How long a page that is still arriving, or a selector with no match yet, is waited for.
 const APPEAR_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a frame may take before the text goes on without it.
+const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 const POLL_PAUSE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Text<'a> {
     selector: Option<&'a str>,
     max_chars: usize,
     timeout: Duration,
+}
+
+/// What `readText` gives.
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase")]
+struct Excerpt {
+    pieces: Vec<String>,
+    /// The frame that belongs after each piece but the last.
+    frames: Vec<String>,
+    cut_chars: usize,
+    outside_chars: usize,
+    outside_frames: usize,
+    tag: String,
+    match_count: usize,
 }
 
 impl<'a> Text<'a> {
@@ -37,35 +54,54 @@ impl<'a> Text<'a> {
     }
 
     pub fn body(max_chars: usize) -> Self {
-        Self { selector: Some("body, :root:not(html)"), max_chars, timeout: Duration::from_secs(20) }
+        Self { selector: Some(WHOLE_PAGE), max_chars, timeout: Duration::from_secs(20) }
     }
 
     /// Longer than `max_chars` if there was more.
     pub async fn whole(&self, page: &Page) -> Result<String> {
-        within(self.timeout, self.read_when_there(page)).await
+        Ok(within(self.timeout, self.read_when_there(page)).await?.pieces.concat())
     }
 
     pub async fn run(&self, page: &Page) -> Result<Details> {
-        let read = self.whole(page).await?;
+        let excerpt = within(self.timeout, self.read_when_there(page)).await?;
+        let read = excerpt.pieces.concat();
         let whole = untrusted::defuse(&read);
         let text = clip_utf16(&whole, self.max_chars);
         let truncated = text.len() < whole.len() || untrusted::units(&read) > self.max_chars;
-        let notice = format!("Cut at {} characters. Use `selector` to read another part.", self.max_chars);
-        let mut details = untrusted::details("text", truncated.then_some(&notice), text);
+        let cut_chars = excerpt.cut_chars + untrusted::units(&whole[text.len()..]);
+        let Excerpt { outside_chars, outside_frames, tag, match_count, .. } = excerpt;
+        let frames = if outside_frames > 0 { format!(" and {outside_frames} frame(s)") } else { String::new() };
+        let notices = [
+            (match_count > 1).then(|| format!("This is the first of {match_count} matches.")),
+            (outside_chars + outside_frames > 0).then(|| {
+                format!(
+                    "This is the page's <{tag}>, without {outside_chars} characters{frames} around it. The `selector` \
+                     \"body\" reads all."
+                )
+            }),
+            truncated.then(|| {
+                format!(
+                    "Cut at {} characters, with {cut_chars} more. Use `selector` to read another part.",
+                    self.max_chars
+                )
+            }),
+        ];
+        let notice = notices.into_iter().flatten().reduce(|first, second| first + " " + &second);
+        let mut details = untrusted::details("text", notice.as_deref(), text);
         details.insert("truncated".into(), truncated.into());
+        let omitted = cut_chars + outside_chars;
+        details.extend((omitted > 0).then(|| ("omittedChars".into(), omitted.into())));
+        details.extend((match_count > 1).then(|| ("matchCount".into(), match_count.into())));
         Ok(details)
     }
 
-    async fn read_when_there(&self, page: &Page) -> Result<String> {
+    async fn read_when_there(&self, page: &Page) -> Result<Excerpt> {
         let limit = APPEAR_TIMEOUT.min(self.timeout / 2);
         let give_up = Instant::now() + limit;
         loop {
-            // `open` returns while the page is still arriving. One that never ends is read as far as it has come.
-            let parsed =
-                page.until(|frames| frames.main().is_some_and(|main| main.load_state >= LoadState::DomContentLoaded));
-            timeout(give_up.saturating_duration_since(Instant::now()), parsed).await.unwrap_or(Ok(()))?;
-            let failure = match self.read(page, &page.main_frame()?).await {
-                Ok(Some(text)) => return Ok(text),
+            page.until_parsed(give_up).await?;
+            let failure = match self.read(page, &page.main_frame()?, self.selector).await {
+                Ok(Some(excerpt)) => return Ok(excerpt),
                 Ok(None) => Error::new(format!(
                     "Nothing matched the selector {:?} within {} ms. Check it against a `snapshot`, or first `wait` \
                      for it.",
@@ -83,24 +119,56 @@ impl<'a> Text<'a> {
         }
     }
 
-    async fn read(&self, page: &Page, frame: &Frame) -> Result<Option<String>> {
-        for selector in self.selector.as_ref().map_or(DEFAULT_SCOPES, std::slice::from_ref) {
-            let Some(scope) = Element::first(page, frame, selector).await? else { continue };
-            // One unit more tells whether there was more.
-            let length = [json!(self.max_chars + 1)];
-            // Closed roots are rare, so the text is asked for at once, and again only if there are any.
-            let (roots, text) = try_join(closed_roots::under(&scope), scope.call(page::READ_TEXT, &length)).await?;
-            if roots.is_empty() {
-                return Ok(Some(text));
-            }
-            try_join_all(roots.into_iter().map(|root| reveal(page, frame, root))).await?;
-            return scope.call(page::READ_TEXT, &length).await.map(Some);
+    /// The pieces of the result hold the text of its frames.
+    async fn read(&self, page: &Page, frame: &Frame, selector: Option<&str>) -> Result<Option<Excerpt>> {
+        if let Some(note) = frame.pdf_note() {
+            return Ok(Some(Excerpt { pieces: vec![note], ..Excerpt::default() }));
         }
-        Ok(None)
+        let children = page.frames().into_iter().filter(|child| child.parent.as_ref() == Some(&frame.id));
+        // A frame that has just gone has no text to miss.
+        join_all(children.map(|child| reveal_frame(page, child))).await;
+        let scope = match selector {
+            Some(selector) => Element::first(page, frame, selector).await?,
+            None => Element::returned_by(page, frame, page::CONTENT_SCOPE, &[]).await?,
+        };
+        let Some(scope) = scope else { return Ok(None) };
+        // One unit more tells whether there was more.
+        let arguments = [json!(self.max_chars + 1), json!(selector)];
+        // Closed roots are rare, so the text is asked for at once, and again only if there are any.
+        let (roots, mut excerpt): (_, Excerpt) =
+            try_join(closed_roots::under(&scope), scope.call(page::READ_TEXT, &arguments)).await?;
+        if !roots.is_empty() {
+            try_join_all(roots.into_iter().map(|root| reveal_root(page, frame, root))).await?;
+            excerpt = scope.call(page::READ_TEXT, &arguments).await?;
+        }
+        let inner = join_all(excerpt.frames.iter().map(|id| self.read_frame(page, id))).await;
+        let mut text = String::new();
+        for (piece, inner) in excerpt.pieces.iter().zip(inner.into_iter().chain([Excerpt::default()])) {
+            excerpt.cut_chars += inner.cut_chars;
+            for part in [piece.as_str(), inner.pieces.concat().trim()].into_iter().filter(|part| !part.is_empty()) {
+                let needs_break = !text.is_empty() && !text.ends_with('\n') && !part.starts_with('\n');
+                text.extend([if needs_break { "\n" } else { "" }, part]);
+            }
+        }
+        Ok(Some(Excerpt { pieces: vec![text], ..excerpt }))
+    }
+
+    async fn read_frame(&self, page: &Page, id: &str) -> Excerpt {
+        let Some(frame) = page.frame(id) else { return Excerpt::default() };
+        match timeout(FRAME_TIMEOUT, Box::pin(self.read(page, &frame, Some(WHOLE_PAGE)))).await {
+            Ok(Ok(excerpt)) => excerpt.unwrap_or_default(),
+            _ => Excerpt { pieces: vec![format!("[The frame {} could not be read]", frame.url)], ..Excerpt::default() },
+        }
     }
 }
 
 /// Hands a closed shadow root to our page functions, which could not find it themselves.
-async fn reveal(page: &Page, frame: &Frame, root: i64) -> Result<()> {
+async fn reveal_root(page: &Page, frame: &Frame, root: i64) -> Result<()> {
     Element::of_node(page, frame.clone(), root, World::Ours).await?.call(page::REMEMBER_CLOSED_ROOT, &[]).await
+}
+
+/// Tells our page functions which element holds a frame.
+async fn reveal_frame(page: &Page, frame: Frame) -> Result<()> {
+    let Some((parent, iframe)) = frame_element(page, &frame).await? else { return Ok(()) };
+    Element::of_node(page, parent, iframe, World::Ours).await?.call(page::REMEMBER_FRAME, &[json!(frame.id)]).await
 }

@@ -3,18 +3,22 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use futures::future::BoxFuture;
 use serde_json::{Map, Value, json};
 
 use crate::act::Act;
 use crate::action::Action;
 use crate::args::Args;
 use crate::call::{self, Invocation, Stops};
+use crate::consequences::with_consequences;
 use crate::contract::{Caller, Effect, Intent, Observation, Reply, Target};
 use crate::error::{Code, Error, Result};
-use crate::page::{Details, DialogResponse, Engine};
+use crate::page::{DialogResponse, Engine};
 use crate::policy::Policy;
 use crate::profile::{Profile, Profiles, START_TIMEOUT};
 use crate::settings::Settings;
+use crate::snap::Snap;
+use crate::tabs::MAX_TABS;
 use crate::{
     delivery, dialog, doctor, download, emulate, files, images, import, judge, lightpanda, logs, navigate, snapshot,
     text, upload,
@@ -44,6 +48,11 @@ pub fn reuse_key(input: &Map<String, Value>) -> String {
     call::reuse_key(Args::new(input))
 }
 
+fn upload_dir(settings: &Settings) -> files::Folder {
+    let snap = Snap::of(settings.executable_path.as_deref());
+    files::Folder::new("uploadDir", settings.upload_dir.as_deref(), snap.as_ref())
+}
+
 impl Browser {
     /// Managed profiles are kept under `state_dir`. Nothing is read or started yet.
     pub fn new(settings: Settings, state_dir: PathBuf) -> Self {
@@ -51,7 +60,7 @@ impl Browser {
             policy: Policy::new(&settings.ssrf_policy),
             profiles: Profiles::new(&settings, &state_dir),
             images: images::Folder::new(&state_dir),
-            upload_dir: files::Folder::new("uploadDir", settings.upload_dir.as_deref()),
+            upload_dir: upload_dir(&settings),
             settings,
             state_dir,
             shared: OnceLock::new(),
@@ -75,7 +84,7 @@ impl Browser {
             policy: self.policy.clone(),
             profiles: shared.contexts(&settings, &state_dir),
             images: images::Folder::temporary(&state_dir, &name),
-            upload_dir: files::Folder::new("uploadDir", settings.upload_dir.as_deref()),
+            upload_dir: upload_dir(&settings),
             settings,
             state_dir,
             shared: OnceLock::new(),
@@ -88,7 +97,7 @@ impl Browser {
     pub async fn call(&self, input: Map<String, Value>) -> Result<Value, Error> {
         let caller = Caller::default();
         let call = self.accept(&caller, &input)?;
-        call.run(Box::pin(self.perform(&call))).await.0
+        call.run(self.start(&call)).await.0
     }
 
     /// `call`, which holds to what the caller expects, and also says what effect it had and where.
@@ -98,7 +107,7 @@ impl Browser {
             Ok(call) => call,
             Err(error) => return Reply::new(Err(error.to_string()), Effect::NotSent),
         };
-        let (outcome, effect) = call.run(Box::pin(self.perform(&call))).await;
+        let (outcome, effect) = call.run(self.start(&call)).await;
         let observation = call.observation();
         if call.action == Action::Stop {
             self.stops.note(&caller, &observation);
@@ -151,6 +160,12 @@ impl Browser {
         Ok(Invocation::new(action, profile, caller, input))
     }
 
+    /// A future is compiled in each crate that polls it. Behind a box, every action is compiled once, here.
+    #[inline(never)]
+    fn start<'a>(&'a self, call: &'a Invocation<'a>) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(self.perform(call))
+    }
+
     async fn perform(&self, call: &Invocation<'_>) -> Result<Value> {
         let Invocation { profile, args, action, .. } = *call;
         // The large futures are boxed: each wrapper around one would otherwise copy it on the stack.
@@ -191,7 +206,7 @@ impl Browser {
             Action::Open => {
                 let label = navigate::label(args)?;
                 let url = navigate::destination(args, &self.policy).await?;
-                navigate::open(call.tabs().await?, call.new_tab().await?, &url, label).await
+                navigate::open(call.tabs().await?, call.new_tab().await?, &url, label, self.max_tabs()).await
             }
             Action::Focus => {
                 if args.string("targetId")?.is_none() {
@@ -211,13 +226,13 @@ impl Browser {
             Action::Text => {
                 let text = text::Text::parse(args)?;
                 let tab = call.use_tab().await?;
-                tab.run_action(text.run(&tab)).await
+                tab.run_action(tab.qualify(text.run(&tab))).await
             }
             Action::Snapshot => {
                 let options = snapshot::Options::parse(args, &self.settings)?;
                 let limit = args.timeout(20_000, 500..=120_000)?;
                 let tab = call.use_tab().await?;
-                tab.run_or_report_dialog(async {
+                tab.run_or_report_dialog(tab.qualify(async {
                     let mut details = match args.flag("labels")? {
                         true => {
                             Box::pin(images::labelled_snapshot(&tab, &tab.baselines, &self.images, &options, limit))
@@ -227,10 +242,13 @@ impl Browser {
                     };
                     details.extend(tab.browser_state());
                     Ok(details)
-                })
+                }))
                 .await
             }
-            Action::Dialog => dialog::respond(DialogResponse::parse(args)?, &*call.use_tab().await?).await,
+            Action::Dialog => {
+                let (response, tab) = (DialogResponse::parse(args)?, call.use_tab().await?);
+                with_consequences(call.tabs().await?, &tab, self.max_tabs(), dialog::respond(response, &tab)).await
+            }
             Action::Upload => {
                 let upload = upload::Upload::parse(args, &self.upload_dir)?;
                 Box::pin(upload.run(call.tabs().await?, &*call.use_tab().await?)).await
@@ -247,12 +265,12 @@ impl Browser {
             Action::Screenshot => {
                 let screenshot = images::Screenshot::parse(args)?;
                 let tab = call.use_tab().await?;
-                tab.run_action(screenshot.run(&tab, &self.images)).await
+                tab.run_action(tab.qualify(screenshot.run(&tab, &self.images))).await
             }
             Action::Pdf => {
                 let limit = images::pdf::timeout(args)?;
                 let tab = call.use_tab().await?;
-                tab.run_action(images::pdf::print(&tab, &self.images, limit)).await
+                tab.run_action(tab.qualify(images::pdf::print(&tab, &self.images, limit))).await
             }
             Action::Emulate => {
                 let emulation = emulate::Emulation::parse(args)?;
@@ -282,7 +300,9 @@ impl Browser {
             limit,
             Box::pin(async {
                 tab.guard_navigation(navigate::navigate(&tab, &url, limit)).await?;
-                Ok(Details::from_iter(snapshot::page_state(&tab, &tab.baselines).await))
+                let mut details = tab.qualify(async { Ok(navigate::load_details(&tab)) }).await?;
+                details.extend(snapshot::page_state(&tab, &tab.baselines).await);
+                Ok(details)
             }),
         ))
         .await
@@ -305,8 +325,11 @@ impl Browser {
         let tab = call.use_tab().await?;
         let tabs = call.tabs().await?;
         act.check_stays_in(tabs, &tab)?;
-        Ok(act.with_progress(
-            download::with_downloads(&tab, tab.run_or_report_dialog(Box::pin(act.run(tabs, &tab)))).await?,
-        ))
+        let acting = download::with_downloads(&tab, tab.run_or_report_dialog(Box::pin(act.run(tabs, &tab))));
+        Ok(act.with_progress(with_consequences(tabs, &tab, self.max_tabs(), acting).await?))
+    }
+
+    fn max_tabs(&self) -> usize {
+        self.settings.max_tabs.get().min(MAX_TABS)
     }
 }

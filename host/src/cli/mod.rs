@@ -107,7 +107,9 @@ pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let usual_log = match arguments.command {
         // These say themselves which servers are not up.
-        Command::Exec(_) | Command::Doctor => "warn,codecell_tools::upstream=error,codecell_tools::upstream::tools=warn",
+        Command::Exec(_) | Command::Doctor => {
+            "warn,codecell_tools::upstream=error,codecell_tools::upstream::tools=warn"
+        }
         Command::Serve(_) => "warn,audit=info",
         _ => "warn",
     };

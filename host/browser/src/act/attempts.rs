@@ -68,10 +68,17 @@ pub(super) enum Obstacle {
     Disabled,
     Moving,
     Offscreen,
-    Covered { by: String },
+    Covered {
+        by: String,
+    },
     Readonly,
     Unfocusable,
-    Optionless { wanted: String, offered: Vec<String> },
+    /// An option of a closed list.
+    Listed,
+    Optionless {
+        wanted: String,
+        offered: Vec<String>,
+    },
 }
 
 impl Obstacle {
@@ -87,6 +94,7 @@ impl Obstacle {
                 let state = format!("without an enabled option {wanted:?} (it offers {offered:?})");
                 return (state, "Give an option's value or label exactly.");
             }
+            Self::Listed => ("an option of a closed list", "Choose it with `select`."),
             Self::Readonly => ("read-only", "Take a snapshot to see how the page sets it."),
             Self::Unfocusable => ("unable to take focus", "Close any modal first, or use `slowly`."),
         };

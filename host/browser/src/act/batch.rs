@@ -5,13 +5,14 @@ use std::time::Duration;
 use chromiumoxide::cdp::browser_protocol::page::GetNavigationHistoryParams;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::Act;
 use super::navigation_watch::NavigationWatch;
 use crate::action::{ActKind, Action};
 use crate::args::Args;
 use crate::error::{Error, Result};
-use crate::page::{Details, Frame, LoadState};
+use crate::page::{Details, Frame, warn};
 use crate::settings::Settings;
 use crate::snapshot::page_state;
 use crate::tabs::{Tab, Tabs};
@@ -112,6 +113,7 @@ impl Batch {
         let start = Start { place: Place::of(&main).await, main };
         let ending = self.run_entries(tabs, tab, &start).await;
         let mut details = Details::from_iter([("results".into(), self.results())]);
+        details.extend(self.warnings());
         let Some(ending) = ending else { return Ok(details) };
         if let skipped @ 1.. = self.skipped() {
             let reason = if ending == Ending::Closed { "closed" } else { "navigation" };
@@ -120,8 +122,7 @@ impl Batch {
             details.insert("aborted".into(), aborted);
         }
         if ending == Ending::Navigation {
-            let parsed = tab.until(|now| now.main().is_some_and(|main| main.load_state >= LoadState::DomContentLoaded));
-            let _ = tokio::time::timeout(PARSE_TIMEOUT, parsed).await;
+            let _ = tab.until_parsed(Instant::now() + PARSE_TIMEOUT).await;
             details.extend(page_state(tab, &tab.baselines).await);
         }
         Ok(details)
@@ -146,12 +147,20 @@ impl Batch {
         Some(Error::new(error).at(&format!("actions[{index}]")))
     }
 
+    fn warnings(&self) -> Details {
+        let mut details = Details::new();
+        let results = self.results.lock();
+        let warnings = results.iter().filter_map(|result| result.get("warnings")?.as_array()).flatten();
+        warnings.for_each(|warning| warn(&mut details, warning.clone()));
+        details
+    }
+
     async fn run_entries(&self, tabs: &Tabs, tab: &Tab, start: &Start) -> Option<Ending> {
         for entry in &self.entries {
             let outcome = match entry {
                 Act::Batch(nested) => {
                     Box::pin(nested.run_entries(tabs, tab, start)).await;
-                    nested.first_failure().map_or_else(|| Ok(Details::new()), Err)
+                    nested.first_failure().map_or_else(|| Ok(nested.warnings()), Err)
                 }
                 _ => run_and_await_navigation(entry, tabs, tab, &start.main).await,
             };
@@ -160,7 +169,10 @@ impl Batch {
             match outcome {
                 // What was read back stays, but a batch gives no script's result.
                 Ok(details) => result.extend(details.into_iter().filter(|(key, _)| key != "result")),
-                Err(error) => result.extend([("error".into(), error.to_string().into())]),
+                Err(error) => {
+                    result.insert("error".into(), error.to_string().into());
+                    result.extend(error.code().map(|code| ("browserCode".into(), code.as_str().into())));
+                }
             }
             let ending = start.ending(tab).await;
             if ending == Some(Ending::Navigation) {

@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::input::MouseButton;
 use codecell_js::page;
+use futures::TryFutureExt;
 use futures::future::try_join_all;
 
 use super::aim::{Purpose, aim};
-use super::attempts::{Attempts, Obstacle, Target};
+use super::attempts::{Attempt, Attempts, Obstacle, Target};
 use super::keyboard::{HeldKeys, Key};
 use super::mouse::{self, Mouse, Point, move_to};
 use super::navigation_watch::NavigationWatch;
+use super::select::Select;
 use crate::args::Args;
 use crate::element::Element;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::page::Page;
 
 pub(crate) struct Click {
@@ -57,8 +59,17 @@ impl Click {
         loop {
             let input_lock = attempts.lock_input(page).await?;
             let purpose = if hover.is_zero() { Purpose::Press } else { Purpose::Hover };
-            let aimed = aim(page, &self.target, purpose, attempts.failures());
-            let Some((element, point)) = attempts.check(aimed).await? else { continue };
+            let aimed = aim(page, &self.target, purpose, attempts.failures()).map_ok(|aimed| match aimed {
+                Attempt::Blocked(Obstacle::Listed) => Attempt::Ready(None),
+                Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),
+                Attempt::Ready(aimed) => Attempt::Ready(Some(aimed)),
+            });
+            let Some(aimed) = attempts.check(aimed).await? else { continue };
+            let Some((element, point)) = aimed else {
+                drop(input_lock);
+                self.choose_option(page).await?;
+                return super::lock_input(page).await;
+            };
             if !hover.is_zero() {
                 // Hovering may change the page, so the aim is taken again afterwards.
                 page.session()?.post(move_to(point));
@@ -71,6 +82,15 @@ impl Click {
                 None => return Ok(input_lock),
             }
         }
+    }
+
+    /// The browser draws the options of a list itself, where no pointer input reaches.
+    async fn choose_option(&self, page: &Page) -> Result<()> {
+        let select = Select { target: self.target.clone(), timeout: self.timeout, values: Vec::new() };
+        select.run(page).await?.get("values").map_or(Ok(()), |values| {
+            Err(Code::OperationFailed
+                .error(format!("{} was chosen, but the page set its list to {values}.", self.target)))
+        })
     }
 
     /// Sends the click. If something else came under the pointer, the page never sees it, and that is returned.

@@ -22,6 +22,10 @@ const STEPS: u8 = 5;
 /// How many frames the browser gets to route the pointer into the end's frame after a scroll.
 const ROUTING_FRAMES: usize = 10;
 
+/// In pixels. A sortable list gives up an item's place only once the pointer is past its middle.
+const OVERSHOOT: f64 = 3.0;
+const MAX_NUDGES: usize = 5;
+
 pub(crate) struct Drag {
     start: Target,
     end: Target,
@@ -65,6 +69,7 @@ impl Drag {
         let navigation = NavigationWatch::of_input_to(page, &element.frame);
         let input = async {
             carry(&mut mouse, from, to, &element).await?;
+            let_list_catch_up(&mut mouse, from, to, &element).await?;
             mouse.up(1).await?;
             element.call::<()>(page::AWAIT_FRAME, &[]).await
         };
@@ -91,6 +96,8 @@ async fn lift(mouse: &mut Mouse, element: &Element, point: Point) -> Result<Opti
             let x = if point.x > LIFT[2] { point.x - distance } else { point.x + distance };
             mouse.go(Point { x, ..point }).await?;
         }
+        // Libraries take up the drag in a timer.
+        element.call::<()>(page::AWAIT_FRAME, &[]).await?;
     }
     Ok(miss)
 }
@@ -110,4 +117,22 @@ async fn carry(mouse: &mut Mouse, from: Point, to: Point, end: &Element) -> Resu
         }
     }
     Ok(())
+}
+
+/// A sortable list ignores the pointer while its items slide, so the pointer keeps moving until that changes nothing.
+async fn let_list_catch_up(mouse: &mut Mouse, from: Point, to: Point, end: &Element) -> Result<()> {
+    let share = OVERSHOOT / (to.x - from.x).hypot(to.y - from.y).max(OVERSHOOT);
+    let beyond = Point { x: to.x + (to.x - from.x) * share, y: to.y + (to.y - from.y) * share };
+    let mut layout: String = end.call(page::RESTING_LAYOUT, &[]).await?;
+    for _ in 0..MAX_NUDGES {
+        mouse.go(beyond).await?;
+        mouse.go(beyond).await?;
+        let before = std::mem::replace(&mut layout, end.call(page::RESTING_LAYOUT, &[]).await?);
+        mouse.go(to).await?;
+        if layout == before {
+            break;
+        }
+    }
+    // On a small element, the way back is a new entry.
+    mouse.go(to).await.map(drop)
 }

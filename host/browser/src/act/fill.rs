@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 
 use super::attempts::{Attempts, CheckResult, Target};
 use super::click::Click;
-use super::typing::Type;
+use super::select::Select;
+use super::typing::{Type, Typed};
 use crate::args::Args;
 use crate::element::{Element, World};
 use crate::error::{Code, Result, within};
-use crate::page::{Details, Page};
+use crate::page::{Details, Page, warn};
 
 const MAX_FIELDS: usize = 1000;
 
@@ -55,7 +56,7 @@ impl Fill {
     }
 
     pub async fn run(&self, page: &Page) -> Result<Details> {
-        let mut changed = Details::new();
+        let (mut details, mut changed) = (Details::new(), Details::new());
         let mut found = None;
         for (index, (word, content)) in self.fields.iter().enumerate() {
             let target = Target::Ref(word.clone());
@@ -64,7 +65,7 @@ impl Fill {
             let mut filling = pin!(async {
                 match content {
                     Content::Checked(wanted) => self.set_checked(page, &target, *wanted).await.map(|()| Details::new()),
-                    Content::Text(text) => Type::of_fill(target, self.timeout, text).run_on(page, held).await,
+                    Content::Text(text) => self.set_text(page, target, text, held).await,
                 }
             });
             // The next field is looked up meanwhile, but never waited for.
@@ -75,9 +76,35 @@ impl Fill {
             };
             found = next.take_output().flatten();
             let read_back = filled.map_err(|error| error.at(&format!("fields[{index}], with {index} filled")))?;
-            changed.extend(read_back.into_values().map(|value| (word.clone(), value)));
+            for (key, value) in read_back {
+                match (key.as_str(), value) {
+                    ("value" | "values", value) => drop(changed.insert(word.clone(), value)),
+                    ("warnings", Value::Array(warnings)) => warnings.into_iter().for_each(|it| warn(&mut details, it)),
+                    _ => warn(&mut details, format!("`values` has only the start of what {word} holds.")),
+                }
+            }
         }
-        Ok((!changed.is_empty()).then(|| ("values".into(), changed.into())).into_iter().collect())
+        details.extend((!changed.is_empty()).then(|| ("values".into(), changed.into())));
+        Ok(details)
+    }
+
+    /// Without a `type`, the element decides what the value means.
+    async fn set_text(&self, page: &Page, target: Target, text: &str, found: Option<Element>) -> Result<Details> {
+        match Type::of_fill(target.clone(), self.timeout, text).replace(page, found).await? {
+            Typed::Text(details) => Ok(details),
+            Typed::List => Select { target, timeout: self.timeout, values: vec![text.into()] }.run(page).await,
+            Typed::Toggle => {
+                let wanted = match text.trim().to_ascii_lowercase().as_str() {
+                    "true" | "1" | "on" | "yes" | "checked" => true,
+                    "false" | "0" | "off" | "no" | "unchecked" => false,
+                    _ => {
+                        let problem = format!("{target} is not editable, but checked or not. Give true or false.");
+                        return Err(Code::OperationFailed.error(problem));
+                    }
+                };
+                self.set_checked(page, &target, wanted).await.map(|()| Details::new())
+            }
+        }
     }
 
     /// A failure is reported later, when that field is filled.

@@ -11,6 +11,7 @@ mod hover;
 mod keyboard;
 mod mouse;
 mod navigation_watch;
+mod read_back;
 mod resize;
 mod select;
 mod typing;
@@ -152,7 +153,12 @@ impl Act {
             Self::Type(typing) => typing.run(tab).await,
             Self::Press(press) => press.run(tab).await.map(|()| Details::new()),
             Self::Wait(wait) => wait.run(tab).await.map(|()| Details::new()),
-            Self::Evaluate(evaluate) => evaluate.run(tab).await,
+            Self::Evaluate(evaluate) => {
+                // What the script itself sets off is no reason to doubt its result.
+                let mut details = tab.qualify(async { Ok(Details::new()) }).await?;
+                details.extend(evaluate.run(tab).await?);
+                Ok(details)
+            }
         }
     }
 }

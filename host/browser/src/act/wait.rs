@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use codecell_js::page;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use regex::Regex;
 use serde_json::json;
@@ -10,13 +12,17 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::evaluate::{Script, stop_runaway_script};
 use crate::args::Args;
-use crate::element::{self, invalid_selector};
-use crate::error::{Error, Result};
-use crate::page::LoadState;
+use crate::element::{self, Element, World, frame_element, invalid_selector};
+use crate::error::{Error, Result, within};
+use crate::page::{Frame, LoadState};
 use crate::tabs::Tab;
 
 /// Between two checks, so that a page which changes all the time still gets to run.
 const POLL_PAUSE: Duration = Duration::from_millis(15);
+
+const FRAMES_POLL_PAUSE: Duration = Duration::from_millis(40);
+/// How long one frame may hold up a look at the others.
+const FRAME_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Wait {
     time: Duration,
@@ -104,6 +110,14 @@ impl Condition {
                     return tab.until(|frames| frames.main().is_some_and(|main| main.load_state >= *state)).await;
                 }
                 Self::NetworkIdle => return tab.logs.traffic.idle(tab).await,
+                Self::InPage if field != "selector" && tab.frames().len() > 1 => {
+                    let shown = is_shown_in_a_frame(tab, value).await;
+                    if shown != Some(field == "text") {
+                        sleep(FRAMES_POLL_PAUSE).await;
+                        continue;
+                    }
+                    Ok(true)
+                }
                 Self::InPage => {
                     let arguments = [json!(field), json!(value)];
                     let held = element::call::<Option<bool>>(tab, &frame, page::CHECK_CONDITION, &arguments).await;
@@ -121,6 +135,38 @@ impl Condition {
             }
         }
     }
+}
+
+/// Whether the page or one of its visible frames shows the text. It is unknown if such a frame does not answer.
+async fn is_shown_in_a_frame(tab: &Tab, text: &str) -> Option<bool> {
+    let look = async |frame: Frame| {
+        let arguments = [json!(text)];
+        let shows = within(FRAME_TIMEOUT, element::call(tab, &frame, page::SHOWS_TEXT, &arguments)).await.ok();
+        if shows == Some(false) {
+            return shows;
+        }
+        if within(FRAME_TIMEOUT, is_visible(tab, frame)).await.ok()? { shows } else { Some(false) }
+    };
+    let mut looks: FuturesUnordered<_> = tab.frames().into_iter().map(look).collect();
+    let mut shown = Some(false);
+    while let Some(shows) = looks.next().await {
+        match shows {
+            Some(true) => return shows,
+            Some(false) => {}
+            None => shown = None,
+        }
+    }
+    shown
+}
+
+async fn is_visible(tab: &Tab, mut frame: Frame) -> Result<bool> {
+    while let Some((parent, iframe)) = frame_element(tab, &frame).await? {
+        if !Element::of_node(tab, parent.clone(), iframe, World::Ours).await?.call(page::IS_SHOWN, &[]).await? {
+            return Ok(false);
+        }
+        frame = parent;
+    }
+    Ok(true)
 }
 
 /// `*` stops at a slash and `**` does not. All else is literal, `?` included.

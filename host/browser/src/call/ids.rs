@@ -42,7 +42,8 @@ impl EarlierIds {
             let word = |key: &str| Some(fields.get(key)?.as_str()?.trim());
             // A label may look like a tab id, and then comes first.
             let is_label = |word: &str| running.is_some_and(|tabs| tabs.has_label(word));
-            if let Some(word) = word("targetId").filter(|word| self.has_tab(word) && !is_label(word)) {
+            if let Some(word) = word("targetId").or(word("tabId")).filter(|word| self.has_tab(word) && !is_label(word))
+            {
                 return Err(Error::new(format!(
                     "The tab id {word:?} is from an earlier browser, so nothing was sent. `navigate` and take a new \
                      snapshot, or use the tab's `targetId` from `tabs`."

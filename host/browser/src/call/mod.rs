@@ -6,6 +6,7 @@ mod scope;
 mod signature;
 mod stops;
 mod summary;
+mod unknown_fields;
 
 use std::sync::{Arc, OnceLock};
 
@@ -16,9 +17,11 @@ use crate::args::Args;
 use crate::contract::{Caller, Effect, Expected, IssuedIds, Kind, Observation, Visit};
 use crate::delivery::{self, Delivery, Recipient};
 use crate::error::{Error, Result};
-use crate::page::with_refs_above;
+use crate::memory;
+use crate::page::{warn, with_refs_above};
 use crate::profile::{Profile, START_TIMEOUT};
-use crate::tabs::{Tab, Tabs};
+use crate::tabs::{Hold, Tab, Tabs};
+use crate::untrusted::defuse;
 use ids::EarlierIds;
 pub(crate) use intent::intent;
 use scope::Scope;
@@ -39,11 +42,13 @@ pub(crate) struct Invocation<'a> {
     /// The browser that the call uses. It never moves on to a later one.
     tabs: OnceLock<Arc<Tabs>>,
     used: OnceLock<UsedTab>,
+    warnings: OnceLock<Vec<String>>,
 }
 
 /// The call's tab, and what was true of it before anything was sent.
 struct UsedTab {
     tab: Arc<Tab>,
+    _hold: Hold,
     location: String,
     signatures: Vec<String>,
     summary: Option<String>,
@@ -64,6 +69,7 @@ impl<'a> Invocation<'a> {
             delivery: Delivery::new(caller.run.as_deref(), matches!(kind, Some(Kind::Act | Kind::Navigation))),
             tabs: OnceLock::new(),
             used: OnceLock::new(),
+            warnings: OnceLock::new(),
         }
     }
 
@@ -73,7 +79,12 @@ impl<'a> Invocation<'a> {
         self.profile.number_tabs_above(earlier.tab);
         let outcome = self.delivery.track(with_refs_above(earlier.element, work)).await;
         // A batch would report this as the failure of an entry.
-        let outcome = self.delivery.refusal().map_or(outcome, Err);
+        let mut outcome = self.delivery.refusal().map_or(outcome, Err);
+        self.note_warnings(outcome.as_mut().ok().and_then(Value::as_object_mut));
+        if matches!(self.action, Action::Close | Action::Stop) {
+            memory::note_garbage();
+        }
+        memory::release_soon();
         let has_sent = self.delivery.has_sent();
         match outcome {
             Err(error) if self.kind == Some(Kind::Navigation) && error.is_failed_load() => {
@@ -92,6 +103,16 @@ impl<'a> Invocation<'a> {
                 (Ok(details), effect)
             }
         }
+    }
+
+    fn note_warnings(&self, details: Option<&mut Map<String, Value>>) {
+        let mut warnings = unknown_fields::warnings(self.input);
+        if let Some(details) = details {
+            warnings.drain(..).for_each(|warning| warn(details, warning));
+            let all = details.get("warnings").and_then(Value::as_array).into_iter().flatten();
+            warnings.extend(all.filter_map(Value::as_str).map(defuse));
+        }
+        self.warnings.get_or_init(|| warnings);
     }
 
     /// Finds the tab that the call would use. It does not become the current one.
@@ -130,7 +151,8 @@ impl<'a> Invocation<'a> {
                 is_own_revision: revision.is_by(self.caller.run.as_deref()),
             }
         });
-        Observation { summary: used.map_or_else(summary, |used| used.summary.clone()), issued_ids, visit }
+        let warnings = self.warnings.get().cloned().unwrap_or_default();
+        Observation { summary: used.map_or_else(summary, |used| used.summary.clone()), issued_ids, visit, warnings }
     }
 
     /// The call's browser, which is launched if need be. A call that is refused launches none.
@@ -239,6 +261,7 @@ impl<'a> Invocation<'a> {
         self.delivery.address_to(Recipient { revisions: tab.revisions.clone(), url, unchanged });
         self.used.get_or_init(|| UsedTab {
             tab: tab.clone(),
+            _hold: tab.hold(),
             location: tab.url(),
             signatures: signature::signatures(self.args, tab),
             summary: summary(self.args, Some(tab)),

@@ -8,7 +8,7 @@ use crate::args::{Args, REF_KEYS};
 use crate::page::Label;
 use crate::tabs::Tab;
 
-const LEFT_OUT: [&str; 5] = ["action", "request", "profile", "targetId", "timeoutMs"];
+const LEFT_OUT: [&str; 6] = ["action", "request", "profile", "targetId", "tabId", "timeoutMs"];
 /// The strings that an action takes exactly as they are given. It trims the others.
 const EXACT: [&str; 4] = ["text", "value", "key", "promptText"];
 

@@ -21,8 +21,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::delivery;
 use crate::error::{Error, Result};
+use crate::{delivery, memory};
 use codecell_js::strings::repair_surrogates;
 pub(crate) use target_info::TargetInfo;
 
@@ -232,6 +232,9 @@ impl Router {
             Incoming::Whole(bytes) => bytes,
             Incoming::Oversized(start) => return self.fail_unread(&start, "is too large. Ask for less of the page"),
         };
+        if bytes.len() > memory::LARGE_MESSAGE_BYTES {
+            memory::note_garbage();
+        }
         repair_surrogates(&mut bytes);
         let Ok(envelope) = serde_json::from_slice::<Envelope>(&bytes) else {
             return self.fail_unread(&bytes, "is not valid JSON. Try again");

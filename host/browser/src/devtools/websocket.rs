@@ -25,7 +25,9 @@ pub(crate) async fn connect(request: Request) -> Result<Socket, Box<Error>> {
 pub(crate) fn split(socket: Socket, hang_up: CancellationToken) -> (impl Stream<Item = Incoming>, impl Sink<Vec<u8>>) {
     let (writer, reader) = socket.split();
     let messages = reader.take_while(|message| ready(message.is_ok())).filter_map(|message| {
-        ready(message.ok().filter(Message::is_text).map(|text| Incoming::Whole(text.into_data().into())))
+        // Some proxies pass the JSON on in binary frames.
+        let data = message.ok().filter(|message| message.is_text() || message.is_binary());
+        ready(data.map(|json| Incoming::Whole(json.into_data().into())))
     });
     let sink = writer.with(|json: Vec<u8>| ready(String::from_utf8(json).map(Message::text).map_err(Error::from)));
     (messages.take_until(hang_up.cancelled_owned()), sink)

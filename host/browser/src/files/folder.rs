@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::folders::{create_private, expand_home};
+use crate::snap::{Snap, temporary_folder};
 
 /// Leaves room for a counter within the 255 bytes that file systems allow.
 const MAX_STEM_BYTES: usize = 180;
@@ -19,8 +20,8 @@ pub(crate) struct Folder {
 
 impl Folder {
     /// Nothing is created yet. Without a configured place, the folder is a private one with an unguessable name.
-    pub fn new(setting: &'static str, configured: Option<&Path>) -> Self {
-        let private = || std::env::temp_dir().join(format!("codecell-{setting}-{}", uuid::Uuid::new_v4().simple()));
+    pub fn new(setting: &'static str, configured: Option<&Path>, snap: Option<&Snap>) -> Self {
+        let private = || temporary_folder(snap).join(format!("codecell-{setting}-{}", uuid::Uuid::new_v4().simple()));
         let root = configured.map_or_else(private, expand_home);
         Self { setting, root: std::path::absolute(&root).unwrap_or(root) }
     }

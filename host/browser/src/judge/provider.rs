@@ -77,6 +77,10 @@ impl Provider {
             408 | 504 => return Ok(unavailable("deadline")),
             429 | 500..=599 => return Ok(unavailable("overloaded")),
             400 | 413 | 415 | 422 => return Ok(unavailable("unsupported-input")),
+            403 if self.logprobs != Some(false) => {
+                let what = "refused the key, or allows this model no log probabilities (HTTP 403)";
+                return Err(fault(what, "apiKeyEnv`, or set `logprobs: false"));
+            }
             status @ (401 | 403) => return Err(fault(&format!("refused the key (HTTP {status})"), "apiKeyEnv")),
             status => return Err(fault(&format!("answered HTTP {status}"), "baseUrl` and `model")),
         }

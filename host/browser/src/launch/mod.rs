@@ -2,7 +2,6 @@
 
 mod cookies;
 mod data_dir;
-pub(crate) mod executable;
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -18,8 +17,10 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Code, Error, Result};
+use crate::executable;
 use crate::folders::expand_home;
 use crate::settings::{ProfileSettings, Settings};
+use crate::snap::{Snap, temporary_folder};
 use data_dir::DataDir;
 
 /// How long a browser that should exit has to save its cookies before it is killed.
@@ -70,6 +71,7 @@ const DISABLED_FEATURES: &str = "AutofillServerCommunication,MediaRouter,Network
 /// How a profile's browser is launched.
 pub(crate) struct Plan {
     pub executable: Option<PathBuf>,
+    pub snap: Option<Snap>,
     pub headless: bool,
     pub no_sandbox: bool,
     pub data_dir: PathBuf,
@@ -81,8 +83,15 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(settings: &Settings, profile: &ProfileSettings, private_data_dir: PathBuf) -> Self {
         let is_root = cfg!(target_os = "linux") && geteuid().is_root();
+        let executable = profile.executable_path.as_deref().or(settings.executable_path.as_deref()).map(expand_home);
+        let snap = Snap::of(executable.as_deref());
+        let private_data_dir = match &snap {
+            Some(snap) => snap.writable(private_data_dir),
+            None => private_data_dir,
+        };
         Self {
-            executable: profile.executable_path.as_deref().or(settings.executable_path.as_deref()).map(expand_home),
+            executable,
+            snap,
             headless: profile.headless.or(settings.headless).unwrap_or_else(|| !has_display()),
             no_sandbox: settings.no_sandbox || is_root,
             data_dir: profile.user_data_dir.as_deref().map_or(private_data_dir, expand_home),
@@ -123,7 +132,7 @@ impl Plan {
             ));
         }
         let executable = executable::choose(self.executable.as_deref())?;
-        let data_dir = DataDir::claim(&self.data_dir).map_err(|error| {
+        let data_dir = DataDir::claim(&self.data_dir, &temporary_folder(self.snap.as_ref())).map_err(|error| {
             let path = self.data_dir.display();
             Error::new(format!(
                 "The browser profile {path} cannot be used: {error}. Set `stateDir` to a writable folder."
@@ -135,7 +144,9 @@ impl Plan {
         if self.data_dir_is_private {
             data_dir.clear_stale_lock();
         }
-        let (child, pipe) = spawn_on_pipe(self.command(&executable, data_dir.path())).map_err(|error| {
+        let mut command = self.command(&executable, data_dir.path());
+        command.stdout(data_dir.removal_trigger().map_or_else(Stdio::null, Stdio::from));
+        let (child, pipe) = spawn_on_pipe(command).map_err(|error| {
             Error::new(format!("{} could not be run: {error}. Check `browser.executablePath`.", executable.display()))
         })?;
         Ok((Process::supervise(child, executable, data_dir), pipe))
@@ -184,7 +195,7 @@ fn spawn_on_pipe(mut command: Command) -> io::Result<(Child, UnixStream)> {
     };
     // SAFETY: between fork and exec the closure makes only async-signal-safe calls, and allocates nothing.
     unsafe { command.pre_exec(hand_over) };
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
+    command.stdin(Stdio::null()).stderr(Stdio::piped()).process_group(0);
     Ok((command.spawn()?, UnixStream::from_std(ours)?))
 }
 
@@ -207,7 +218,7 @@ impl Process {
             pid: child.id(),
             executable,
             data_dir: data_dir.path().to_owned(),
-            data_dir_is_temporary: matches!(data_dir, DataDir::Temporary(_)),
+            data_dir_is_temporary: matches!(data_dir, DataDir::Temporary { .. }),
             should_exit: should_exit.clone(),
             exit_report,
         };

@@ -21,6 +21,7 @@ use crate::error::{Error, Result};
 use crate::page::Details;
 use crate::untrusted;
 use console::{Console, Level};
+pub(crate) use requests::Load;
 use requests::{NetworkEvent, Requests};
 use traffic::Traffic;
 
@@ -48,6 +49,10 @@ impl Logs {
         });
     }
 
+    pub fn load(&self, loader: &str) -> Load {
+        self.requests.lock().load(loader)
+    }
+
     /// `expect_download` is called when a navigation ends in a file.
     pub fn observe(&self, session: &Session, event: &Event<'_>, expect_download: impl FnOnce()) -> Option<()> {
         match event.method {
@@ -66,14 +71,18 @@ impl Logs {
             "Network.responseReceived" => {
                 let answered = event.params()?;
                 self.traffic.answered(&answered);
-                self.requests.lock().answered(&answered);
+                let mut requests = self.requests.lock();
+                requests.answered(&answered);
+                requests.note_load(&answered);
             }
             "Network.loadingFailed" => {
                 let failed = event.params()?;
                 if self.traffic.ended(&failed) && failed.canceled {
                     expect_download();
                 }
-                self.requests.lock().failed(&failed);
+                let mut requests = self.requests.lock();
+                requests.failed(&failed);
+                requests.note_load(&failed);
             }
             _ => {}
         }

@@ -32,6 +32,15 @@ pub(super) struct Response {
     pub status: i64,
 }
 
+/// How the request for a document ended.
+#[derive(Clone, Default)]
+pub(crate) struct Load {
+    loader: String,
+    pub status: Option<i64>,
+    /// Chromium's name for the failure.
+    pub error: Option<String>,
+}
+
 impl NetworkEvent {
     /// Inline data is not traffic, and the icon is the browser's own request.
     pub fn is_of_interest(&self) -> bool {
@@ -43,6 +52,8 @@ impl NetworkEvent {
 #[derive(Default)]
 pub(super) struct Requests {
     pub log: Log<Request, 500>,
+    /// Apart from `log`, which a page's many other requests would soon push them out of.
+    loads: Log<Load, 200>,
     count: u64,
 }
 
@@ -85,6 +96,20 @@ impl Requests {
             failure_text: None,
             chromium_id: event.request_id,
         });
+    }
+
+    pub fn load(&self, loader: &str) -> Load {
+        self.loads.0.iter().rfind(|load| load.loader == loader).cloned().unwrap_or_default()
+    }
+
+    /// Takes the final response to a request, or its failure.
+    pub fn note_load(&mut self, event: &NetworkEvent) {
+        if event.r#type == "Document" {
+            let status =
+                event.response.as_ref().map(|response| response.status).or(self.load(&event.request_id).status);
+            let error = Some(event.error_text.clone()).filter(|error| !error.is_empty());
+            self.loads.push(Load { loader: event.request_id.clone(), status, error });
+        }
     }
 
     pub fn answered(&mut self, event: &NetworkEvent) {

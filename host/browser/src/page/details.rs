@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Page;
+use super::{Frame, Page};
 use crate::error::{Error, Result};
 
 /// The fields that an action adds to `{ ok, targetId, url }`.
@@ -41,6 +41,19 @@ impl Page {
         self.run_or_report_dialog(work).await
     }
 
+    /// Runs a read, and adds the fields that say if it shows less than the page has.
+    pub async fn qualify(&self, read: impl Future<Output = Result<Details>>) -> Result<Details> {
+        let mut details = read.await?;
+        let frames = self.frames();
+        let is_pdf = |frame: &Frame| frame.pdf_note().is_some();
+        if frames.first().is_some_and(is_pdf) {
+            details.insert("contentType".into(), "application/pdf".into());
+        } else if frames.iter().any(Frame::is_loading) {
+            details.insert("loading".into(), true.into());
+        }
+        Ok(details)
+    }
+
     /// The field `browserState`, once the tab has had a dialog.
     pub fn browser_state(&self) -> Option<(String, Value)> {
         let dialogs = &self.state.borrow().dialogs;
@@ -55,5 +68,12 @@ impl Page {
         details.insert("url".into(), self.url().into());
         details.extend(added);
         details.into()
+    }
+}
+
+/// Adds to `warnings`, which the result of the cell repeats.
+pub(crate) fn warn(details: &mut Details, warning: impl Into<Value>) {
+    if let Value::Array(warnings) = details.entry("warnings").or_insert_with(|| json!([])) {
+        warnings.push(warning.into());
     }
 }

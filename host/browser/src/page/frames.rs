@@ -39,11 +39,13 @@ pub(crate) struct Frame {
     pub navigations: u64,
     /// Counts the navigations within this document, such as by `pushState`.
     pub routes: u64,
+    /// The load that brought the document. Its request has the same id.
+    pub loader: String,
+    is_pdf: bool,
     /// The `1` of `f1e12`; 0 for the main frame.
     pub(super) number: u32,
     /// The execution context of our isolated world in this document, once it has been made.
     pub(super) world: Option<i64>,
-    loader: String,
 }
 
 #[derive(Deserialize, Default)]
@@ -54,6 +56,7 @@ struct FrameInfo {
     loader_id: String,
     url: String,
     url_fragment: String,
+    mime_type: String,
     unreachable_url: Option<String>,
 }
 
@@ -131,6 +134,7 @@ impl Frames {
             number: old.map_or(self.frame_count, |old| old.number),
             world: None,
             loader: String::new(),
+            is_pdf: false,
         };
         match index {
             Some(index) => self.all[index] = frame,
@@ -190,7 +194,23 @@ impl Frames {
 }
 
 impl Frame {
+    /// What a reader is told in place of a PDF, whose viewer has no text in the page.
+    pub fn pdf_note(&self) -> Option<String> {
+        let advice = match self.parent {
+            None => "`download`, with no `ref`, saves it",
+            Some(_) => "To save it, `navigate` there and `download`",
+        };
+        self.is_pdf.then(|| format!("[A PDF file, whose text cannot be read here: {} . {advice}.]", self.url))
+    }
+
+    /// Whether more of the document, or its successor, is on its way. A frame that waits to be scrolled to has no address.
+    pub(super) fn is_loading(&self) -> bool {
+        let is_arriving = self.load_state < LoadState::DomContentLoaded && self.url.starts_with("http");
+        is_arriving || self.navigation == Navigation::Started
+    }
+
     fn identify(&mut self, info: FrameInfo) {
+        self.is_pdf = info.mime_type == "application/pdf";
         self.parent = info.parent_id.or(self.parent.take());
         self.url = info.unreachable_url.unwrap_or(info.url + &info.url_fragment);
         self.loader = info.loader_id;

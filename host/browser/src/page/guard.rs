@@ -135,6 +135,11 @@ impl Page {
         self.guard.opener.strong_count() > 0 && is_blank(&self.url())
     }
 
+    /// Waits until a new tab shows a page, or has given up on it.
+    pub async fn until_first_page(&self) -> Result<()> {
+        self.until(|now| now.main().is_some_and(|main| !is_blank(&main.url)) || first_load_is_over(now)).await
+    }
+
     pub fn note_refusal(&self, frame_id: &str, refusal: AddressRefusal) {
         if frame_id != self.target_id() {
             return frame_failure(refusal)

@@ -19,12 +19,13 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
 
 use crate::delivery::Revisions;
 use crate::devtools::{Event, Session, TargetInfo};
 use crate::error::{Error, Result, within};
 use crate::policy::Policy;
-pub(crate) use details::Details;
+pub(crate) use details::{Details, warn};
 pub(crate) use dialogs::DialogResponse;
 use dialogs::Dialogs;
 pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
@@ -195,6 +196,12 @@ impl Page {
     /// Waits for the events after which `ready` holds. Fails if the tab closes or crashes first.
     pub async fn until(&self, mut ready: impl FnMut(&Frames) -> bool) -> Result<()> {
         self.watch(|state| state.failure().map(Err).or_else(|| ready(&state.frames).then_some(Ok(())))).await
+    }
+
+    /// Waits for a page that is still arriving. One that never ends is left as far as it has come by `deadline`.
+    pub async fn until_parsed(&self, deadline: Instant) -> Result<()> {
+        let parsed = self.until(|now| now.main().is_some_and(|main| main.load_state >= LoadState::DomContentLoaded));
+        timeout_at(deadline, parsed).await.unwrap_or(Ok(()))
     }
 
     async fn watch<T>(&self, mut outcome: impl FnMut(&State) -> Option<T>) -> T {

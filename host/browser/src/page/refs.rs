@@ -99,6 +99,8 @@ impl Refs {
     fn retain(&mut self, keep: impl Fn(u64, DocumentId) -> bool) {
         self.numbers.retain(|node, number| keep(*number, node.0));
         self.nodes.retain(|number, (node, _)| keep(*number, node.0));
+        self.numbers.shrink_to(2 * self.numbers.len());
+        self.nodes.shrink_to(2 * self.nodes.len());
     }
 }
 

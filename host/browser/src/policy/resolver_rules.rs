@@ -21,7 +21,7 @@ impl SsrfPolicy {
             HostPattern::Exact(host) => !self.blocked_hostnames.iter().any(|blocked| blocked.matches(host)),
             HostPattern::Under(_) => self.private_network() == Some(false),
         });
-        let rules = refused.iter().map(|host| format!("MAP {host} ~NOTFOUND"));
+        let rules = refused.iter().map(|host| format!("MAP {host} ^NOTFOUND"));
         let rules: Vec<_> = rules.chain(exempt.map(|host| format!("EXCLUDE {host},EXCLUDE {host}."))).collect();
         (!refused.is_empty()).then(|| format!("--host-resolver-rules={}", rules.join(",")))
     }

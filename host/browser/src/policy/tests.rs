@@ -207,6 +207,6 @@ fn the_resolver_flag_exempts_no_blocked_host() {
     let both = json!({ "allowPrivateNetwork": true, "allowedHostnames": ["x.a.test", "b.test"], "blockedHostnames": ["*.a.test"] });
     assert_eq!(
         rules(both).resolver_flag().unwrap(),
-        "--host-resolver-rules=MAP *.a.test ~NOTFOUND,EXCLUDE b.test,EXCLUDE b.test."
+        "--host-resolver-rules=MAP *.a.test ^NOTFOUND,EXCLUDE b.test,EXCLUDE b.test."
     );
 }

@@ -55,6 +55,16 @@ enum ProfileKind {
     Context(Arc<Profile>),
 }
 
+impl ProfileKind {
+    fn source(&self) -> Source<'_> {
+        match self {
+            Self::Launched(plan) => Source::Launch(plan),
+            Self::Attached(attachment) => Source::Attach(attachment),
+            Self::Context(shared) => shared.source(),
+        }
+    }
+}
+
 /// Where a profile's browser comes from. A context has that of the profile which it is in.
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
@@ -101,6 +111,8 @@ impl Profile {
     }
 
     fn of_kind(kind: ProfileKind, name: &str, own: ProfileSettings, settings: &Settings) -> Self {
+        let snap = if let Source::Launch(plan) = kind.source() { plan.snap.as_ref() } else { None };
+        let download_dir = Folder::new("downloadDir", settings.download_dir.as_deref(), snap).into();
         Self {
             name: name.into(),
             kind,
@@ -109,7 +121,7 @@ impl Profile {
             permissions: settings.permissions.clone(),
             proxy_is_allowed: settings.ssrf_policy.allows_private_network(),
             policy: Policy::new(&settings.ssrf_policy),
-            download_dir: Folder::new("downloadDir", settings.download_dir.as_deref()).into(),
+            download_dir,
             settings: own,
             tab_count: Arc::default(),
             running: Mutex::default(),
@@ -118,11 +130,7 @@ impl Profile {
     }
 
     pub fn source(&self) -> Source<'_> {
-        match &self.kind {
-            ProfileKind::Launched(plan) => Source::Launch(plan),
-            ProfileKind::Attached(attachment) => Source::Attach(attachment),
-            ProfileKind::Context(shared) => shared.source(),
-        }
+        self.kind.source()
     }
 
     pub fn attaches(&self) -> bool {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Profile, Source};
 use crate::attach::Attachment;
-use crate::launch::executable;
+use crate::executable;
 
 impl Profile {
     /// Whether its browser runs on a temporary data directory, because another process has the real one.

@@ -17,6 +17,8 @@ struct ListedNode<'a> {
     value: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'a str>,
     depth: usize,
 }
 
@@ -36,6 +38,7 @@ pub(super) fn details(page: &Page, tree: &Tree, options: &Options, ref_of: &mut 
         name: &node.name,
         value: node.value.as_deref(),
         description: node.description.as_deref(),
+        hint: node.hint.as_deref(),
         depth,
     });
     let mut details = Details::from_iter([("format".into(), "aria".into())]);

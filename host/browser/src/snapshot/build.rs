@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::aria_owns::AriaOwns;
 use super::capture::{Captured, CapturedPage};
 use super::dom::{Dom, Id};
+use super::hints::hint;
 use super::names::{Names, collapse, labelled_control, shorten};
 use super::roles::{self, GENERIC};
 use super::states::states;
@@ -34,6 +35,10 @@ fn frame_nodes(page: &CapturedPage, frame: usize, element: Option<i64>, depth: u
         None => dom.all().find(|node| dom.is_element(*node)),
     };
     let Some(scope) = scope else { return Some(Vec::new()) };
+    if let Some(note) = &captured.pdf_note {
+        let document = Node::new("document", note.clone(), Place { frame, node: dom.backend_id(scope) });
+        return Some(vec![Node { is_always_listed: true, ..document }]);
+    }
     // While a modal dialog is open, everything around it is inert.
     let modal = captured.live.modal.and_then(|dialog| dom.find(dialog));
     let root = modal.filter(|modal| dom.descendants(scope).contains(modal)).unwrap_or(scope);
@@ -126,6 +131,11 @@ impl Builder<'_> {
         if !self.is_exposed(node, context) {
             return;
         }
+        if let Some(input) = self.input_drawn_by(node).filter(|_| !invisible && !context.boxless) {
+            let (role, mut children) = (roles::role(dom, input), Siblings::new(self.place(node)));
+            self.visit_children(node, self.context_within(node, role, context), &mut children);
+            return out.extend([self.element(input, role, self.names.name(input, role), children.finish(), context)]);
+        }
         let role = roles::role(dom, node);
         let inner = self.context_within(node, role, context);
         let name = if invisible { String::new() } else { self.names.name(node, role) };
@@ -148,6 +158,20 @@ impl Builder<'_> {
                 && (element.children.len() < 2 && element.only_text().is_none() || inner.in_control);
             if only_wraps { out.extend(element.children) } else { out.extend([element]) }
         }
+    }
+
+    /// The hidden checkbox, radio button or file input for which a label stands. Of several labels, the first does.
+    fn input_drawn_by(&self, label: Id) -> Option<Id> {
+        let dom = self.dom;
+        let input = (dom.tag(label) == "label").then(|| labelled_control(dom, label))??;
+        let is_hidden = !self.is_exposed(input, Context::default()) || dom.layout(input).is_some_and(|it| it.invisible);
+        let declares_a_role = |node| dom.filled(node, "role").is_some_and(roles::is_control) && node != input;
+        let draws = dom.tag(input) == "input"
+            && matches!(roles::input_type(dom, input).as_str(), "checkbox" | "radio" | "file")
+            && is_hidden
+            && self.names.labels(input).find(|label| dom.is_rendered(*label)) == Some(label)
+            && !std::iter::once(label).chain(dom.descendants(label)).any(declares_a_role);
+        draws.then_some(input)
     }
 
     fn is_exposed(&self, node: Id, context: Context) -> bool {
@@ -241,6 +265,9 @@ impl Builder<'_> {
             element.clickable = Some(shorten(label.unwrap_or_default(), MAX_LABEL));
         }
         absorb_children(&mut element);
+        let is_unnamed = !element.name.contains(char::is_alphanumeric) && element.only_text().is_none();
+        let takes_input = roles::is_control(role) || element.clickable.as_ref().is_some_and(String::is_empty);
+        element.hint = (is_unnamed && takes_input).then(|| hint(dom, node)).flatten();
         element
     }
 

@@ -48,6 +48,8 @@ pub(super) struct Captured {
     pub live: LiveState,
     /// The frame that each `iframe` element holds.
     pub frames: HashMap<Id, usize>,
+    /// What to show in place of the document, if it is a PDF.
+    pub pdf_note: Option<String>,
 }
 
 impl Capture {
@@ -113,7 +115,8 @@ impl Capture {
                     Some((dom.find(*iframe)?, held))
                 });
                 let frames = local.chain(remote).collect();
-                documents.insert(index, Captured { dom, frames, live: std::mem::take(&mut self.live[index]) });
+                let (live, pdf_note) = (std::mem::take(&mut self.live[index]), self.frames[index].pdf_note());
+                documents.insert(index, Captured { dom, frames, live, pdf_note });
             }
         }
         Ok(CapturedPage { documents })

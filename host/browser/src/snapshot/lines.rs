@@ -59,7 +59,9 @@ impl<'tree> Writer<'_, 'tree> {
     fn lists(&self, node: &Node) -> bool {
         if self.options.interactive {
             let is_extra = node.role == "iframe" || node.clickable.is_some();
-            return is_control(node.role) || (is_extra && self.options.refs == RefScheme::Role);
+            return is_control(node.role)
+                || node.is_always_listed
+                || (is_extra && self.options.refs == RefScheme::Role);
         }
         let is_structure = matches!(node.role, GENERIC | "group" | "list" | "row" | "rowgroup" | "separator" | "table");
         !(self.options.compact && is_structure && node.name.is_empty() && node.clickable.is_none())
@@ -124,6 +126,9 @@ impl<'tree> Writer<'_, 'tree> {
         }
         if node.pointer && !(self.options.interactive && is_control(role)) {
             line.push_str(" [cursor=pointer]");
+        }
+        if let Some(hint) = &node.hint {
+            let _ = write!(line, " [hint={}]", json!(hint));
         }
         if let Some(link) = node.link.as_ref().filter(|_| self.options.urls) {
             let _ = write!(line, " [url={}]", shorten(link.absolute(), MAX_URL));

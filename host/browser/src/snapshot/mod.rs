@@ -7,6 +7,7 @@ mod baselines;
 mod build;
 mod capture;
 mod dom;
+mod hints;
 mod lines;
 mod marks;
 mod names;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::element::Element;
 use crate::error::{Error, Result, within};
@@ -33,6 +35,8 @@ use tree::{Node, Tree};
 
 /// How often a page that navigates meanwhile is read again.
 const ATTEMPTS: usize = 4;
+/// How long a page that is still arriving is waited for.
+const PARSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long an action waits for the snapshot that it adds to its own result.
 const PAGE_STATE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -46,8 +50,10 @@ pub(crate) async fn snapshot(
 }
 
 async fn read_steadily(page: &Page, options: &Options, limit: Duration) -> Result<(Tree, Vec<Frame>)> {
+    let parsed_by = Instant::now() + PARSE_TIMEOUT.min(limit / 2);
     within(limit, async {
         for _ in 1..ATTEMPTS {
+            page.until_parsed(parsed_by).await?;
             match read(page, options, Coverage::EveryFrame).await {
                 Err(error) if error.is_refusal() => {}
                 outcome => return outcome,
@@ -86,7 +92,8 @@ pub(crate) async fn snapshot_and_mark(
 
 /// The field `pageState`, if a snapshot can be taken.
 pub(crate) async fn page_state(page: &Page, baselines: &Mutex<Baselines>) -> Option<(String, Value)> {
-    let state = page.run_action(snapshot(page, baselines, &Options::efficient(), PAGE_STATE_TIMEOUT)).await;
+    let options = Options::efficient();
+    let state = page.run_action(page.qualify(snapshot(page, baselines, &options, PAGE_STATE_TIMEOUT))).await;
     state.ok().map(|state| ("pageState".into(), state))
 }
 

@@ -43,13 +43,17 @@ impl<'a> Names<'a> {
         Self { dom, aria_owns, labels }
     }
 
+    pub fn labels(&self, control: Id) -> impl Iterator<Item = Id> {
+        self.labels.get(&control).into_iter().flatten().copied()
+    }
+
     pub fn name(&self, node: Id, role: &str) -> String {
         let dom = self.dom;
         let attribute = |name| dom.filled(node, name).and_then(tidy);
         let is_field = roles::holds_a_value(role);
         self.referenced_text(node, "aria-labelledby")
             .or_else(|| attribute("aria-label"))
-            .or_else(|| self.text_of(node, self.labels.get(&node)?.iter().copied(), false))
+            .or_else(|| self.text_of(node, self.labels(node), false))
             .or_else(|| self.native_name(node))
             .or_else(|| roles::is_named_by_content(role).then(|| self.content(node))?)
             .or_else(|| attribute("title"))

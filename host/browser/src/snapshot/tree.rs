@@ -29,12 +29,16 @@ pub(super) struct Node {
     pub name: String,
     pub value: Option<String>,
     pub description: Option<String>,
+    /// For a control with no name, what its markup calls it.
+    pub hint: Option<String>,
     /// What goes in brackets, such as `checked` or `level=2`.
     pub states: Vec<String>,
     pub link: Option<Link>,
     /// The label of an element that takes clicks without being a control.
     pub clickable: Option<String>,
     pub pointer: bool,
+    /// It stands for content that cannot be shown, so even a list of controls has it.
+    pub is_always_listed: bool,
     /// For a run of text, the element that holds it.
     pub place: Place,
     pub children: Vec<Node>,
@@ -54,10 +58,12 @@ impl Node {
             place,
             value: None,
             description: None,
+            hint: None,
             states: Vec::new(),
             link: None,
             clickable: None,
             pointer: false,
+            is_always_listed: false,
             children: Vec::new(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod contexts;
 mod interception;
+mod popups;
 mod tab;
 mod targets;
 mod transfers;
@@ -27,10 +28,11 @@ use crate::page::Engine;
 use crate::policy::Policy;
 pub(crate) use contexts::Context;
 use contexts::Contexts;
-pub(crate) use tab::Tab;
+pub(crate) use tab::{Hold, Tab};
 use transfers::Transfers;
 
-const MAX_TABS: usize = 8;
+/// Bounds the tabs that are never closed to make room, and `browser.maxTabs`.
+pub(crate) const MAX_TABS: usize = 200;
 /// Bounds the commands that the browser answers without asking a page.
 const BROWSER_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -305,6 +307,11 @@ impl Tabs {
         struct Created {
             target_id: String,
         }
+        if self.list.lock().entries.iter().filter(|entry| entry.is_ours).count() > MAX_TABS {
+            return Err(Error::new(format!(
+                "Over {MAX_TABS} tabs are open, which is the limit. `close` some of them."
+            )));
+        }
         let blank =
             CreateTargetParams { browser_context_id: self.context_id(), ..CreateTargetParams::new("about:blank") };
         let created: Created = within(BROWSER_TIMEOUT, self.browser.send(blank)).await?;
@@ -329,14 +336,33 @@ impl Tabs {
         self.forget(tab.target_id());
     }
 
-    /// Closes the tabs that have gone longest without use, down to the cap.
-    pub fn close_surplus(&self) {
-        if self.mode != BrowserMode::Launched {
-            return;
+    /// As `describe`, for these tabs alone.
+    pub async fn describe_some(&self, target_ids: &[String]) -> Result<Vec<Value>> {
+        let mut listed = self.describe().await?;
+        listed.retain(|tab| target_ids.iter().any(|id| tab["targetId"] == **id));
+        Ok(listed)
+    }
+
+    /// Closes the tabs that have gone longest without use, down to the cap, and gives the field `closedTabs`.
+    pub async fn close_surplus(&self, cap: usize, spared: &[String]) -> Option<(String, Value)> {
+        if self.mode != BrowserMode::Launched || self.count() <= cap {
+            return None;
         }
-        let recency = |entry: &ListedTab| (entry.used.unwrap_or(entry.opened), entry.tab.clone());
-        let mut tabs: Vec<_> = self.list.lock().entries.iter().map(recency).collect();
-        tabs.sort_by_key(|(recency, _)| std::cmp::Reverse(*recency));
-        tabs.iter().skip(MAX_TABS).for_each(|(_, tab)| self.close(tab));
+        // Which tabs are in use may change while the browser answers, so they are chosen afterwards.
+        let mut listed = self.describe().await.ok()?;
+        let current = self.current()?;
+        let surplus: Vec<_> = {
+            let list = self.list.lock();
+            let is_spared =
+                |tab: &Arc<Tab>| Arc::ptr_eq(tab, &current) || spared.iter().any(|id| id == tab.target_id());
+            let is_idle = |entry: &&ListedTab| entry.label.is_none() && !entry.tab.is_held() && !is_spared(&entry.tab);
+            let mut idle: Vec<_> = list.entries.iter().filter(is_idle).collect();
+            idle.sort_by_key(|entry| entry.used.unwrap_or(entry.opened));
+            idle.iter().take(list.entries.len().saturating_sub(cap)).map(|entry| entry.tab.clone()).collect()
+        };
+        listed.retain(|tab| {
+            surplus.iter().find(|it| tab["targetId"] == it.target_id()).inspect(|it| self.close(it)).is_some()
+        });
+        (!listed.is_empty()).then(|| ("closedTabs".into(), listed.into()))
     }
 }

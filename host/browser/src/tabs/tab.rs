@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::popups::Popups;
 use crate::devtools::{Event, Session, TargetInfo};
 use crate::emulate::Emulation;
 use crate::files::{Chooser, Downloads};
@@ -19,6 +20,13 @@ pub(crate) struct Tab {
     pub logs: Logs,
     pub downloads: Downloads,
     pub chooser: Arc<Chooser>,
+    pub popups: Popups,
+    holds: Arc<()>,
+}
+
+/// Keeps a tab from being closed to make room.
+pub(crate) struct Hold {
+    _counted: Arc<()>,
 }
 
 impl Deref for Tab {
@@ -38,7 +46,17 @@ impl Tab {
             logs: Logs::default(),
             downloads: Downloads::default(),
             chooser: Arc::default(),
+            popups: Popups::default(),
+            holds: Arc::default(),
         }
+    }
+
+    pub fn hold(&self) -> Hold {
+        Hold { _counted: self.holds.clone() }
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        Arc::strong_count(&self.holds) > 1
     }
 
     /// Sets up a new session for the page and for each feature.
@@ -58,6 +76,7 @@ impl Tab {
             "Runtime.bindingCalled" => self.downloads.expect(),
             _ => {
                 self.logs.observe(session, event, || self.downloads.expect());
+                self.popups.observe(event);
                 self.page.observe(session, event);
             }
         }

@@ -84,7 +84,10 @@ impl Tabs {
             return;
         }
         let opener = target.opener_id.as_ref().and_then(|id| list.find(id));
-        let is_ours = self.mode == BrowserMode::Launched || opener.is_some_and(|entry| entry.is_ours);
+        let awaiting =
+            || list.entries.iter().find(|entry| entry.tab.popups.awaits_link() && target.url != "about:blank");
+        let cause = opener.or_else(awaiting).inspect(|entry| entry.tab.popups.opened(&target.target_id));
+        let is_ours = self.mode == BrowserMode::Launched || cause.is_some_and(|entry| entry.is_ours);
         let opener = opener.map(|entry| &entry.tab.page);
         let page = Page::new(self.browser.clone(), target.target_id.clone(), self.engine, self.policy.clone(), opener);
         let tab = Arc::new(Tab::new(page));

@@ -41,10 +41,16 @@ impl LocalRequests {
     pub fn restore(&mut self, catalog: &Catalog, state: &RunState, entry: &Entry) {
         let (open, reply) = match entry {
             Entry::Answered { id, reply, .. } => (state.request(*id), &reply.outcome),
-            Entry::Reported => return drop(self.images.take()),
+            Entry::Reported => return self.images = Images::default(),
             _ => return,
         };
-        let (Some(open), Ok(reply)) = (open, reply) else { return };
+        let Some(open) = open else { return };
+        let Ok(reply) = reply else {
+            if let Method::ShowImage { .. } = open.request.method {
+                self.images.count_request();
+            }
+            return;
+        };
         match open.request.method {
             Method::SaveResult => {
                 let reference: Value = serde_json::from_str(reply.get()).unwrap_or_default();
@@ -82,8 +88,10 @@ impl LocalRequests {
             Method::Load { key } => Ok(to_json(&client.store.load(&self.writes, &key).as_slice())),
             Method::ShowImage { mime_type, is_path } => {
                 let read = || (self.services.read_picture)(client, payload).map_err(CallError::invalid_input);
-                let data = if is_path { STANDARD.encode(read()?) } else { payload.to_owned() };
-                self.images.add(mime_type, data).map(|()| to_json(&()))
+                let data = if is_path { read().map(|bytes| STANDARD.encode(bytes)) } else { Ok(payload.to_owned()) };
+                let added = data.and_then(|data| self.images.add(mime_type, data));
+                self.images.count_request();
+                added.map(|()| to_json(&()))
             }
             Method::Call { .. } | Method::Sleep { .. } | Method::Yield => unreachable!("the machine handles these"),
         }

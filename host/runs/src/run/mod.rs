@@ -206,7 +206,11 @@ impl Run {
                     self.expires = self.expires.max(Instant::now() + self.services.approval_ttl);
                 }
             }
-            Event::Call(id, Progress::Replied(reply)) => self.machine.answer(id, reply),
+            Event::Call(id, Progress::Replied(mut reply)) => {
+                let warnings = reply.observation.iter_mut().flat_map(|seen| std::mem::take(&mut seen.warnings));
+                warnings.for_each(|warning| self.machine.warn(warning));
+                self.machine.answer(id, reply);
+            }
             Event::Verdict(answer) => answer.into_iter().for_each(|(id, verdict)| self.machine.decide(id, verdict)),
             Event::Worker(event) => self.handle_worker_event(event)?,
             Event::Evicted => self.give_up_worker(),

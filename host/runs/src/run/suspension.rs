@@ -58,8 +58,8 @@ impl Run {
     }
 
     pub(super) fn with_output(&mut self, status: Status) -> CellResult {
-        let output = self.turns.budget.take_output(status.ending_bytes());
-        CellResult { output, images: self.local.images.take(), ..status.into() }
+        let mut output = self.turns.budget.take_output(status.ending_bytes());
+        CellResult { images: self.local.images.take(&mut output), output, ..status.into() }
     }
 
     pub(super) fn add_notes(&mut self, result: &mut CellResult) {

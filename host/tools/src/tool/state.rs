@@ -51,6 +51,9 @@ pub struct Observation {
     pub issued_ids: Option<IssuedIds>,
     /// Absent unless the call got as far as a scope.
     pub visit: Option<Visit>,
+    /// For the run's next result. They are not stored.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 /// One call in one scope.

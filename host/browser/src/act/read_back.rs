@@ -1,0 +1,85 @@
+//! What a field holds after typing, and what the result says of that.
+
+use serde::Deserialize;
+
+use super::attempts::Target;
+use crate::error::{Code, Result};
+use crate::page::{Details, warn};
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub(super) struct ReadBack {
+    pub needs: Option<Need>,
+    /// Absent if the field holds exactly the text.
+    pub verdict: Option<Verdict>,
+    /// Absent for a password, and cut if it is long.
+    value: Option<String>,
+    length: usize,
+}
+
+/// What must be done before the field is read again.
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Need {
+    Selection,
+    Boxes,
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Verdict {
+    Ignored,
+    /// An editor that does not tell what it holds.
+    Unread,
+    /// All of the text is there, with additions or in another case.
+    Changed,
+    Part,
+}
+
+impl ReadBack {
+    fn content(&self) -> String {
+        match &self.value {
+            Some(value) => format!("{value:?}"),
+            None => format!("a password of {} characters that is not the text", self.length),
+        }
+    }
+
+    pub fn check_taken(&self, target: &Target) -> Result<()> {
+        if self.verdict != Some(Verdict::Ignored) {
+            return Ok(());
+        }
+        Err(Code::OperationFailed
+            .error(format!("{target} ignored the text, and holds what it did before. Try `slowly: true`.")))
+    }
+
+    pub fn check_whole(&self, target: &Target) -> Result<()> {
+        if self.verdict != Some(Verdict::Part) {
+            return Ok(());
+        }
+        Err(Code::OperationFailed.error(format!(
+            "{target} holds only {}, so Enter was not pressed. Correct the text, try `slowly: true`, or `press` Enter \
+             to send that.",
+            self.content()
+        )))
+    }
+
+    pub fn into_details(self, target: &Target) -> Details {
+        let mut details = Details::new();
+        match self.verdict {
+            Some(Verdict::Unread) => {
+                warn(&mut details, format!("{target} was sent the text, but does not tell what it holds. Check that."));
+            }
+            Some(Verdict::Part) if self.value.is_none() => {
+                warn(&mut details, format!("{target} holds {}.", self.content()))
+            }
+            Some(Verdict::Part) => warn(&mut details, format!("{target} did not keep all of the text that was typed.")),
+            _ => {}
+        }
+        if let Some(value) = self.value {
+            let is_cut = value.encode_utf16().count() < self.length;
+            details.insert("value".into(), value.into());
+            details.extend(is_cut.then(|| ("valueLength".into(), self.length.into())));
+        }
+        details
+    }
+}

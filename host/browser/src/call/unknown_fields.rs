@@ -1,0 +1,33 @@
+//! Warns of the fields that no action takes, since a misspelt one silently changes what a call does.
+
+use codecell_js::strings::clip_utf16;
+use serde_json::{Map, Value};
+
+use crate::schema::field_names;
+
+const MAX_WARNINGS: usize = 10;
+const MAX_NAME_CHARS: usize = 60;
+/// What other browser tools call a field.
+const FOREIGN_NAMES: [(&str, &str); 6] =
+    [("script", "fn"), ("expression", "fn"), ("function", "fn"), ("code", "fn"), ("uid", "ref"), ("tab", "targetId")];
+
+pub(super) fn warnings(input: &Map<String, Value>) -> Vec<String> {
+    let (mut objects, mut warnings) = (vec![input], Vec::new());
+    while let Some(fields) = objects.pop() {
+        let unknown = fields.iter().filter(|(key, value)| !value.is_null() && !field_names().any(|name| name == *key));
+        warnings.extend(unknown.take(MAX_WARNINGS - warnings.len()).map(|(key, _)| {
+            let key = clip_utf16(key, MAX_NAME_CHARS);
+            format!("The browser has no field {key:?}, so it was ignored. The nearest is `{}`.", nearest(key))
+        }));
+        let entries = fields.get("actions").and_then(Value::as_array).into_iter().flatten();
+        objects.extend(entries.chain(fields.get("request")).filter_map(Value::as_object));
+    }
+    warnings
+}
+
+fn nearest(key: &str) -> &'static str {
+    let key = key.to_lowercase().replace(['_', '-'], "");
+    let likeness = |name: &str| strsim::jaro_winkler(&key, &name.to_lowercase());
+    let foreign = FOREIGN_NAMES.iter().find(|(foreign, _)| *foreign == key).map(|(_, name)| *name);
+    foreign.or_else(|| field_names().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))).unwrap_or_default()
+}
