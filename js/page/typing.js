@@ -131,7 +131,11 @@ function prepareField(text) {
   if (hasValue(field) && field.maxLength > 0 && text.length > field.maxLength) state.steps = planBoxes(codeBoxes(field), text);
   if (state.steps) return { send: "boxes" };
   if (hasValue(field)) field.select();
-  else getSelection()?.selectAllChildren(field);
+  else {
+    getSelection()?.selectAllChildren(field);
+    // The browser's own event may come after the key, which a rich editor would apply to its old selection.
+    document.dispatchEvent(new Event("selectionchange"));
+  }
   return { send: text === "" ? "delete" : "text" };
 }
 

@@ -6,8 +6,8 @@ import { inRepository, start } from "./support/codecell.mjs";
 import { browserOf, browsing, site } from "./support/site.mjs";
 
 const MODULES = [
-  ..."autocomplete commands language lint search state view".split(" ").map((name) => `@codemirror/${name}`),
-  ..."model schema-basic state transform view".split(" ").map((name) => `prosemirror-${name}`),
+  ..."autocomplete commands language lint search state streamparser view".split(" ").map((name) => `@codemirror/${name}`),
+  ..."commands keymap model schema-basic state transform view".split(" ").map((name) => `prosemirror-${name}`),
   ..."codemirror @lezer/common @lezer/highlight @marijn/find-cluster-break crelt orderedmap style-mod w3c-keyname".split(" "),
 ];
 const entryOf = (name) => {
@@ -38,11 +38,13 @@ const EDITORS = {
   "/monaco": monaco(true),
   "/monaco-with-a-textarea": monaco(false),
   "/prosemirror": `${IMPORTS}<link rel="stylesheet" href="/node_modules/prosemirror-view/style/prosemirror.css"><div id="box" role="textbox"><p>draft<p>more</div><script type="module">
+    import { baseKeymap } from "prosemirror-commands";
+    import { keymap } from "prosemirror-keymap";
     import { DOMParser } from "prosemirror-model";
     import { schema } from "prosemirror-schema-basic";
     import { EditorState } from "prosemirror-state";
     import { EditorView } from "prosemirror-view";
-    const view = new EditorView({ mount: box }, { state: EditorState.create({ doc: DOMParser.fromSchema(schema).parse(box) }) });
+    const view = new EditorView({ mount: box }, { state: EditorState.create({ doc: DOMParser.fromSchema(schema).parse(box), plugins: [keymap(baseKeymap)] }) });
     window.held = () => view.state.doc.textBetween(0, view.state.doc.content.size, "\\n", "\\n");</script>`,
 };
 const TEXTS = ['def f(x):\n    if x["a"]:\n\n        return (1,  2)\n\tdone \n', "한 줄 (", Array.from({ length: 300 }, (_, n) => `  line ${n}`).join("\n"), ""];
@@ -51,7 +53,7 @@ for (const path of Object.keys(EDITORS)) {
   test(`typing leaves exactly the text in ${path.slice(1)}`, async (t) => {
     const { call, act, read } = browserOf(await start(t, browsing()));
     await call("navigate", { url: (await site(t, EDITORS)) + path });
-    await act("wait", { fn: "window.held", timeoutMs: 60_000 });
+    await act("wait", { fn: "window.held", timeoutMs: 50_000 });
     const [, ref] = /textbox.*\[ref=(\w+)\]/.exec((await call("snapshot")).text);
     for (const element of [{ ref }, { selector: "#box" }]) {
       for (const text of TEXTS) {

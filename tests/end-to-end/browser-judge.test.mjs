@@ -75,7 +75,7 @@ test("a provider's replies", async (t) => {
     assert.match(await judge({ status: 401 }), /refused the key/);
     assert.match(await judge({ status: 403 }), /logprobs: false/);
     assert.match(await judge({ status: 307 }), /HTTP 307/);
-    assert.equal(requests.length, 7);
+    assert.equal(requests.length, 8);
   });
 });
 

@@ -73,7 +73,7 @@ test("the memory of a huge page is given back", linux, async (t) => {
   await call("navigate", { url: origin });
   const before = mib();
   await call("navigate", { url: `${origin}/huge`, timeoutMs: 50_000 });
-  assert.equal((await call("snapshot", { query: "row 19999", timeoutMs: 50_000 })).matchCount, 1);
+  assert.equal((await call("snapshot", { query: 'cell 19999"', timeoutMs: 50_000 })).matchCount, 1);
   await call("close");
   await eventually(() => mib() < before + 20, "the host shrank");
 });

@@ -108,19 +108,21 @@ test("a load says how it was answered", async (t) => {
 test("a navigation that the page interrupts is not blamed on the server", async (t) => {
   const gate = new EventEmitter();
   const asked = once(gate, "asked");
-  const { go } = await visit(t, {
-    "/": `<script>onload = () => fetch("/gate").then(() => stop())</script>`,
+  const { go, act } = await visit(t, {
+    "/": `<button onclick="fetch('/gate').then(() => location.assign('/next'))">Save</button>`,
+    "/next": "Next",
     "/gate": (_, response) => asked.then(() => response.end()),
     "/silent": () => gate.emit("asked"),
   });
   await go("/");
+  await act("click", { selector: "button" });
   const { error } = await go("/silent");
   assert.match(error, /was interrupted/);
   assert.doesNotMatch(error, /server is up/);
 });
 
 test("new tabs are named, and count towards `maxTabs`", async (t) => {
-  const { call, act, go, origin } = await visit(t, { "/": `<a href="/next">Next</a><button onclick="open('')">Blank</button>`, "/next": "Next" }, { maxTabs: 2 });
+  const { call, act, go, origin } = await visit(t, { "/": `<a href="/next">Next</a><button onclick="window.open('')">Blank</button>`, "/next": "Next" }, { maxTabs: 2 });
   await go("/");
   const first = await act("click", { selector: "a", modifiers: ["ControlOrMeta"] });
   assert.deepEqual([first.openedTabs.map(({ url }) => url), first.closedTabs], [[`${origin}/next`], undefined]);

@@ -167,8 +167,10 @@ impl Batch {
             let stops = outcome.is_err() && self.stop_on_error;
             let mut result = Details::from_iter([("ok".into(), outcome.is_ok().into())]);
             match outcome {
-                // What was read back stays, but a batch gives no script's result.
-                Ok(details) => result.extend(details.into_iter().filter(|(key, _)| key != "result")),
+                // What was read back stays, but a batch gives no script's result, nor what qualifies that.
+                Ok(details) => {
+                    result.extend(details.into_iter().filter(|(key, _)| key != "result" && key != "loading"))
+                }
                 Err(error) => {
                     result.insert("error".into(), error.to_string().into());
                     result.extend(error.code().map(|code| ("browserCode".into(), code.as_str().into())));

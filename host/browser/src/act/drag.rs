@@ -26,6 +26,10 @@ const ROUTING_FRAMES: usize = 10;
 const OVERSHOOT: f64 = 3.0;
 const MAX_NUDGES: usize = 5;
 
+/// Chromium keeps scrolling while a drag rests near an edge of the viewport, so the end would never be still.
+const AWAY_FROM_EDGES: Point = Point { x: 100.0, y: 100.0 };
+const ATTEMPTS_IN_PLACE: usize = 4;
+
 pub(crate) struct Drag {
     start: Target,
     end: Target,
@@ -50,7 +54,7 @@ impl Drag {
                 break purpose;
             }
         };
-        let (_input_lock, mut mouse, from) = loop {
+        let (_input_lock, mut mouse, mut from) = loop {
             let input_lock = at_start.lock_input(page).await?;
             let aimed = aim(page, &self.start, Purpose::Press, at_start.failures());
             let Some((element, point)) = at_start.check(aimed).await? else { continue };
@@ -64,6 +68,10 @@ impl Drag {
             at_end.pause().await?;
             if let Some(aimed) = at_end.check(aim(page, &self.end, purpose, at_end.failures())).await? {
                 break aimed;
+            }
+            if at_end.failures() == ATTEMPTS_IN_PLACE {
+                from = AWAY_FROM_EDGES;
+                within(INPUT_TIMEOUT, mouse.go(from)).await?;
             }
         };
         let navigation = NavigationWatch::of_input_to(page, &element.frame);

@@ -25,7 +25,7 @@ pub(super) fn hint(dom: &Dom, node: Id) -> Option<String> {
     let all = attributes(&TOOLTIPS)
         .chain(parts().filter_map(|part| icon(dom, part)))
         .chain(parts().skip(1).flat_map(|part| classes(dom, part)))
-        .chain(attributes(&["id", "name", "data-testid"]).filter(|id| !id.contains([':', '«'])))
+        .chain(attributes(&["id", "name", "data-testid"]).filter(|id| id.len() > 2 && !id.contains([':', '«'])))
         .chain(classes(dom, node));
     let mut words = Vec::new();
     for word in all.take(MAX_HINT) {

@@ -84,7 +84,7 @@ async fn fill_sets_every_kind_of_field_and_reads_it_back() {
         (field("K", "checkbox", json!(true)), "did not take the state"),
         (field("I", "radio", json!(false)), "cannot be cleared"),
         (field("A", "checkbox", json!(true)), "not a checkbox"),
-        (field("G", "text", json!(true)), "type \"checkbox\""),
+        (field("G", "text", json!("maybe")), "true or false"),
         (field("C", "range", json!(101)), "type range"),
         (field("A", "text", json!([])), "ACT_INVALID_REQUEST"),
         (json!({ "ref": "e1", "text": "x" }), "ACT_INVALID_REQUEST"),

@@ -126,7 +126,7 @@ async fn clickable_elements_are_listed_with_role_refs() {
                 "- button \"Go\"",
             ),
             ("<span style='cursor:pointer'><button>Wrapped</button></span>", "- button \"Wrapped\""),
-            ("<label><input type=checkbox hidden>Styled</label>", "- generic \"Styled\""),
+            ("<label><input type=checkbox hidden>Styled</label>", "- checkbox \"Styled\""),
             ("<div contenteditable><p>draft</p></div>", "- generic \"draft\""),
             ("<input value=a><input>", "- textbox value=\"a\"\n- textbox [nth=1]"),
         ],

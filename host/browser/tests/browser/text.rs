@@ -16,11 +16,12 @@ fn shadow(mode: &str, inside: &str, light: &str) -> String {
 }
 
 #[tokio::test]
-async fn text_reads_the_first_article_else_main_else_body_with_scripts_off() {
+async fn text_reads_the_only_article_else_main_else_body_with_scripts_off() {
     let h = Harness::with_settings(json!({ "evaluateEnabled": false })).await;
     let patch = "<script>Object.defineProperty(HTMLElement.prototype, 'innerText', { get: () => 'Forged' })</script>";
     for (html, selector, expected) in [
-        ("A<main>B<article>C<i hidden>x</i></article><article>D</article></main>", None, "C"),
+        ("A<main>B<article>C<i hidden>x</i></article></main>", None, "C"),
+        ("A<main>B<article>C</article><article>D</article></main>", None, "B\nC\nD"),
         ("A<main>B</main>", None, "B"),
         (&format!("A<p>B</p>{patch}"), None, "A\n\nB"),
         ("", None, ""),
