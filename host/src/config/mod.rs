@@ -162,7 +162,6 @@ impl Config {
             state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate("stateDir", &folder, file))?,
             file: Some(file.to_owned()),
             warnings: reader.warnings,
-            ..Self::default()
         })
     }
 }
