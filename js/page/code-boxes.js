@@ -35,6 +35,8 @@ function planBoxes(boxes, text) {
   // Text that is too long for one of several short fields must not run over into the next.
   const fits = code.length === room || (room === boxes.length && code.length < room && boxes[0].maxLength === 1);
   if (boxes.length === 0 || code.length <= sizes[0] || !fits) return null;
+  // Wider boxes may be fields of their own, whose content must stay.
+  if (room > boxes.length && boxes.slice(1).some((box) => box.value)) return null;
   const clearing = boxes.filter((box) => box.value).map((box) => ({ box, keys: "" }));
   const typing = boxes.map((box, index) => ({ box, keys: code.splice(0, sizes[index]).join("") }));
   return [...clearing.reverse(), ...typing.filter(({ keys }) => keys)];

@@ -200,7 +200,7 @@ async function aimThroughFrame(inner, purpose) {
 }
 
 /**
- * Waits until the element and those around it have stopped moving, and describes where they are.
+ * Waits until the element and those around it have stopped moving, and describes where they are, and its own box.
  * @this {Element}
  */
 async function restingLayout() {
@@ -218,5 +218,6 @@ async function restingLayout() {
     // A list stays deaf to the pointer for a moment after its items have come to rest.
     [last, stillFrames, needed] = now === last ? [now, stillFrames + 1, needed] : [now, 0, 4];
   }
-  return last;
+  const { x, y, width, height } = this.getBoundingClientRect();
+  return { places: last, x, y, width, height };
 }

@@ -1,5 +1,5 @@
-/* global selectAll */
-/* exported readText, rememberClosedRoot, rememberFrame, contentScope */
+/* global CODE_EDITORS, isVisible, selectAll */
+/* exported readText, proseOf, wholePage, rememberClosedRoot, rememberFrame, contentScope */
 
 /**
  * What only DevTools can find out. It is kept in our own world, where the page cannot reach it.
@@ -30,18 +30,23 @@ function composedChildren(element) {
   return assigned.length > 0 ? assigned : (element.shadowRoot ?? revealed.closedRoots.get(element))?.childNodes;
 }
 
+/** @param {Element} element */
+const isDeferred = (element) =>
+  element.checkVisibility({ contentVisibilityAuto: true }) ? getComputedStyle(element).contentVisibility === "auto" : element.checkVisibility();
+
 /** @type {Map<Element, boolean>} */
 const composedElements = new Map();
 
 /**
- * Whether an element renders nodes from another tree or document, which `innerText` leaves out.
+ * Whether an element renders what `innerText` leaves out: another tree or document, or content that is laid out only once
+ * it is scrolled to.
  * @param {Element} element
  * @returns {boolean}
  */
 function isComposed(element) {
   const composed =
     composedElements.get(element) ??
-    (Boolean(composedChildren(element)) || revealed.frameIds.has(element) || [...element.children].some(isComposed));
+    (Boolean(composedChildren(element)) || revealed.frameIds.has(element) || [...element.children].some(isComposed) || isDeferred(element));
   composedElements.set(element, composed);
   return composed;
 }
@@ -132,7 +137,12 @@ function addChildren(prose, element, style) {
   const frame = revealed.frameIds.get(element);
   if (frame) {
     const { width, height } = element.getBoundingClientRect();
-    return style.visibility === "visible" && width > 1 && height > 1 ? prose.addFrame(frame) : undefined;
+    if (style.visibility !== "visible" || width <= 1 || height <= 1) return;
+    const lazy = element instanceof HTMLIFrameElement && element.loading === "lazy" && element.contentDocument?.URL === "about:blank" && element.src;
+    if (!lazy || lazy === "about:blank") return prose.addFrame(frame);
+    prose.requireBreaks(1);
+    prose.addExact(`[The frame ${lazy} loads only once it is scrolled into view]`);
+    return prose.requireBreaks(1);
   }
   // Skipped content keeps its boxes, so `addText` cannot tell.
   const skipsText = style.contentVisibility === "hidden" || element.matches("details:not([open])");
@@ -171,14 +181,20 @@ function contentScope() {
  * The start of an element's text, in pieces between which its frames belong, and how much is left out.
  * @this {Element}
  * @param {number} maxLength
- * @param {string | null} selector The one that found this element, if it is not the `contentScope`.
+ * @param {string | null} selector The one that found this element.
+ * @param {boolean} isDefault Whether this is the `contentScope`.
  */
-function readText(maxLength, selector) {
+function readText(maxLength, selector, isDefault) {
   const { text, frames } = proseOf(this);
   const entered = frames.filter(({ at }) => at < maxLength);
   const cuts = [0, ...entered.map(({ at }) => at), maxLength];
-  const whole = selector !== null || this === wholePage() ? { text, frames } : proseOf(wholePage());
+  const whole = !isDefault || this === wholePage() ? { text, frames } : proseOf(wholePage());
+  const shown = (/** @type {string} */ kind) => [...this.querySelectorAll(kind)].filter(isVisible);
+  const fields = /** @type {HTMLInputElement[]} */ (shown("textarea, input:not([type=checkbox], [type=radio], [type=password], [type=submit], [type=button], [type=reset])"));
   return {
+    isHidden: !this.checkVisibility() && getComputedStyle(this).display !== "contents",
+    hasEditor: this.closest(CODE_EDITORS) !== null || shown(CODE_EDITORS).length > 0,
+    filledFields: fields.filter((field) => field.value && !field.closest(CODE_EDITORS)).length,
     pieces: cuts.slice(1).map((end, index) => text.slice(cuts[index], end)),
     frames: entered.map(({ id }) => id),
     cutChars: Math.max(text.length - maxLength, 0),

@@ -1,20 +1,19 @@
-/* global CODE_EDITORS, checkedState, codeBoxes, controlOf, copyFrom, editorInput, isDisabled, nextFrame, pasteInto, planBoxes, watchDrawing, whyNotReady */
-/* exported prepareField, watchField, pasteText, nextBox, readField */
+/* global CODE_EDITORS, checkedState, codeBoxes, controlOf, editorInput, isDisabled, nextFrame, pasteInto, planBoxes, watchDrawing, whyNotReady */
+/* exported prepareField, watchField, pasteText, nextBox */
 
 /**
  * @typedef {object} Typing
  * @property {HTMLElement} field
  * @property {string} before
  * @property {boolean} heard Whether the page has had the input.
- * @property {boolean} [appends] The text is added to what the field held.
+ * @property {string} [kept] What stays of the field's content, if the text is added to it.
  * @property {() => HTMLElement | null} [drawing] Of a code editor.
+ * @property {boolean} [hasWaited] An editor has had its time to finish a paste.
  * @property {ReturnType<typeof planBoxes>} [steps] Of a code that is split over boxes.
  */
 
 /** The field being typed into. It is kept in our own world, which the page cannot see. */
 const typing = /** @type {{ typedField?: Typing }} */ (globalThis);
-
-const MAX_VALUE = 10_000;
 
 /** Inputs that take no typed text, but a whole value as from their picker. */
 const PICKED_TYPES = ["color", "date", "datetime-local", "month", "range", "time", "week"];
@@ -140,15 +139,23 @@ function prepareField(text) {
 }
 
 /**
- * Notes the field that keys will be added to, if the element is one.
+ * Notes the field that keys will be added to, and says which kind it is. Null if the element is none.
  * @this {Element}
+ * @returns {"editor" | "line" | "lines" | null}
  */
 function watchField() {
   const control = /** @type {HTMLElement} */ (controlOf(this));
   const editor = editorInput(control);
-  const field = editor ?? control;
-  const drawing = editor ? watchDrawing(editor) : undefined;
-  typing.typedField = editor || hasValue(field) || field.isContentEditable ? { field, before: "", heard: true, appends: true, drawing } : undefined;
+  typing.typedField = undefined;
+  if (editor) {
+    typing.typedField = { field: editor, before: "", heard: true, kept: "", drawing: watchDrawing(editor) };
+    return "editor";
+  }
+  if (!hasValue(control) && !control.isContentEditable) return null;
+  const before = contentOf(control);
+  // Many fields select their content when they are clicked.
+  typing.typedField = { field: control, before, heard: true, kept: before.replace(String(getSelection()), "") };
+  return control instanceof HTMLInputElement ? "line" : "lines";
 }
 
 /** @param {string} text */
@@ -165,66 +172,4 @@ async function nextBox() {
   if (!takesFocus(step.box)) return null;
   step.box.select();
   return step.keys;
-}
-
-/**
- * What a code editor holds. Null if all of it must be selected to tell, and undefined if there is no telling.
- * @param {Typing} state
- * @param {(content: string) => boolean} isRight
- * @param {boolean} isSelected
- */
-async function editorContent({ field, drawing }, isRight, isSelected) {
-  const deadline = performance.now() + (isSelected ? 0 : 500);
-  do await nextFrame();
-  while (!drawing?.() && !(hasValue(field) && isRight(field.value)) && performance.now() < deadline);
-  // The known editors draw only the lines in view.
-  if (field.closest(CODE_EDITORS)) return isSelected ? (copyFrom(field) ?? undefined) : null;
-  const drawn = drawing?.()?.innerText;
-  const seen = [Reflect.get(field, "editContext")?.text, hasValue(field) ? field.value || undefined : undefined, drawn];
-  return seen.find((content) => content !== undefined && isRight(content)) ?? (isSelected ? (copyFrom(field) ?? seen[0] ?? drawn) : null);
-}
-
-/**
- * Whether text is missing from what a field holds. A mask adds characters and changes their case, which is no loss.
- * @param {string} value
- * @param {string} text
- */
-function lacksSome(value, text) {
-  const wanted = text.toLowerCase().match(/[\p{L}\p{N}]/gu) ?? [];
-  let found = 0;
-  for (const character of value.toLowerCase()) found += Number(character === wanted[found]);
-  return found < wanted.length || (text.trimEnd().startsWith(value) && value.length < text.trimEnd().length);
-}
-
-/**
- * Reads the field back. Gives its `value` where the page made something else of the text, unless it is a password.
- * @param {string} given
- * @param {boolean} isSelected Whether all of a code editor's document has been selected.
- * @returns {Promise<{ needs?: "selection" | "boxes", verdict?: "ignored" | "unread" | "changed" | "part", value?: string, length?: number }>}
- */
-async function readField(given, isSelected) {
-  const state = typing.typedField;
-  if (!state) return {};
-  const { field, before, appends, drawing } = state;
-  const isPicked = field instanceof HTMLInputElement && PICKED_TYPES.includes(field.type);
-  // An editable region keeps a run of spaces as no-break ones.
-  const plain = (/** @type {string} */ content) => (hasValue(field) || drawing ? content : content.replaceAll("\xa0", " ")).replace(/\r\n?/g, "\n");
-  const text = plain(isPicked ? given.trim() : given);
-  // With nothing to select, an editor copies its empty line.
-  const isRight = (/** @type {string} */ content) => (appends ? plain(content).includes(text) : plain(content) === (drawing && !text && content === "\n" ? "\n" : text));
-  if (!drawing && !hasValue(field)) await nextFrame();
-  let value = drawing ? await editorContent(state, isRight, isSelected) : contentOf(field);
-  if (value === null) return { needs: "selection" };
-  if (value === undefined) return { verdict: "unread" };
-  if (isRight(value)) return {};
-
-  const boxes = codeBoxes(field);
-  const code = boxes.map((box) => box.value).join("");
-  if (code && (isRight(code) || code === text.replace(/[\s-]/g, ""))) return {};
-  if (state.steps) value = code;
-  else if (!appends && value.length <= 1 && (state.steps = planBoxes(boxes, text))) return { needs: "boxes" };
-  if (drawing ? !drawing() : !state.heard && value === before) return { verdict: "ignored" };
-  const isSecret = field instanceof HTMLInputElement && field.type === "password";
-  const verdict = !isPicked && (isSecret || lacksSome(plain(value), text)) ? "part" : "changed";
-  return { verdict, value: isSecret ? undefined : value.slice(0, MAX_VALUE), length: value.length };
 }

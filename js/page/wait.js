@@ -1,4 +1,4 @@
-/* global isVisible, openRoots, selectAll */
+/* global composedElements, isVisible, openRoots, proseOf, selectAll, wholePage */
 /* exported checkCondition, isShown */
 
 /** @param {string} text */
@@ -7,20 +7,11 @@ const fold = (text) => text.replace(/\s+/g, " ").trim().toLowerCase();
 /** @param {string} text */
 function showsText(text) {
   const wanted = fold(text);
-  /** @param {Node} node @returns {string} */
-  const shown = (node) => {
-    if (node instanceof HTMLElement && node.checkVisibility()) return node.innerText;
-    if (node instanceof Element) return getComputedStyle(node).display === "contents" ? shownIn(node) : "";
-    return node instanceof Text ? node.data : "";
-  };
-  /** @param {Node} parent */
-  const shownIn = (parent) => [...parent.childNodes].map(shown).join("");
-  return openRoots().some((root) => {
-    if (root instanceof ShadowRoot && !isVisible(root.host)) return false;
-    const buttons = root.querySelectorAll("input:is([type=button], [type=submit], [type=reset])");
-    const captions = [...buttons].filter(isVisible).map((button) => /** @type {HTMLInputElement} */ (button).value);
-    return [shownIn(root), ...captions].some((part) => fold(part).includes(wanted));
-  });
+  composedElements.clear();
+  const page = wholePage();
+  if (page && (page.checkVisibility() || isVisible(page)) && fold(proseOf(page).text).includes(wanted)) return true;
+  const buttons = openRoots().flatMap((root) => [...root.querySelectorAll("input:is([type=button], [type=submit], [type=reset])")]);
+  return buttons.filter(isVisible).some((button) => fold(/** @type {HTMLInputElement} */ (button).value).includes(wanted));
 }
 
 /** @this {Element} */

@@ -12,8 +12,8 @@ macro_rules! page_function {
 }
 
 macro_rules! typing_function {
-    ($entry:literal) => {
-        page_function!($entry in "readiness.js", "frame.js", "choices.js", "code-editor.js", "code-boxes.js", "typing.js")
+    ($entry:literal $(, $file:literal)*) => {
+        page_function!($entry in "readiness.js", "frame.js", "choices.js", "code-editor.js", "code-boxes.js", "typing.js" $(, $file)*)
     };
 }
 
@@ -32,12 +32,13 @@ pub const PREPARE_FIELD: &str = typing_function!("prepareField");
 pub const WATCH_FIELD: &str = typing_function!("watchField");
 pub const PASTE_TEXT: &str = typing_function!("pasteText");
 pub const NEXT_BOX: &str = typing_function!("nextBox");
-pub const READ_FIELD: &str = typing_function!("readField");
-pub const SHOWS_TEXT: &str = page_function!("showsText" in "readiness.js", "select.js", "wait.js");
+pub const READ_FIELD: &str = typing_function!("readField", "read-back.js");
+pub const REREAD_FIELD: &str = typing_function!("rereadField", "read-back.js");
+pub const SHOWS_TEXT: &str = page_function!("showsText" in "readiness.js", "select.js", "text.js", "wait.js");
 pub const IS_SHOWN: &str = page_function!("isShown" in "readiness.js", "wait.js");
-pub const CHECK_CONDITION: &str = page_function!("checkCondition" in "readiness.js", "select.js", "wait.js");
+pub const CHECK_CONDITION: &str = page_function!("checkCondition" in "readiness.js", "select.js", "text.js", "wait.js");
 pub const RUN_SCRIPT: &str = page_function!("runScript" in "evaluate.js");
-pub const READ_TEXT: &str = page_function!("readText" in "select.js", "text.js");
+pub const READ_TEXT: &str = page_function!("readText" in "readiness.js", "select.js", "text.js");
 pub const CONTENT_SCOPE: &str = page_function!("contentScope" in "select.js", "text.js");
 pub const REMEMBER_FRAME: &str = page_function!("rememberFrame" in "text.js");
 pub const REMEMBER_CLOSED_ROOT: &str = page_function!("rememberClosedRoot" in "text.js");

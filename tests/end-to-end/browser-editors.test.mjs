@@ -55,6 +55,10 @@ for (const path of Object.keys(EDITORS)) {
     await call("navigate", { url: (await site(t, EDITORS)) + path });
     await act("wait", { fn: "window.held", timeoutMs: 50_000 });
     const [, ref] = /textbox.*\[ref=(\w+)\]/.exec((await call("snapshot")).text);
+    if (path !== "/prosemirror") {
+      assert.match((await call("snapshot")).text, /textbox.*\[partial\]/);
+      assert.match((await call("text")).text, /draws only the lines in view/);
+    }
     for (const element of [{ ref }, { selector: "#box" }]) {
       for (const text of TEXTS) {
         const { ok, error, value, warnings } = await act("type", { ...element, text });
@@ -65,14 +69,23 @@ for (const path of Object.keys(EDITORS)) {
     const { value } = await act("type", { ref, text: "if x:\n(a", slowly: true });
     const held = await read("held()");
     assert.ok(value === undefined ? held.includes("if x:\n(a") : value === held, JSON.stringify({ value, held }));
+    if (path !== "/codemirror-6") return;
+    await act("type", { ref, text: TEXTS[0] });
+    assert.ok((await call("snapshot")).text.includes(JSON.stringify(TEXTS[0])));
   });
 }
 
-for (const forceFallback of [false, true]) {
-  test(`a drag in a sortable list lands where it was aimed, by ${forceFallback ? "pointer events" : "drag and drop"}`, async (t) => {
+const sortable = (options) => `<script src="/node_modules/sortablejs/Sortable.js"></script><script>Sortable.create(list, ${options})</script>`;
+const LISTS = {
+  "drag and drop": sortable("{ animation: 150 }"),
+  "pointer events": sortable("{ animation: 150, forceFallback: true }"),
+  "jQuery UI": `<style>li { padding: 0 } li[id] { height: 30px }</style><script src="/node_modules/jquery/dist/jquery.js"></script>
+    <script src="/node_modules/jquery-ui-dist/jquery-ui.js"></script><script>$(list).sortable()</script>`,
+};
+for (const [means, script] of Object.entries(LISTS)) {
+  test(`a drag in a sortable list lands where it was aimed, by ${means}`, async (t) => {
     const origin = await site(t, {
-      "/": `<style>li { padding: 12px; user-select: none }</style><ul id="list">${[..."abcdef"].map((id) => `<li id="${id}">${id}`).join("")}</ul>
-        <script src="/node_modules/sortablejs/Sortable.js"></script><script>Sortable.create(list, { animation: 150, forceFallback: ${forceFallback} })</script>`,
+      "/": `<style>li { padding: 12px; user-select: none }</style><ul id="list">${[..."abcdef"].map((id) => `<li id="${id}">${id}`).join("")}</ul>${script}`,
     });
     const { call, act, read } = browserOf(await start(t, browsing()));
     for (const [from, to, order] of [["a", "e", "bcdeaf"], ["f", "b", "afbcde"], ["b", "c", "acbdef"], ["d", "a", "dabcef"]]) {

@@ -147,8 +147,70 @@ test("`submit` never sends a part, and a code goes into its boxes", async (t) =>
   assert.doesNotMatch(JSON.stringify(password), /s3c/);
   assert.equal((await act("type", { selector: "#date :first-child", text: "123" })).value, "12");
   assert.equal((await act("type", { selector: "#mask", text: "1234", submit: true })).value, "12 34 ");
-  assert.equal((await act("type", { selector: "#code :first-child", text: "4711", submit: true })).value, undefined);
+  const { value, boxes } = await act("type", { selector: "#code :first-child", text: "4711", submit: true });
+  assert.deepEqual([value, boxes], [undefined, 4]);
   assert.deepEqual(await read("sent"), ["12 34 ", "4711"]);
+});
+
+test("typing says what the page made of the text, however the page did it", async (t) => {
+  const form = (id, attributes) => `<form><input id="${id}" name="${id}" ${attributes}></form>`;
+  const { act, read, go } = await visit(t, {
+    "/": `<script>const sent = []; addEventListener("submit", (event) => (event.preventDefault(), sent.push([...new FormData(event.target).values()].join(""))))</script>
+      ${form("short", 'maxlength="3"')}${form("full", 'maxlength="3" value="100"')}${form("middle", 'value="a long and wonderful text that fills it"')}
+      ${form("digits", String.raw`oninput="value = value.replace(/\D/g, '')"`)}${form("words", String.raw`oninput="value = value.replace(/[^\w ]/g, '')"`)}
+      ${form("late", 'oninput="requestAnimationFrame(() => (this.value = this.value.slice(0, 3)))"')}
+      ${form("swapped", 'oninput="const copy = this.cloneNode(); copy.value = value.slice(0, 3); this.replaceWith(copy); copy.focus()"')}
+      <textarea id="indents" oninput="value = value.replace(/\\n$/, '\\n  ')"></textarea>`,
+  });
+  await go("/");
+  const submit = (id, text, fields) => act("type", { selector: `#${id}`, text, submit: true, ...fields });
+  assert.match((await submit("short", "abcdef\n", { submit: false, slowly: true })).error, /holds only "abc"/);
+  assert.match((await submit("full", "0", { slowly: true })).error, /holds only "100"/);
+  for (const text of ["-12", "12.50", "12,5"]) assert.match((await submit("digits", text)).error, /holds only/, text);
+  assert.match((await submit("words", "C++ and C#")).error, /holds only "C and C"/);
+  for (const id of ["late", "swapped"]) assert.match((await submit(id, "abcdef")).error, /holds only "abc"/, id);
+  assert.deepEqual(await read("sent"), []);
+  for (const text of ["+1 (555) 123-4567", "555.123.4567", "1,234"]) assert.equal((await submit("digits", text)).value, text.replace(/\D/g, ""));
+  assert.equal((await act("type", { selector: "#middle", text: "XY", slowly: true })).value, await read("middle.value"));
+  assert.equal((await act("type", { selector: "#indents", text: "a\n", slowly: true })).value, "a\n  ");
+});
+
+test("`fill` says what the form holds at its end", async (t) => {
+  const { call, act, go } = await visit(t, {
+    "/": `<input id="cut" onblur="value = value.slice(0, 2)"><input id="city"><input type="checkbox" id="agreed"><select id="size"><option>S<option>M</select>
+      <input oninput="city.value = ''; agreed.checked = false; document.getElementById('size').value = 'S'">
+      <form>${[10, 20, 30].map((value) => `<input maxlength="3" value="${value}">`).join("")}</form>`,
+  });
+  await go("/");
+  const refs = [...(await call("snapshot")).text.matchAll(/(?:textbox|checkbox|combobox).*?\[ref=(\w+)/g)].map(([, ref]) => ref);
+  const { values } = await act("fill", { fields: ["abc", "Busan", true, "M", "KR", "123456789"].map((value, index) => ({ ref: refs[index], value })) });
+  assert.deepEqual(values, { [refs[0]]: "ab", [refs[1]]: "", [refs[2]]: false, [refs[3]]: ["S"], [refs[5]]: "123" });
+  assert.match((await act("fill", { fields: [{ ref: refs[2], type: "checkbox", value: "yes" }] })).warnings[0], /was cleared/);
+});
+
+test("text and a wait for text see the same page", async (t) => {
+  const { call, act, go } = await visit(t, {
+    "/": `<main><div style="height: 9000px"></div><section style="content-visibility: auto"><p>Deferred <b>words</b></section><div style="content-visibility: auto">Bare</div>
+      <div><template shadowrootmode="open">Hello <slot></slot></template>World</div><iframe loading="lazy" src="/lazy"></iframe><input value="Ada"><p hidden id="unseen">No</main>
+      <div><template shadowrootmode="closed">Closed</template></div>`,
+    "/short": (_, response) => response.writeHead(200, { "content-type": "text/html", "content-length": 9999 }).write("<p>Start", () => response.socket.end()),
+  });
+  for (const text of ["Deferred words", "Bare", "Hello World", "Closed"]) {
+    await go("/");
+    assert.match((await act("wait", { textGone: text, timeoutMs: 500 })).error, /ran out/, text);
+    await go("/");
+    assert.equal((await act("wait", { text })).ok, true, text);
+  }
+  await go("/");
+  const read = await call("text");
+  assert.match(content(read), /^Deferred words\n\nBare\nHello World\n\[The frame .*lazy loads only once/);
+  assert.match(read.text, /What 1 field\(s\) hold is left out/);
+  assert.equal(read.omittedChars, "\nClosed".length);
+  assert.equal((await call("text", { selector: "#unseen" })).hidden, true);
+  const [, ref] = /paragraph \[ref=(\w+)/.exec((await call("snapshot")).text);
+  assert.equal(content(await call("text", { ref })), "Deferred words");
+  await go("/short");
+  for (const action of ["text", "snapshot"]) assert.equal((await call(action)).loadError, "net::ERR_CONTENT_LENGTH_MISMATCH");
 });
 
 test("an unknown field is warned of, and an error has its code as a field", async (t) => {

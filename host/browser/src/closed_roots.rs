@@ -1,11 +1,13 @@
 //! Finds closed shadow roots, which DevTools can see and scripts cannot.
 
 use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams};
+use codecell_js::page;
 use futures::future::try_join_all;
 use serde::Deserialize;
 
-use crate::element::Element;
+use crate::element::{Element, World};
 use crate::error::Result;
+use crate::page::{Frame, Page};
 
 /// A level of the DOM is up to four of JSON, and serde_json reads at most 128.
 const LEVELS_PER_REQUEST: i64 = 24;
@@ -25,8 +27,25 @@ struct Described {
     node: Node,
 }
 
+/// Hands the closed roots under an element to our page functions, and says whether there are any.
+pub(crate) async fn reveal(page: &Page, element: &Element) -> Result<bool> {
+    let remember = async |root: i64| {
+        let root = Element::of_node(page, element.frame.clone(), root, World::Ours).await?;
+        root.call::<()>(page::REMEMBER_CLOSED_ROOT, &[]).await
+    };
+    Ok(!try_join_all(under(element).await?.into_iter().map(remember)).await?.is_empty())
+}
+
+/// `reveal`, for a frame's whole document.
+pub(crate) async fn reveal_all(page: &Page, frame: &Frame) -> Result<bool> {
+    match Element::first(page, frame, ":root").await? {
+        Some(root) => reveal(page, &root).await,
+        None => Ok(false),
+    }
+}
+
 /// The `backendNodeId` of each closed root in an element's subtree, frames aside.
-pub(crate) async fn under(element: &Element) -> Result<Vec<i64>> {
+async fn under(element: &Element) -> Result<Vec<i64>> {
     let session = &element.frame.session;
     // Few pages have any, and markup is far cheaper to fetch than a tree of nodes.
     if !element.markup().await?.contains("shadowrootmode=\"closed\"") {

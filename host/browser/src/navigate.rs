@@ -196,3 +196,10 @@ pub(crate) fn load_details(tab: &Tab) -> Details {
     }
     details
 }
+
+/// Runs a read, and adds the fields that say if the page did not arrive whole.
+pub(crate) async fn qualify(tab: &Tab, read: impl Future<Output = Result<Details>>) -> Result<Details> {
+    let mut details = tab.qualify(read).await?;
+    details.extend(load_details(tab).into_iter().filter(|(key, _)| key != "status"));
+    Ok(details)
+}

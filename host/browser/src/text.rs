@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use codecell_js::page;
 use codecell_js::strings::clip_utf16;
-use futures::future::{join_all, try_join, try_join_all};
+use futures::future::{join_all, try_join};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
@@ -25,9 +25,16 @@ const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 const POLL_PAUSE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Text<'a> {
-    selector: Option<&'a str>,
+    scope: Scope<'a>,
     max_chars: usize,
     timeout: Duration,
+}
+
+#[derive(Clone, Copy)]
+enum Scope<'a> {
+    Content,
+    Selector(&'a str),
+    Ref(&'a str),
 }
 
 /// What `readText` gives.
@@ -42,19 +49,24 @@ struct Excerpt {
     outside_frames: usize,
     tag: String,
     match_count: usize,
+    is_hidden: bool,
+    has_editor: bool,
+    filled_fields: usize,
 }
 
 impl<'a> Text<'a> {
     pub fn parse(args: Args<'a>) -> Result<Self> {
         Ok(Self {
-            selector: args.string("selector")?,
+            scope: (args.string("selector")?.map(Scope::Selector))
+                .or(args.string("ref")?.map(Scope::Ref))
+                .unwrap_or(Scope::Content),
             max_chars: args.integer("maxChars", 1..=u64::MAX)?.unwrap_or(MAX_CHARS).min(MAX_CHARS) as usize,
             timeout: args.timeout(20_000, 1000..=120_000)?,
         })
     }
 
     pub fn body(max_chars: usize) -> Self {
-        Self { selector: Some(WHOLE_PAGE), max_chars, timeout: Duration::from_secs(20) }
+        Self { scope: Scope::Selector(WHOLE_PAGE), max_chars, timeout: Duration::from_secs(20) }
     }
 
     /// Longer than `max_chars` if there was more.
@@ -69,10 +81,17 @@ impl<'a> Text<'a> {
         let text = clip_utf16(&whole, self.max_chars);
         let truncated = text.len() < whole.len() || untrusted::units(&read) > self.max_chars;
         let cut_chars = excerpt.cut_chars + untrusted::units(&whole[text.len()..]);
-        let Excerpt { outside_chars, outside_frames, tag, match_count, .. } = excerpt;
+        let Excerpt { outside_chars, outside_frames, tag, match_count, filled_fields, .. } = excerpt;
         let frames = if outside_frames > 0 { format!(" and {outside_frames} frame(s)") } else { String::new() };
         let notices = [
             (match_count > 1).then(|| format!("This is the first of {match_count} matches.")),
+            excerpt.is_hidden.then(|| "The element is hidden, so this is text that a person does not see.".into()),
+            excerpt.has_editor.then(|| {
+                "A code editor here draws only the lines in view. For all of them, ask the editor with `evaluate`."
+                    .into()
+            }),
+            (filled_fields > 0)
+                .then(|| format!("What {filled_fields} field(s) hold is left out; `snapshot` shows it.")),
             (outside_chars + outside_frames > 0).then(|| {
                 format!(
                     "This is the page's <{tag}>, without {outside_chars} characters{frames} around it. The `selector` \
@@ -92,6 +111,7 @@ impl<'a> Text<'a> {
         let omitted = cut_chars + outside_chars;
         details.extend((omitted > 0).then(|| ("omittedChars".into(), omitted.into())));
         details.extend((match_count > 1).then(|| ("matchCount".into(), match_count.into())));
+        details.extend(excerpt.is_hidden.then(|| ("hidden".into(), true.into())));
         Ok(details)
     }
 
@@ -100,12 +120,12 @@ impl<'a> Text<'a> {
         let give_up = Instant::now() + limit;
         loop {
             page.until_parsed(give_up).await?;
-            let failure = match self.read(page, &page.main_frame()?, self.selector).await {
+            let failure = match self.read(page, &page.main_frame()?, self.scope).await {
                 Ok(Some(excerpt)) => return Ok(excerpt),
                 Ok(None) => Error::new(format!(
                     "Nothing matched the selector {:?} within {} ms. Check it against a `snapshot`, or first `wait` \
                      for it.",
-                    self.selector.unwrap_or("body"),
+                    if let Scope::Selector(selector) = self.scope { selector } else { "body" },
                     limit.as_millis()
                 )),
                 // The page navigated, so the next round reads its successor.
@@ -120,31 +140,47 @@ impl<'a> Text<'a> {
     }
 
     /// The pieces of the result hold the text of its frames.
-    async fn read(&self, page: &Page, frame: &Frame, selector: Option<&str>) -> Result<Option<Excerpt>> {
+    async fn read(&self, page: &Page, frame: &Frame, scope: Scope<'_>) -> Result<Option<Excerpt>> {
         if let Some(note) = frame.pdf_note() {
             return Ok(Some(Excerpt { pieces: vec![note], ..Excerpt::default() }));
         }
+        let by_ref = match scope {
+            Scope::Ref(word) => Some(Element::of_ref(page, word, World::Ours).await?),
+            _ => None,
+        };
+        let frame = &by_ref.as_ref().map_or(frame, |element| &element.frame).clone();
         let children = page.frames().into_iter().filter(|child| child.parent.as_ref() == Some(&frame.id));
         // A frame that has just gone has no text to miss.
         join_all(children.map(|child| reveal_frame(page, child))).await;
-        let scope = match selector {
-            Some(selector) => Element::first(page, frame, selector).await?,
-            None => Element::returned_by(page, frame, page::CONTENT_SCOPE, &[]).await?,
+        let (element, selector) = match scope {
+            Scope::Selector(selector) => (Element::first(page, frame, selector).await?, Some(selector)),
+            Scope::Content => (Element::returned_by(page, frame, page::CONTENT_SCOPE, &[]).await?, None),
+            Scope::Ref(_) => (by_ref, None),
         };
-        let Some(scope) = scope else { return Ok(None) };
+        let Some(element) = element else { return Ok(None) };
+        let is_default = matches!(scope, Scope::Content);
         // One unit more tells whether there was more.
-        let arguments = [json!(self.max_chars + 1), json!(selector)];
+        let arguments = [json!(self.max_chars + 1), json!(selector), json!(is_default)];
+        // What lies around the default element is counted too.
+        let reveal = async {
+            if is_default {
+                closed_roots::reveal_all(page, frame).await
+            } else {
+                closed_roots::reveal(page, &element).await
+            }
+        };
         // Closed roots are rare, so the text is asked for at once, and again only if there are any.
-        let (roots, mut excerpt): (_, Excerpt) =
-            try_join(closed_roots::under(&scope), scope.call(page::READ_TEXT, &arguments)).await?;
-        if !roots.is_empty() {
-            try_join_all(roots.into_iter().map(|root| reveal_root(page, frame, root))).await?;
-            excerpt = scope.call(page::READ_TEXT, &arguments).await?;
+        let (has_roots, mut excerpt): (_, Excerpt) =
+            try_join(reveal, element.call(page::READ_TEXT, &arguments)).await?;
+        if has_roots {
+            excerpt = element.call(page::READ_TEXT, &arguments).await?;
         }
         let inner = join_all(excerpt.frames.iter().map(|id| self.read_frame(page, id))).await;
         let mut text = String::new();
         for (piece, inner) in excerpt.pieces.iter().zip(inner.into_iter().chain([Excerpt::default()])) {
             excerpt.cut_chars += inner.cut_chars;
+            excerpt.filled_fields += inner.filled_fields;
+            excerpt.has_editor |= inner.has_editor;
             for part in [piece.as_str(), inner.pieces.concat().trim()].into_iter().filter(|part| !part.is_empty()) {
                 let needs_break = !text.is_empty() && !text.ends_with('\n') && !part.starts_with('\n');
                 text.extend([if needs_break { "\n" } else { "" }, part]);
@@ -155,16 +191,11 @@ impl<'a> Text<'a> {
 
     async fn read_frame(&self, page: &Page, id: &str) -> Excerpt {
         let Some(frame) = page.frame(id) else { return Excerpt::default() };
-        match timeout(FRAME_TIMEOUT, Box::pin(self.read(page, &frame, Some(WHOLE_PAGE)))).await {
+        match timeout(FRAME_TIMEOUT, Box::pin(self.read(page, &frame, Scope::Selector(WHOLE_PAGE)))).await {
             Ok(Ok(excerpt)) => excerpt.unwrap_or_default(),
             _ => Excerpt { pieces: vec![format!("[The frame {} could not be read]", frame.url)], ..Excerpt::default() },
         }
     }
-}
-
-/// Hands a closed shadow root to our page functions, which could not find it themselves.
-async fn reveal_root(page: &Page, frame: &Frame, root: i64) -> Result<()> {
-    Element::of_node(page, frame.clone(), root, World::Ours).await?.call(page::REMEMBER_CLOSED_ROOT, &[]).await
 }
 
 /// Tells our page functions which element holds a frame.

@@ -226,13 +226,13 @@ impl Browser {
             Action::Text => {
                 let text = text::Text::parse(args)?;
                 let tab = call.use_tab().await?;
-                tab.run_action(tab.qualify(text.run(&tab))).await
+                tab.run_action(navigate::qualify(&tab, text.run(&tab))).await
             }
             Action::Snapshot => {
                 let options = snapshot::Options::parse(args, &self.settings)?;
                 let limit = args.timeout(20_000, 500..=120_000)?;
                 let tab = call.use_tab().await?;
-                tab.run_or_report_dialog(tab.qualify(async {
+                tab.run_or_report_dialog(navigate::qualify(&tab, async {
                     let mut details = match args.flag("labels")? {
                         true => {
                             Box::pin(images::labelled_snapshot(&tab, &tab.baselines, &self.images, &options, limit))
@@ -265,12 +265,12 @@ impl Browser {
             Action::Screenshot => {
                 let screenshot = images::Screenshot::parse(args)?;
                 let tab = call.use_tab().await?;
-                tab.run_action(tab.qualify(screenshot.run(&tab, &self.images))).await
+                tab.run_action(navigate::qualify(&tab, screenshot.run(&tab, &self.images))).await
             }
             Action::Pdf => {
                 let limit = images::pdf::timeout(args)?;
                 let tab = call.use_tab().await?;
-                tab.run_action(tab.qualify(images::pdf::print(&tab, &self.images, limit))).await
+                tab.run_action(navigate::qualify(&tab, images::pdf::print(&tab, &self.images, limit))).await
             }
             Action::Emulate => {
                 let emulation = emulate::Emulation::parse(args)?;

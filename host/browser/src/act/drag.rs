@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::input::MouseButton;
 use codecell_js::page;
+use serde::Deserialize;
 
 use super::INPUT_TIMEOUT;
 use super::aim::{Purpose, aim};
@@ -25,6 +26,8 @@ const ROUTING_FRAMES: usize = 10;
 /// In pixels. A sortable list gives up an item's place only once the pointer is past its middle.
 const OVERSHOOT: f64 = 3.0;
 const MAX_NUDGES: usize = 5;
+/// As a share of the end's size. A list that measured its items before the drag moved them may want more.
+const FAR_OVERSHOOT: f64 = 0.45;
 
 /// Chromium keeps scrolling while a drag rests near an edge of the viewport, so the end would never be still.
 const AWAY_FROM_EDGES: Point = Point { x: 100.0, y: 100.0 };
@@ -34,6 +37,16 @@ pub(crate) struct Drag {
     start: Target,
     end: Target,
     timeout: Duration,
+}
+
+/// What `restingLayout` gives.
+#[derive(Deserialize, PartialEq)]
+struct Layout {
+    places: String,
+    x: f64,
+    y: f64,
+    width: f64,
+    height: f64,
 }
 
 impl Drag {
@@ -76,8 +89,9 @@ impl Drag {
         };
         let navigation = NavigationWatch::of_input_to(page, &element.frame);
         let input = async {
+            let first: Layout = element.call(page::RESTING_LAYOUT, &[]).await?;
             carry(&mut mouse, from, to, &element).await?;
-            let_list_catch_up(&mut mouse, from, to, &element).await?;
+            let_list_catch_up(&mut mouse, from, to, &element, &first).await?;
             mouse.up(1).await?;
             element.call::<()>(page::AWAIT_FRAME, &[]).await
         };
@@ -128,11 +142,15 @@ async fn carry(mouse: &mut Mouse, from: Point, to: Point, end: &Element) -> Resu
 }
 
 /// A sortable list ignores the pointer while its items slide, so the pointer keeps moving until that changes nothing.
-async fn let_list_catch_up(mouse: &mut Mouse, from: Point, to: Point, end: &Element) -> Result<()> {
-    let share = OVERSHOOT / (to.x - from.x).hypot(to.y - from.y).max(OVERSHOOT);
-    let beyond = Point { x: to.x + (to.x - from.x) * share, y: to.y + (to.y - from.y) * share };
-    let mut layout: String = end.call(page::RESTING_LAYOUT, &[]).await?;
+async fn let_list_catch_up(mouse: &mut Mouse, from: Point, to: Point, end: &Element, first: &Layout) -> Result<()> {
+    let (right, down) = (to.x - from.x, to.y - from.y);
+    let mut layout: Layout = end.call(page::RESTING_LAYOUT, &[]).await?;
     for _ in 0..MAX_NUDGES {
+        let share = match (layout.x, layout.y) == (first.x, first.y) {
+            true => FAR_OVERSHOOT * (first.width / right.abs().max(1.0)).min(first.height / down.abs().max(1.0)),
+            false => OVERSHOOT / right.hypot(down).max(OVERSHOOT),
+        };
+        let beyond = Point { x: to.x + right * share, y: to.y + down * share };
         mouse.go(beyond).await?;
         mouse.go(beyond).await?;
         let before = std::mem::replace(&mut layout, end.call(page::RESTING_LAYOUT, &[]).await?);

@@ -4,12 +4,13 @@ use std::pin::pin;
 use std::time::Duration;
 
 use codecell_js::page;
-use futures::future::maybe_done;
+use futures::future::{join_all, maybe_done};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::attempts::{Attempts, CheckResult, Target};
 use super::click::Click;
+use super::read_back::ReadBack;
 use super::select::Select;
 use super::typing::{Type, Typed};
 use crate::args::Args;
@@ -26,8 +27,26 @@ pub(crate) struct Fill {
 }
 
 enum Content {
-    Checked(bool),
+    Checked(String),
     Text(String),
+}
+
+/// A field that has been set.
+struct Filled {
+    target: Target,
+    /// Absent if it cannot be read again.
+    element: Option<Element>,
+    given: Value,
+    details: Details,
+}
+
+impl Filled {
+    /// The first reading stands for a field that has gone since.
+    async fn read_again(self) -> Details {
+        let Some(element) = self.element else { return self.details };
+        let read = within(super::INPUT_TIMEOUT, element.call(page::REREAD_FIELD, &[self.given])).await;
+        read.ok().flatten().map_or(self.details, |read: ReadBack| read.into_details(&self.target))
+    }
 }
 
 #[derive(Deserialize)]
@@ -56,55 +75,73 @@ impl Fill {
     }
 
     pub async fn run(&self, page: &Page) -> Result<Details> {
-        let (mut details, mut changed) = (Details::new(), Details::new());
-        let mut found = None;
+        let (mut found, mut filled) = (None, Vec::new());
         for (index, (word, content)) in self.fields.iter().enumerate() {
             let target = Target::Ref(word.clone());
             let held = found.take();
             let mut next = pin!(maybe_done(self.find_text_field(page, index + 1)));
             let mut filling = pin!(async {
                 match content {
-                    Content::Checked(wanted) => self.set_checked(page, &target, *wanted).await.map(|()| Details::new()),
+                    Content::Checked(word) => self.set_checked(page, target, is_true(word)).await,
                     Content::Text(text) => self.set_text(page, target, text, held).await,
                 }
             });
             // The next field is looked up meanwhile, but never waited for.
-            let filled = tokio::select! {
+            let field = tokio::select! {
                 biased;
-                filled = &mut filling => filled,
+                field = &mut filling => field,
                 () = &mut next => filling.await,
             };
             found = next.take_output().flatten();
-            let read_back = filled.map_err(|error| error.at(&format!("fields[{index}], with {index} filled")))?;
+            filled.push(field.map_err(|error| error.at(&format!("fields[{index}], with {index} filled")))?);
+        }
+        let read_backs = join_all(filled.into_iter().map(Filled::read_again)).await;
+        Ok(self.details(read_backs))
+    }
+
+    fn details(&self, read_backs: Vec<Details>) -> Details {
+        let (mut details, mut changed) = (Details::new(), Details::new());
+        for ((word, content), read_back) in self.fields.iter().zip(read_backs) {
+            if let Content::Checked(value) = content
+                && !is_true(value)
+                && !value.is_empty()
+                && state_named(value) != Some(false)
+            {
+                warn(&mut details, format!("{word} was cleared, since only true or 1 checks it, and not {value:?}."));
+            }
+            // Of a field that is given twice, the last counts.
+            changed.remove(word);
             for (key, value) in read_back {
                 match (key.as_str(), value) {
                     ("value" | "values", value) => drop(changed.insert(word.clone(), value)),
                     ("warnings", Value::Array(warnings)) => warnings.into_iter().for_each(|it| warn(&mut details, it)),
-                    _ => warn(&mut details, format!("`values` has only the start of what {word} holds.")),
+                    ("valueLength", _) => {
+                        warn(&mut details, format!("`values` has only the start of what {word} holds."))
+                    }
+                    (_, count) => details.entry("boxes").or_insert_with(|| json!({}))[word] = count,
                 }
             }
         }
         details.extend((!changed.is_empty()).then(|| ("values".into(), changed.into())));
-        Ok(details)
+        details
     }
 
     /// Without a `type`, the element decides what the value means.
-    async fn set_text(&self, page: &Page, target: Target, text: &str, found: Option<Element>) -> Result<Details> {
-        match Type::of_fill(target.clone(), self.timeout, text).replace(page, found).await? {
-            Typed::Text(details) => Ok(details),
-            Typed::List => Select { target, timeout: self.timeout, values: vec![text.into()] }.run(page).await,
-            Typed::Toggle => {
-                let wanted = match text.trim().to_ascii_lowercase().as_str() {
-                    "true" | "1" | "on" | "yes" | "checked" => true,
-                    "false" | "0" | "off" | "no" | "unchecked" => false,
-                    _ => {
-                        let problem = format!("{target} is not editable, but checked or not. Give true or false.");
-                        return Err(Code::OperationFailed.error(problem));
-                    }
-                };
-                self.set_checked(page, &target, wanted).await.map(|()| Details::new())
+    async fn set_text(&self, page: &Page, target: Target, text: &str, found: Option<Element>) -> Result<Filled> {
+        let (element, details) = match Type::of_fill(target.clone(), self.timeout, text).replace(page, found).await? {
+            Typed::Text(element, read) => (read.boxes.is_none().then_some(element), read.into_details(&target)),
+            Typed::List => {
+                let select = Select { target: target.clone(), timeout: self.timeout, values: vec![text.into()] };
+                let details = select.run(page).await?;
+                (within(super::INPUT_TIMEOUT, target.find(page)).await.ok().flatten(), details)
             }
-        }
+            Typed::Toggle => {
+                let problem = || format!("{target} is not editable, but checked or not. Give true or false.");
+                let wanted = state_named(text).ok_or_else(|| Code::OperationFailed.error(problem()))?;
+                return self.set_checked(page, target, wanted).await;
+            }
+        };
+        Ok(Filled { target, element, given: text.into(), details })
     }
 
     /// A failure is reported later, when that field is filled.
@@ -113,13 +150,18 @@ impl Fill {
         Element::of_ref(page, word, World::Ours).await.ok()
     }
 
-    async fn set_checked(&self, page: &Page, target: &Target, wanted: bool) -> Result<()> {
+    async fn set_checked(&self, page: &Page, target: Target, wanted: bool) -> Result<Filled> {
+        let element = self.toggle(page, &target, wanted).await?;
+        Ok(Filled { target, element: Some(element), given: wanted.into(), details: Details::new() })
+    }
+
+    async fn toggle(&self, page: &Page, target: &Target, wanted: bool) -> Result<Element> {
         let wanted = [json!(wanted)];
         let ready = Attempts::new(target, self.timeout).until_ready(page, page::PLAN_TOGGLE, &wanted).await?;
         drop(ready.input_lock);
         let clicks = match ready.answer {
             Toggle::Unfit(reason) => return Err(Code::OperationFailed.error(format!("{target} {reason}"))),
-            Toggle::Clicks(0) => return Ok(()),
+            Toggle::Clicks(0) => return Ok(ready.element),
             Toggle::Clicks(clicks) => clicks,
         };
         for _ in 0..clicks {
@@ -127,12 +169,25 @@ impl Fill {
             match within(super::INPUT_TIMEOUT, ready.element.call(page::BECOMES_CHECKED, &wanted)).await {
                 Ok(false) => {}
                 // The click took the document away, as with a filter that submits its form.
-                Err(error) if error.is_refusal() => return Ok(()),
-                outcome => return outcome.map(drop),
+                Err(error) if error.is_refusal() => return Ok(ready.element),
+                outcome => return outcome.map(|_| ready.element),
             }
         }
         Err(Code::OperationFailed
             .error(format!("{target} was clicked, but did not take the state. Take a snapshot to see why.")))
+    }
+}
+
+/// With a `type`, only these check a control, as in OpenClaw.
+fn is_true(value: &str) -> bool {
+    matches!(value, "true" | "1")
+}
+
+fn state_named(word: &str) -> Option<bool> {
+    match word.trim().to_ascii_lowercase().as_str() {
+        "true" | "1" | "on" | "yes" | "checked" => Some(true),
+        "false" | "0" | "off" | "no" | "unchecked" => Some(false),
+        _ => None,
     }
 }
 
@@ -150,7 +205,7 @@ fn parse_field(field: Args<'_>) -> Result<(String, Content)> {
         Some(_) => return Err(field.invalid("`value` must be a string, a number, true or false.")),
     };
     let content = match field.string("type")? {
-        Some("checkbox" | "radio") => Content::Checked(matches!(text.as_str(), "true" | "1")),
+        Some("checkbox" | "radio") => Content::Checked(text),
         _ => Content::Text(text),
     };
     Ok((word.into(), content))

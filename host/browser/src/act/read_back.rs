@@ -1,6 +1,7 @@
 //! What a field holds after typing, and what the result says of that.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::attempts::Target;
 use crate::error::{Code, Result};
@@ -15,6 +16,10 @@ pub(super) struct ReadBack {
     /// Absent for a password, and cut if it is long.
     value: Option<String>,
     length: usize,
+    /// How many fields the text was spread over.
+    pub boxes: Option<usize>,
+    /// What a list or a checkbox holds in place of what it was given.
+    instead: Option<Value>,
 }
 
 /// What must be done before the field is read again.
@@ -29,7 +34,7 @@ pub(super) enum Need {
 #[serde(rename_all = "lowercase")]
 pub(super) enum Verdict {
     Ignored,
-    /// An editor that does not tell what it holds.
+    /// An editor that does not tell what it holds, or a field that has gone.
     Unread,
     /// All of the text is there, with additions or in another case.
     Changed,
@@ -42,6 +47,10 @@ impl ReadBack {
             Some(value) => format!("{value:?}"),
             None => format!("a password of {} characters that is not the text", self.length),
         }
+    }
+
+    pub fn holds_all(&self) -> bool {
+        matches!(self.verdict, None | Some(Verdict::Changed))
     }
 
     pub fn check_taken(&self, target: &Target) -> Result<()> {
@@ -67,7 +76,7 @@ impl ReadBack {
         let mut details = Details::new();
         match self.verdict {
             Some(Verdict::Unread) => {
-                warn(&mut details, format!("{target} was sent the text, but does not tell what it holds. Check that."));
+                warn(&mut details, format!("{target} was sent the text, but could not be read back. Check it."));
             }
             Some(Verdict::Part) if self.value.is_none() => {
                 warn(&mut details, format!("{target} holds {}.", self.content()))
@@ -75,6 +84,8 @@ impl ReadBack {
             Some(Verdict::Part) => warn(&mut details, format!("{target} did not keep all of the text that was typed.")),
             _ => {}
         }
+        details.extend(self.boxes.map(|count| ("boxes".into(), count.into())));
+        details.extend(self.instead.map(|held| ("value".into(), held)));
         if let Some(value) = self.value {
             let is_cut = value.encode_utf16().count() < self.length;
             details.insert("value".into(), value.into());

@@ -28,6 +28,8 @@ pub(crate) struct Type {
     text: String,
     submit: bool,
     slowly: bool,
+    /// `fill` reads its fields again at its end.
+    is_read_again: bool,
 }
 
 #[derive(Deserialize)]
@@ -57,9 +59,18 @@ enum Input {
     Boxes,
 }
 
+/// What keys are added to.
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum FieldKind {
+    Editor,
+    Line,
+    Lines,
+}
+
 /// What came of `replace`.
 pub(super) enum Typed {
-    Text(Details),
+    Text(Element, ReadBack),
     /// Nothing was sent, since the element is a `<select>`.
     List,
     /// Nothing was sent, since the element is a checkbox, a radio button or a switch.
@@ -74,11 +85,12 @@ impl Type {
             text: args.text("text")?.ok_or_else(|| args.invalid("`type` needs `text`; \"\" clears the field."))?.into(),
             submit: args.flag("submit")?,
             slowly: args.flag("slowly")?,
+            is_read_again: false,
         })
     }
 
     pub(super) fn of_fill(target: Target, timeout: Duration, text: &str) -> Self {
-        Self { target, timeout, text: text.into(), submit: false, slowly: false }
+        Self { target, timeout, text: text.into(), submit: false, slowly: false, is_read_again: true }
     }
 
     pub async fn run(&self, page: &Page) -> Result<Details> {
@@ -86,7 +98,7 @@ impl Type {
             return self.key_after_key(page).await;
         }
         match self.replace(page, None).await? {
-            Typed::Text(details) => Ok(details),
+            Typed::Text(_, read_back) => Ok(read_back.into_details(&self.target)),
             Typed::List => Err(self.unfit("it is a <select>, which is not editable and takes `select`")),
             Typed::Toggle => Err(self.unfit("it is not editable, and takes `click`, or `fill` with true or false")),
         }
@@ -112,11 +124,14 @@ impl Type {
                 Input::Paste => self.paste(page, &element).await?,
                 Input::Boxes => fill_boxes(page, &element).await?,
             }
-            self.read_back(page, &element).await
+            self.read_back(page, &element, &self.text).await
         };
         let read_back = navigation.run_and_wait(replace).await?.unwrap_or_default();
         read_back.check_taken(&self.target)?;
-        self.finish(page, &element.frame, read_back).await.map(Typed::Text)
+        if self.submit {
+            self.press_enter(page, &element.frame, &read_back).await?;
+        }
+        Ok(Typed::Text(element, read_back))
     }
 
     async fn paste(&self, page: &Page, editor: &Element) -> Result<()> {
@@ -127,23 +142,24 @@ impl Type {
         if editor.call(page::PASTE_TEXT, &[json!(self.text)]).await? { Ok(()) } else { insert(page, &self.text).await }
     }
 
-    async fn read_back(&self, page: &Page, element: &Element) -> Result<ReadBack> {
-        let read = async |is_selected: bool| {
-            element.call::<ReadBack>(page::READ_FIELD, &[json!(self.text), json!(is_selected)]).await
-        };
-        let first = read(false).await?;
-        match first.needs {
-            None => Ok(first),
-            Some(Need::Boxes) => {
-                fill_boxes(page, element).await?;
-                read(false).await
-            }
-            Some(Need::Selection) => {
-                select_all(page).await?;
-                let second = read(true).await?;
-                // The next key would otherwise replace the document.
-                tap(page, "ArrowRight").await?;
-                Ok(second)
+    async fn read_back(&self, page: &Page, element: &Element, text: &str) -> Result<ReadBack> {
+        let mut is_selected = false;
+        loop {
+            let arguments = [json!(text), json!(is_selected), json!(self.is_read_again)];
+            let read: ReadBack = element.call(page::READ_FIELD, &arguments).await?;
+            match read.needs {
+                Some(Need::Boxes) => fill_boxes(page, element).await?,
+                Some(Need::Selection) => {
+                    select_all(page).await?;
+                    is_selected = true;
+                }
+                None => {
+                    if is_selected {
+                        // The next key would otherwise replace the document.
+                        tap(page, "ArrowRight").await?;
+                    }
+                    return Ok(read);
+                }
             }
         }
     }
@@ -160,37 +176,52 @@ impl Type {
         // The click may have replaced the element, or its page.
         let watch = async {
             let element = self.target.find(page).await.ok()??;
-            element.call::<()>(page::WATCH_FIELD, &[]).await.ok().map(|()| element)
+            let kind = element.call::<Option<FieldKind>>(page::WATCH_FIELD, &[]).await.ok()?;
+            Some((element, kind))
         };
-        let element = within(INPUT_TIMEOUT, watch.map(Ok)).await?;
+        let (element, kind) = within(INPUT_TIMEOUT, watch.map(Ok)).await?.unzip();
         let frame = element.as_ref().map_or_else(|| page.main_frame(), |element| Ok(element.frame.clone()))?;
-        let navigation = NavigationWatch::of_input_to(page, &frame);
-        for (index, character) in self.text.replace("\r\n", "\n").chars().enumerate() {
+        let whole = self.text.replace("\r\n", "\n");
+        // A last Enter may send the text off, so it waits for the field to be read. Reading an editor moves its cursor.
+        let before_enter = whole.strip_suffix('\n').filter(|_| kind != Some(Some(FieldKind::Editor)));
+        let read =
+            async |navigation: NavigationWatch<'_>, text: &str| match element.as_ref().filter(|_| !text.is_empty()) {
+                Some(element) => navigation.run_and_wait(self.read_back(page, element, text)).await,
+                None => Ok(None),
+            };
+        let (navigation, text) = (NavigationWatch::of_input_to(page, &frame), before_enter.unwrap_or(&whole));
+        for (index, character) in text.chars().enumerate() {
             if index > 0 {
                 tokio::time::sleep(KEY_INTERVAL).await;
             }
             within(INPUT_TIMEOUT, tap(page, &character.to_string())).await?;
         }
-        // A last Enter has sent the text off, and the field may well be empty.
-        let read_back = match element.filter(|_| !self.text.is_empty() && !self.text.ends_with('\n')) {
-            Some(element) => navigation.run_and_wait(self.read_back(page, &element)).await?,
-            None => None,
-        };
-        self.finish(page, &frame, read_back.unwrap_or_default()).await
-    }
-
-    async fn finish(&self, page: &Page, frame: &Frame, read_back: ReadBack) -> Result<Details> {
-        // If typing has navigated already, Enter would go to another page.
-        if self.submit && page.shows(frame.document) {
-            read_back.check_whole(&self.target)?;
-            let navigation = NavigationWatch::of_input_to(page, frame);
-            let enter = async {
-                tap(page, "Enter").await?;
-                navigation.flush().await
-            };
-            navigation.run_and_wait(enter).await?;
+        let mut read_back = read(navigation, text).await?.unwrap_or_default();
+        if before_enter.is_some() {
+            self.press_enter(page, &frame, &read_back).await?;
+            if kind == Some(Some(FieldKind::Lines)) && page.shows(frame.document) {
+                let after = read(NavigationWatch::of_input_to(page, &frame), &whole).await?;
+                read_back = after.filter(ReadBack::holds_all).unwrap_or(read_back);
+            }
+        }
+        if self.submit {
+            self.press_enter(page, &frame, &read_back).await?;
         }
         Ok(read_back.into_details(&self.target))
+    }
+
+    async fn press_enter(&self, page: &Page, frame: &Frame, read_back: &ReadBack) -> Result<()> {
+        // If typing has navigated already, Enter would go to another page.
+        if !page.shows(frame.document) {
+            return Ok(());
+        }
+        read_back.check_whole(&self.target)?;
+        let navigation = NavigationWatch::of_input_to(page, frame);
+        let enter = async {
+            tap(page, "Enter").await?;
+            navigation.flush().await
+        };
+        navigation.run_and_wait(enter).await.map(drop)
     }
 }
 

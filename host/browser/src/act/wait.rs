@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use codecell_js::page;
 use futures::StreamExt;
+use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use regex::Regex;
@@ -12,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::evaluate::{Script, stop_runaway_script};
 use crate::args::Args;
+use crate::closed_roots;
 use crate::element::{self, Element, World, frame_element, invalid_selector};
 use crate::error::{Error, Result, within};
 use crate::page::{Frame, LoadState};
@@ -21,6 +23,8 @@ use crate::tabs::Tab;
 const POLL_PAUSE: Duration = Duration::from_millis(15);
 
 const FRAMES_POLL_PAUSE: Duration = Duration::from_millis(40);
+/// Between two searches for closed shadow roots, each of which fetches the whole page.
+const REVEAL_PAUSE: Duration = Duration::from_millis(500);
 /// How long one frame may hold up a look at the others.
 const FRAME_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -100,6 +104,7 @@ impl Wait {
 impl Condition {
     /// Returns once the condition holds, in whatever document the tab shows by then.
     async fn holds(&self, tab: &Tab, field: &str, value: &str) -> Result<()> {
+        let mut revealed_at: Option<Instant> = None;
         loop {
             let frame = tab.main_frame()?;
             let checked = match self {
@@ -111,12 +116,11 @@ impl Condition {
                 }
                 Self::NetworkIdle => return tab.logs.traffic.idle(tab).await,
                 Self::InPage if field != "selector" && tab.frames().len() > 1 => {
-                    let shown = is_shown_in_a_frame(tab, value).await;
-                    if shown != Some(field == "text") {
+                    let holds = is_shown_in_a_frame(tab, value).await == Some(field == "text");
+                    if !holds {
                         sleep(FRAMES_POLL_PAUSE).await;
-                        continue;
                     }
-                    Ok(true)
+                    Ok(holds)
                 }
                 Self::InPage => {
                     let arguments = [json!(field), json!(value)];
@@ -128,13 +132,31 @@ impl Condition {
                     outcome.json.as_deref() == Some("true")
                 }),
             };
+            let is_reveal_due = revealed_at.is_none_or(|at| at.elapsed() > REVEAL_PAUSE);
             match checked {
+                // Text that was not found may be in a closed shadow root.
+                Ok(true) if field == "textGone" => {
+                    if !reveal_closed_roots(tab).await || is_shown_in_a_frame(tab, value).await == Some(false) {
+                        return Ok(());
+                    }
+                }
+                Ok(false) if field == "text" && is_reveal_due => {
+                    reveal_closed_roots(tab).await;
+                    revealed_at = Some(Instant::now());
+                }
                 Ok(true) => return Ok(()),
                 Err(error) if !error.is_refusal() => return Err(error),
                 _ => sleep(POLL_PAUSE).await,
             }
         }
     }
+}
+
+/// Says whether there are any.
+async fn reveal_closed_roots(tab: &Tab) -> bool {
+    let frames = tab.frames();
+    let revealed = join_all(frames.iter().map(|frame| within(FRAME_TIMEOUT, closed_roots::reveal_all(tab, frame))));
+    revealed.await.into_iter().any(|found| found.unwrap_or_default())
 }
 
 /// Whether the page or one of its visible frames shows the text. It is unknown if such a frame does not answer.

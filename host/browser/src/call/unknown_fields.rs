@@ -3,13 +3,25 @@
 use codecell_js::strings::clip_utf16;
 use serde_json::{Map, Value};
 
+use crate::action::ActKind;
+use crate::args::Args;
 use crate::schema::field_names;
 
 const MAX_WARNINGS: usize = 10;
 const MAX_NAME_CHARS: usize = 60;
 /// What other browser tools call a field.
-const FOREIGN_NAMES: [(&str, &str); 6] =
-    [("script", "fn"), ("expression", "fn"), ("function", "fn"), ("code", "fn"), ("uid", "ref"), ("tab", "targetId")];
+const FOREIGN_NAMES: [(&str, &str); 10] = [
+    ("script", "fn"),
+    ("expression", "fn"),
+    ("function", "fn"),
+    ("code", "fn"),
+    ("uid", "ref"),
+    ("tab", "targetId"),
+    ("pressenter", "submit"),
+    ("enter", "submit"),
+    ("delay", "delayMs"),
+    ("href", "url"),
+];
 
 pub(super) fn warnings(input: &Map<String, Value>) -> Vec<String> {
     let (mut objects, mut warnings) = (vec![input], Vec::new());
@@ -17,7 +29,7 @@ pub(super) fn warnings(input: &Map<String, Value>) -> Vec<String> {
         let unknown = fields.iter().filter(|(key, value)| !value.is_null() && !field_names().any(|name| name == *key));
         warnings.extend(unknown.take(MAX_WARNINGS - warnings.len()).map(|(key, _)| {
             let key = clip_utf16(key, MAX_NAME_CHARS);
-            format!("The browser has no field {key:?}, so it was ignored. The nearest is `{}`.", nearest(key))
+            format!("The browser has no field {key:?}, so it was ignored. The nearest is `{}`.", nearest(key, fields))
         }));
         let entries = fields.get("actions").and_then(Value::as_array).into_iter().flatten();
         objects.extend(entries.chain(fields.get("request")).filter_map(Value::as_object));
@@ -25,7 +37,10 @@ pub(super) fn warnings(input: &Map<String, Value>) -> Vec<String> {
     warnings
 }
 
-fn nearest(key: &str) -> &'static str {
+fn nearest(key: &str, act: &Map<String, Value>) -> &'static str {
+    if key == "value" && ActKind::named_in(Args::new(act)) == Some(ActKind::Type) {
+        return "text";
+    }
     let key = key.to_lowercase().replace(['_', '-'], "");
     let likeness = |name: &str| strsim::jaro_winkler(&key, &name.to_lowercase());
     let foreign = FOREIGN_NAMES.iter().find(|(foreign, _)| *foreign == key).map(|(_, name)| *name);

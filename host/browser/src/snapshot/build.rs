@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::aria_owns::AriaOwns;
 use super::capture::{Captured, CapturedPage};
 use super::dom::{Dom, Id};
+use super::editors;
 use super::hints::hint;
 use super::names::{Names, collapse, labelled_control, shorten};
 use super::roles::{self, GENERIC};
@@ -265,6 +266,10 @@ impl Builder<'_> {
             element.clickable = Some(shorten(label.unwrap_or_default(), MAX_LABEL));
         }
         absorb_children(&mut element);
+        if role == "textbox" {
+            element.value = editors::drawn_lines(dom, node).or(element.value);
+            element.states.extend(editors::is_partial(dom, node).then(|| "partial".into()));
+        }
         let is_unnamed = !element.name.contains(char::is_alphanumeric) && element.only_text().is_none();
         let takes_input = roles::is_control(role) || element.clickable.as_ref().is_some_and(String::is_empty);
         element.hint = (is_unnamed && takes_input).then(|| hint(dom, node)).flatten();

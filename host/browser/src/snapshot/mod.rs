@@ -7,6 +7,7 @@ mod baselines;
 mod build;
 mod capture;
 mod dom;
+mod editors;
 mod hints;
 mod lines;
 mod marks;
