@@ -129,7 +129,7 @@ impl Fill {
     /// Without a `type`, the element decides what the value means.
     async fn set_text(&self, page: &Page, target: Target, text: &str, found: Option<Element>) -> Result<Filled> {
         let (element, details) = match Type::of_fill(target.clone(), self.timeout, text).replace(page, found).await? {
-            Typed::Text(element, read) => (read.boxes.is_none().then_some(element), read.into_details(&target)),
+            Typed::Text(element, read) => (read.boxes.is_none().then_some(*element), read.into_details(&target)),
             Typed::List => {
                 let select = Select { target: target.clone(), timeout: self.timeout, values: vec![text.into()] };
                 let details = select.run(page).await?;

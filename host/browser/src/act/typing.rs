@@ -70,7 +70,7 @@ enum FieldKind {
 
 /// What came of `replace`.
 pub(super) enum Typed {
-    Text(Element, ReadBack),
+    Text(Box<Element>, ReadBack),
     /// Nothing was sent, since the element is a `<select>`.
     List,
     /// Nothing was sent, since the element is a checkbox, a radio button or a switch.
@@ -131,7 +131,7 @@ impl Type {
         if self.submit {
             self.press_enter(page, &element.frame, &read_back).await?;
         }
-        Ok(Typed::Text(element, read_back))
+        Ok(Typed::Text(Box::new(element), read_back))
     }
 
     async fn paste(&self, page: &Page, editor: &Element) -> Result<()> {
