@@ -1,4 +1,4 @@
-/* global CODE_EDITORS, PICKED_TYPES, checkedState, codeBoxes, contentOf, controlOf, copyFrom, editorInput, hasValue, nextFrame, optionsFor, planBoxes, typing */
+/* global CODE_EDITORS, checkedState, codeBoxes, contentOf, controlOf, copyFrom, editorInput, hasValue, isPicked, nextFrame, optionsFor, planBoxes, typing */
 /* exported readField, rereadField */
 
 /**
@@ -89,8 +89,11 @@ function successorOf(field) {
  */
 const asTyped = (content, isRegion) => (isRegion ? content.replaceAll("\xa0", " ") : content).replace(/\r\n?/g, "\n");
 
-/** @param {Element} field */
-const isPicked = (field) => field instanceof HTMLInputElement && PICKED_TYPES.includes(field.type);
+/** Frameworks correct a field in a timer, or when they next draw. */
+async function awaitCorrections() {
+  await nextFrame();
+  await new Promise((resolve) => setTimeout(resolve));
+}
 
 /**
  * Says how a field differs from the text. A password is not given back.
@@ -116,8 +119,7 @@ async function readField(given, isSelected, isReadAgain) {
   const state = typing.typedField;
   if (!state) return {};
   const { before, kept, drawing } = state;
-  // Frameworks correct a field in a timer, or when they next draw.
-  if (!drawing && !(isReadAgain && hasValue(state.field))) await nextFrame().then(() => new Promise((resolve) => setTimeout(resolve)));
+  if (!drawing && !(isReadAgain && hasValue(state.field))) await awaitCorrections();
   const field = successorOf(state.field);
   if (!field) return { verdict: "unread" };
   const plain = (/** @type {string} */ content) => asTyped(content, !hasValue(field) && !drawing);
@@ -148,7 +150,7 @@ async function readField(given, isSelected, isReadAgain) {
  * @returns {Promise<(ReadBack & { instead?: string[] | boolean | "mixed" | null }) | null>}
  */
 async function rereadField(given) {
-  await nextFrame().then(() => new Promise((resolve) => setTimeout(resolve)));
+  await awaitCorrections();
   const field = successorOf(/** @type {HTMLElement} */ (controlOf(this)));
   if (!field || editorInput(field)) return null;
   if (typeof given === "boolean") return checkedState(field) === given ? {} : { instead: checkedState(field) };

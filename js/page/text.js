@@ -164,12 +164,14 @@ function proseOf(element) {
   return prose;
 }
 
+/** @param {Element} element */
+const isRendered = (element) => element.checkVisibility?.() !== false || getComputedStyle(element).display === "contents";
+
 /** An SVG or XML document has no body. */
 const wholePage = () => document.body ?? document.documentElement;
 
 /** The element that holds a page's own content. An article among others, or beside `main`, is a teaser or a comment. */
 function contentScope() {
-  const isRendered = (/** @type {Element} */ element) => element.checkVisibility?.() !== false || getComputedStyle(element).display === "contents";
   const [articles, mains] = ["article", "main"].map((tag) => (selectAll(tag, true) ?? []).filter(isRendered));
   const main = mains.length === 1 ? mains[0] : undefined;
   const article = articles.length === 1 && (mains.length === 0 || main?.contains(articles[0])) ? articles[0] : undefined;
@@ -189,12 +191,12 @@ function readText(maxLength, selector, isDefault) {
   const entered = frames.filter(({ at }) => at < maxLength);
   const cuts = [0, ...entered.map(({ at }) => at), maxLength];
   const whole = !isDefault || this === wholePage() ? { text, frames } : proseOf(wholePage());
-  const shown = (/** @type {string} */ kind) => [...this.querySelectorAll(kind)].filter(isVisible);
-  const fields = /** @type {HTMLInputElement[]} */ (shown("textarea, input:not([type=checkbox], [type=radio], [type=password], [type=submit], [type=button], [type=reset])"));
+  /** @type {NodeListOf<HTMLInputElement | HTMLTextAreaElement>} */
+  const fields = this.querySelectorAll("textarea, input:not([type=checkbox], [type=radio], [type=password], [type=submit], [type=button], [type=reset])");
   return {
-    isHidden: !this.checkVisibility() && getComputedStyle(this).display !== "contents",
-    hasEditor: this.closest(CODE_EDITORS) !== null || shown(CODE_EDITORS).length > 0,
-    filledFields: fields.filter((field) => field.value && !field.closest(CODE_EDITORS)).length,
+    isHidden: !isRendered(this),
+    hasEditor: this.closest(CODE_EDITORS) !== null || [...this.querySelectorAll(CODE_EDITORS)].some(isVisible),
+    filledFields: [...fields].filter((field) => field.value && !field.closest(CODE_EDITORS) && isVisible(field)).length,
     pieces: cuts.slice(1).map((end, index) => text.slice(cuts[index], end)),
     frames: entered.map(({ id }) => id),
     cutChars: Math.max(text.length - maxLength, 0),

@@ -22,6 +22,9 @@ const TYPED_TYPES = ["email", "number", "password", "search", "tel", "text", "ur
 /** @param {Element} element */
 const hasValue = (element) => element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
 
+/** @param {Element} element */
+const isPicked = (element) => element instanceof HTMLInputElement && PICKED_TYPES.includes(element.type);
+
 /**
  * The text of an editable region, with a line for each block. `innerText` would put two breaks between paragraphs.
  * @param {HTMLElement} region
@@ -122,7 +125,7 @@ function prepareField(text) {
   // Rich editors cancel `beforeinput`, and make the change themselves a little later.
   host.addEventListener(hasValue(field) ? "input" : "beforeinput", () => (state.heard = true), { once: true });
 
-  if (field instanceof HTMLInputElement && PICKED_TYPES.includes(field.type)) {
+  if (hasValue(field) && isPicked(field)) {
     field.value = text.trim();
     for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
     return { send: "nothing" };

@@ -130,10 +130,9 @@ impl Fill {
     async fn set_text(&self, page: &Page, target: Target, text: &str, found: Option<Element>) -> Result<Filled> {
         let (element, details) = match Type::of_fill(target.clone(), self.timeout, text).replace(page, found).await? {
             Typed::Text(element, read) => (read.boxes.is_none().then_some(*element), read.into_details(&target)),
-            Typed::List => {
+            Typed::List(element) => {
                 let select = Select { target: target.clone(), timeout: self.timeout, values: vec![text.into()] };
-                let details = select.run(page).await?;
-                (within(super::INPUT_TIMEOUT, target.find(page)).await.ok().flatten(), details)
+                (Some(*element), select.run(page).await?)
             }
             Typed::Toggle => {
                 let problem = || format!("{target} is not editable, but checked or not. Give true or false.");

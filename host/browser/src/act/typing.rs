@@ -72,7 +72,7 @@ enum FieldKind {
 pub(super) enum Typed {
     Text(Box<Element>, ReadBack),
     /// Nothing was sent, since the element is a `<select>`.
-    List,
+    List(Box<Element>),
     /// Nothing was sent, since the element is a checkbox, a radio button or a switch.
     Toggle,
 }
@@ -99,7 +99,7 @@ impl Type {
         }
         match self.replace(page, None).await? {
             Typed::Text(_, read_back) => Ok(read_back.into_details(&self.target)),
-            Typed::List => Err(self.unfit("it is a <select>, which is not editable and takes `select`")),
+            Typed::List(_) => Err(self.unfit("it is a <select>, which is not editable and takes `select`")),
             Typed::Toggle => Err(self.unfit("it is not editable, and takes `click`, or `fill` with true or false")),
         }
     }
@@ -111,7 +111,7 @@ impl Type {
             attempts.until_ready(page, page::PREPARE_FIELD, &[json!(self.text)]).await?;
         let input = match answer {
             Prepared::Send(input) => input,
-            Prepared::Select => return Ok(Typed::List),
+            Prepared::Select => return Ok(Typed::List(Box::new(element))),
             Prepared::Toggle => return Ok(Typed::Toggle),
             Prepared::Unfit(reason) => return Err(self.unfit(&reason)),
         };
@@ -180,10 +180,11 @@ impl Type {
             Some((element, kind))
         };
         let (element, kind) = within(INPUT_TIMEOUT, watch.map(Ok)).await?.unzip();
+        let kind = kind.flatten();
         let frame = element.as_ref().map_or_else(|| page.main_frame(), |element| Ok(element.frame.clone()))?;
         let whole = self.text.replace("\r\n", "\n");
         // A last Enter may send the text off, so it waits for the field to be read. Reading an editor moves its cursor.
-        let before_enter = whole.strip_suffix('\n').filter(|_| kind != Some(Some(FieldKind::Editor)));
+        let before_enter = whole.strip_suffix('\n').filter(|_| kind != Some(FieldKind::Editor));
         let read =
             async |navigation: NavigationWatch<'_>, text: &str| match element.as_ref().filter(|_| !text.is_empty()) {
                 Some(element) => navigation.run_and_wait(self.read_back(page, element, text)).await,
@@ -199,7 +200,7 @@ impl Type {
         let mut read_back = read(navigation, text).await?.unwrap_or_default();
         if before_enter.is_some() {
             self.press_enter(page, &frame, &read_back).await?;
-            if kind == Some(Some(FieldKind::Lines)) && page.shows(frame.document) {
+            if kind == Some(FieldKind::Lines) && page.shows(frame.document) {
                 let after = read(NavigationWatch::of_input_to(page, &frame), &whole).await?;
                 read_back = after.filter(ReadBack::holds_all).unwrap_or(read_back);
             }

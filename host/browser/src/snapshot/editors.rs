@@ -11,17 +11,19 @@ pub(super) fn is_partial(dom: &Dom, textbox: Id) -> bool {
     if has_class(dom, textbox, &["cm-content"]) {
         return dom.descendants(textbox).any(|node| has_class(dom, node, &["cm-gap"]));
     }
-    let is_input = dom.tag(textbox) != "input";
-    is_input
-        && dom.ancestors(textbox).take(3).any(|it| has_class(dom, it, &["CodeMirror", "monaco-editor", "ace_editor"]))
+    let is_editor = |node| has_class(dom, node, &["CodeMirror", "monaco-editor", "ace_editor"]);
+    // An `input` in an editor is its search box.
+    dom.tag(textbox) != "input" && dom.ancestors(textbox).take(3).any(is_editor)
 }
 
 /// The lines that CodeMirror 6 has drawn, with their indentation.
 pub(super) fn drawn_lines(dom: &Dom, textbox: Id) -> Option<String> {
+    if !has_class(dom, textbox, &["cm-content"])
+        || dom.descendants(textbox).any(|node| has_class(dom, node, &["cm-placeholder"]))
+    {
+        return None;
+    }
     let text_of = |line: Id| dom.descendants(line).filter_map(|node| dom.text(node)).collect::<String>();
-    let lines = dom.children(textbox).filter(|line| has_class(dom, *line, &["cm-line"]));
-    let is_empty = || dom.descendants(textbox).any(|node| has_class(dom, node, &["cm-placeholder"]));
-    let text =
-        (has_class(dom, textbox, &["cm-content"]) && !is_empty()).then(|| lines.map(text_of).collect::<Vec<_>>());
-    text.map(|lines| lines.join("\n")).filter(|text| !text.is_empty())
+    let lines: Vec<_> = dom.children(textbox).filter(|line| has_class(dom, *line, &["cm-line"])).map(text_of).collect();
+    Some(lines.join("\n")).filter(|text| !text.is_empty())
 }
