@@ -139,6 +139,8 @@ fn caller(context: &CallContext) -> browser::Caller {
     let ids = |IssuedIds { source, instance, counts }| browser::IssuedIds { source, instance, counts };
     browser::Caller {
         run: (!context.run.is_nil()).then(|| context.run.to_string()),
+        token: context.client.as_ref().map(|_| context.token.clone()),
+        life: Some(context.life.clone()),
         issued_ids: context.issued_ids.iter().cloned().map(ids).collect(),
         expected: context.expected.clone().map(|expected| match expected {
             Expected::Instance { scope } => browser::Expected::Instance { scope },
@@ -173,6 +175,6 @@ fn observation(seen: browser::Observation) -> Observation {
         revision,
         is_own_revision,
     };
-    let browser::Observation { summary, issued_ids, warnings, .. } = seen;
-    Observation { summary, issued_ids: issued_ids.map(ids), visit: seen.visit.map(visit), warnings }
+    let browser::Observation { summary, issued_ids, warnings, is_unwrapped, .. } = seen;
+    Observation { summary, issued_ids: issued_ids.map(ids), visit: seen.visit.map(visit), warnings, is_unwrapped }
 }

@@ -67,6 +67,7 @@ impl Host {
             storage: limits.durable.then(|| Arc::new(Sqlite::new(state_dir.clone())) as Arc<dyn Storage>),
             audit,
             recorder,
+            defuse: codecell_browser::defuse,
             read_picture: picture_reader(browser.clone()),
             concurrency: concurrency.clone(),
             waiting: WaitingRuns::new(limits.max_waiting_runs),

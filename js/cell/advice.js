@@ -35,7 +35,15 @@ function adviceForMissing(name) {
       return suggestTools(name, ". A cell reaches the network only through tools: find one with catalog.search(query).");
     case "document":
     case "window":
-      return '. A cell does not run in a page: send page code as the `fn` of the browser\'s "evaluate" act.';
+      return ". A cell does not run in a page: pass page code to page.evaluate(() => …).";
+    case "page":
+    case "secret":
+      return suggestTools(name, ". It comes with the built-in browser, which is off here.");
+    case "expect":
+      return ". Wait with locator.waitFor(), or read a value and throw if it is wrong.";
+    case "chromium":
+    case "context":
+      return suggestTools(name, ". Declare it. For a browser, use the global `page`, or browser.newPage().");
     case "setInterval":
       return ". Loop over `await new Promise((done) => setTimeout(done, ms))` instead.";
     case "Buffer":

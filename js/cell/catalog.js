@@ -2,6 +2,7 @@
 
 import { toolNames } from "./advice.js";
 import { Promise, defineProperty, freeze, isInteger, keys, min, withOwnMethods } from "./builtins.js";
+import { browserMembers, pageGlobals } from "./page.js";
 import { invalidInput, request } from "./requests.js";
 import { encodeArguments, standIns } from "./values.js";
 
@@ -35,6 +36,9 @@ function callable(tool) {
   return (input) => request(method, () => (input === undefined ? "{}" : encodeArguments(input)));
 }
 
+/** @param {ToolMetadata} metadata */
+const isBrowser = ({ source, toolName }) => source === "codecell" && toolName === "browser";
+
 /**
  * @param {ToolMetadata} metadata
  * @param {() => Promise<unknown>} describe
@@ -46,6 +50,7 @@ function handle(metadata, describe) {
   defineProperty(tool, "name", { value: metadata.callableName });
   defineProperty(tool, "toJSON", { value: toJSON });
   defineProperty(tool, "describe", { value: describe });
+  for (const [name, value] of Object.entries(isBrowser(metadata) ? browserMembers(metadata.callableName) : {})) defineProperty(tool, name, { value });
   standIns.set(tool, toJSON);
   handles.set(metadata.callableName, tool);
   toolNames.push(metadata.callableName);
@@ -110,6 +115,9 @@ function namespaceOf({ identifier, serverName, tools, operations }) {
 export function catalogGlobals({ tools, servers }) {
   /** @type {Record<string, unknown>} */
   const globals = Object.create(null);
+  const browser = tools.find(isBrowser);
+  // These come first, so that a tool of the same name takes their place.
+  if (browser) Object.assign(globals, pageGlobals(browser.callableName));
   const all = freeze(tools.map((metadata) => {
     const tool = metadata.callableName;
     return (globals[tool] = handle(metadata, () => request({ describe: { tool } })));

@@ -31,6 +31,7 @@ type UrlParts = Record<SettablePart | "href" | "origin", string>;
 export interface Ops {
   /** Gives the request's id, or why it was not made. */
   op_request(method: Method, payload: string): number | { tooLarge: { bytes: number; limit: number } } | { overflow: { limit: number } };
+  op_await_reply(id: number): { body: string; code: string | null };
   op_cancel(id: number): void;
   op_output(item: string): void;
   /** Ends the cell where it stands; nothing more of this turn is sent. */

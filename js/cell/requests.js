@@ -10,6 +10,12 @@ import { ops } from "./ops.js";
  */
 
 const BROWSER_CODE = /^(ACT_[A-Z_]+|navigation_[a-z_]+|no_display_for_headed_profile): /;
+const PAGE_TIMEOUT = "ACT_TIMEOUT";
+
+let deliveries = 0;
+
+/** Rises whenever the cell goes on after a wait. */
+export const deliveryCount = () => deliveries;
 
 /** @type {Map<number, Awaiting>} */
 const awaiting = withOwnMethods(new Map());
@@ -26,11 +32,15 @@ const timers = withOwnMethods(new Map());
 function requestError(site, code, message) {
   /** @type {(name: string, value: string, enumerable: boolean) => void} */
   const define = (name, value, enumerable) => void defineProperty(site, name, { value, enumerable, writable: true, configurable: true });
+  const browserCode = code === "tool_error" ? execute(BROWSER_CODE, message)?.[1] : undefined;
+  if (browserCode === PAGE_TIMEOUT) {
+    define("name", "TimeoutError", false);
+    message = slice(message, `${PAGE_TIMEOUT}: `.length);
+  }
   define("message", message, false);
   const frames = framesOf(site);
   define("stack", `${site.name}: ${message}${frames}`, false);
   define("code", code, true);
-  const browserCode = code === "tool_error" ? execute(BROWSER_CODE, message)?.[1] : undefined;
   if (browserCode) define("browserCode", browserCode, true);
   define("effectStatus", "unknown", true);
   define("location", slice(frames, "\n    ".length), true);
@@ -74,12 +84,24 @@ export function request(method, payload, convert, site = new Error(), onSent) {
 }
 
 /**
+ * Sends a request, and holds the whole cell still until it has the reply.
+ * @param {Method} method
+ * @param {string} payload
+ */
+export function requestNow(method, payload) {
+  const { body, code } = ops.op_await_reply(send(method, payload));
+  if (code !== null) throw requestError(new Error(), code, body);
+  return parse(body);
+}
+
+/**
  * Delivers one reply. An exception from a timer's callback passes to the worker, which fails the cell.
  * @param {number} id
  * @param {string} body JSON, or the message if there is a `code`
  * @param {string} [code]
  */
 export function deliver(id, body, code) {
+  deliveries++;
   const timer = timers.get(id);
   if (timer) {
     timers.delete(id);

@@ -1,8 +1,17 @@
 /* global whyNotReady */
 /* exported chooseOptions, planToggle, becomesChecked */
 
-/** @param {Element} element */
-const controlOf = (element) => (element instanceof HTMLLabelElement && element.control) || element;
+/**
+ * The control that an element is a part of, or whose label it is in; else the element.
+ * @param {Element} element
+ */
+function controlOf(element) {
+  if (element.matches("a, input, select, textarea, [role=textbox], [role=combobox]") || Reflect.get(element, "isContentEditable")) return element;
+  const holder = element.closest("button, label, [role=button], [role=checkbox], [role=radio], [role=switch]");
+  return (holder instanceof HTMLLabelElement ? holder.control : holder) ?? element;
+}
+
+/** @typedef {string | { value?: string, label?: string, index?: number }} Choice */
 
 /**
  * A name as a snapshot shows it.
@@ -13,9 +22,13 @@ const asShown = (name) => name.replace(/\s+/g, " ").replace(/[\u200b\xad]/g, "")
 /**
  * The options that have this value, or else this label, or else this name.
  * @param {HTMLOptionElement[]} options
- * @param {string} wanted
+ * @param {Choice} wanted
  */
 function optionsFor(options, wanted) {
+  if (typeof wanted !== "string") {
+    const { value, label, index } = wanted;
+    return options.filter((option) => (value ?? option.value) === option.value && asShown(label ?? option.label) === asShown(option.label) && (index ?? option.index) === option.index);
+  }
   /** @type {((option: HTMLOptionElement) => boolean)[]} */
   const tests = [
     (option) => option.value === wanted,
@@ -28,18 +41,21 @@ function optionsFor(options, wanted) {
 /**
  * Selects the options with these values or labels. Answers with the selected values if the page then changed them.
  * @this {Element} The list. With no `values`, the option to select.
- * @param {string[]} values
- * @returns {Promise<Obstacle | { unfit: string } | { instead: string[] | null }>}
+ * @param {Choice[]} values
+ * @param {{ force?: boolean, takesFirst?: boolean }} manner With `takesFirst`, a list for one option may be given several.
+ * @returns {Promise<Obstacle | { unfit: string } | { chosen: { values: string[], instead: string[] | null } }>}
  */
-async function chooseOptions(values) {
+async function chooseOptions(values, { force, takesFirst }) {
   const list = this instanceof HTMLOptionElement ? (this.closest("select") ?? this) : controlOf(this);
   if (!list.isConnected) return { obstacle: "detached" };
   if (!(list instanceof HTMLSelectElement)) {
     return { unfit: `is a <${list.localName}>, not a <select>. Open it with \`click\`, then click an option.` };
   }
-  const obstacle = whyNotReady(list);
+  const obstacle = force ? null : whyNotReady(list);
   if (obstacle) return obstacle;
   const options = [...list.options];
+  const first = takesFirst && !list.multiple && options.find((option) => values.some((value) => optionsFor(options, value)[0] === option));
+  if (first && values.length > 1) values = [{ index: first.index }];
   /** @type {Set<HTMLOptionElement>} */
   const chosen = new Set();
   if (values.length === 0 && this instanceof HTMLOptionElement) {
@@ -51,14 +67,14 @@ async function chooseOptions(values) {
     const match = optionsFor(options, value).find((option) => !option.matches(":disabled"));
     if (!match) {
       const enabled = options.filter((option) => !option.matches(":disabled"));
-      return { obstacle: "optionless", wanted: value, offered: enabled.slice(0, 20).map(({ label }) => asShown(label).slice(0, 60)) };
+      return { obstacle: "optionless", wanted: typeof value === "string" ? value : JSON.stringify(value), offered: enabled.slice(0, 20).map(({ label }) => asShown(label).slice(0, 60)) };
     }
     chosen.add(match);
   }
   if (chosen.size > 1 && !list.multiple) return { unfit: "takes one option only. Give one value." };
 
   const wanted = options.filter((option) => chosen.has(option));
-  const wantedValues = JSON.stringify(wanted.map((option) => option.value));
+  const wantedValues = wanted.map((option) => option.value);
   list.focus();
   list.selectedIndex = -1;
   for (const option of wanted) option.selected = true;
@@ -67,7 +83,7 @@ async function chooseOptions(values) {
   // A framework that controls the list puts its own state back in a microtask.
   await Promise.resolve();
   const selected = [...list.selectedOptions].map((option) => option.value);
-  return { instead: JSON.stringify(selected) === wantedValues ? null : selected };
+  return { chosen: { values: wantedValues, instead: JSON.stringify(selected) === JSON.stringify(wantedValues) ? null : selected } };
 }
 
 /**
@@ -93,7 +109,7 @@ function planToggle(wanted) {
   const control = controlOf(this);
   if (!control.isConnected) return { obstacle: "detached" };
   const state = checkedState(control);
-  if (state === null) return { unfit: "is not a checkbox or radio button. Check its ref, or leave out `type`." };
+  if (state === null) return { unfit: "is not a checkbox or radio button. Check that it is the right element." };
   if (state === wanted) return { clicks: 0 };
   if (!wanted && control.matches("input[type=radio], [role$=radio]")) {
     return { unfit: "is a radio button, which cannot be cleared. Set another one of its group." };

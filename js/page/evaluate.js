@@ -1,4 +1,4 @@
-/* exported runScript */
+/* exported runScript, quoted */
 
 const MAX_RESULT_CHARS = 16_000_000;
 

@@ -5,6 +5,22 @@
 /** @typedef {"press" | "hover" | "drop" | "dropThroughCover"} Purpose */
 
 /**
+ * @typedef {object} Manner
+ * @property {Point} [position] From the corner of the element's padding box.
+ * @property {boolean} [force] Whatever lies on top gets the input.
+ * @property {boolean} [mayBeDisabled]
+ */
+
+/**
+ * @param {Element} element
+ * @param {Manner} manner
+ */
+function whyUnreachable(element, { force, mayBeDisabled }) {
+  const obstacle = whyNotReady(element);
+  return obstacle?.obstacle === "disabled" && (force || mayBeDisabled) ? null : obstacle;
+}
+
+/**
  * @param {Element} element
  * @param {ScrollLogicalPosition} block
  * @param {ScrollLogicalPosition} inline
@@ -18,11 +34,16 @@ function scrollToElement(element, block, inline) {
 /**
  * Scrolls the element to the middle of every container and frame around it, and checks that it shows.
  * @this {Element}
+ * @param {boolean} onlyIfNeeded An element that shows whole stays where it is, and it may be disabled.
  * @returns {Promise<true | Obstacle>}
  */
-async function reveal() {
-  const obstacle = whyNotReady(this);
+async function reveal(onlyIfNeeded) {
+  const obstacle = whyUnreachable(this, { mayBeDisabled: onlyIfNeeded });
   if (obstacle) return obstacle;
+  if (onlyIfNeeded) {
+    Reflect.get(drawnBy(this), "scrollIntoViewIfNeeded").call(drawnBy(this), true);
+    return nextFrame().then(() => true);
+  }
   const boxed = scrollToElement(drawnBy(this), "center", "nearest");
   /** @type {IntersectionObserver | undefined} */
   let observer;
@@ -124,6 +145,26 @@ function candidatePoints(element) {
 }
 
 /**
+ * @param {Element} element
+ * @param {Point} position From the corner of its padding box.
+ */
+function pointAt(element, position) {
+  const { left, top } = element.getBoundingClientRect();
+  return { x: left + element.clientLeft + position.x, y: top + element.clientTop + position.y };
+}
+
+/**
+ * An element can be larger than the viewport.
+ * @param {Element} element
+ * @param {Point} position
+ */
+function scrollToPoint(element, position) {
+  const { x, y } = pointAt(element, position);
+  const beyond = (/** @type {number} */ at, /** @type {number} */ size) => (at < 0 || at >= size ? at - size / 2 : 0);
+  scrollBy({ left: beyond(x, innerWidth), top: beyond(y, innerHeight), behavior: "instant" });
+}
+
+/**
  * Notes the pointer's arrival, and swallows a press that does not land on the element, as when the page changes under it.
  * @param {Element} element
  * @param {Purpose} purpose
@@ -155,22 +196,29 @@ function startGuard(element, purpose) {
  * @this {Element}
  * @param {ScrollLogicalPosition} alignment
  * @param {Purpose} purpose
+ * @param {Manner} manner
  * @returns {Promise<Point | Obstacle>}
  */
-async function aim(alignment, purpose) {
+async function aim(alignment, purpose, manner) {
   if (this.matches("select option") && !isVisible(this)) return { obstacle: "listed" };
-  const early = whyNotReady(this);
+  const early = whyUnreachable(this, manner);
   if (early) return early;
   const drawn = drawnBy(this);
+  const { position, force } = manner;
   scrollToElement(drawn, alignment, alignment);
-  const still = await isStill(drawn);
-  const late = whyNotReady(this);
+  if (position) scrollToPoint(drawn, position);
+  const still = force || (await isStill(drawn));
+  const late = whyUnreachable(this, manner);
   if (late || !still) return late ?? { obstacle: "moving" };
   /** @type {Obstacle | undefined} */
   let first;
   // A styled checkbox is often clipped away, and only its label can be pressed.
   const labels = this.matches("input:is([type=checkbox], [type=radio], [type=file])") ? /** @type {HTMLInputElement} */ (this).labels : null;
-  for (const point of [drawn, ...(labels ?? [])].flatMap(candidatePoints)) {
+  for (const point of position ? [pointAt(drawn, position)] : [drawn, ...(labels ?? [])].flatMap(candidatePoints)) {
+    if (force) {
+      startGuard(this, "hover");
+      return toInputPoint(point);
+    }
     const obstacle = obstacleAt(this, point, purpose);
     if (!obstacle) {
       startGuard(this, purpose);
@@ -186,17 +234,18 @@ async function aim(alignment, purpose) {
  * @this {HTMLElement}
  * @param {Point} inner
  * @param {Purpose} purpose
+ * @param {Manner} manner
  * @returns {Promise<Point | Obstacle>}
  */
-async function aimThroughFrame(inner, purpose) {
-  if (!(await isStill(this))) return { obstacle: "moving" };
+async function aimThroughFrame(inner, purpose, { force }) {
+  if (!(await isStill(this)) && !force) return { obstacle: "moving" };
   const box = this.getBoundingClientRect();
   const { paddingLeft, paddingTop } = getComputedStyle(this);
   const point = {
     x: box.left + ((this.clientLeft + parseFloat(paddingLeft) + inner.x) * box.width) / this.offsetWidth,
     y: box.top + ((this.clientTop + parseFloat(paddingTop) + inner.y) * box.height) / this.offsetHeight,
   };
-  return Number.isFinite(point.x + point.y) ? (obstacleAt(this, point, purpose) ?? toInputPoint(point)) : { obstacle: "hidden" };
+  return Number.isFinite(point.x + point.y) ? ((force ? null : obstacleAt(this, point, purpose)) ?? toInputPoint(point)) : { obstacle: "hidden" };
 }
 
 /**

@@ -7,6 +7,7 @@
  * @property {"ignored" | "unread" | "changed" | "part"} [verdict]
  * @property {string} [value]
  * @property {number} [length]
+ * @property {boolean} [isFormatted] It differs from the text only as a mask makes it.
  * @property {number} [boxes] How many fields the text was spread over.
  */
 
@@ -67,6 +68,17 @@ function lacksSome(value, text, kept) {
   const hasReplaced = value !== kept && held.join("") === wanted.join("");
   const isCutShort = text.trimEnd().startsWith(value) && value.length < text.trimEnd().length;
   return isCutShort || (kept !== "" && !hasReplaced && held.length < essentials(kept).length + wanted.length);
+}
+
+/**
+ * Whether a field adds nothing to the text but punctuation, zeros at its ends, a dialling code or a short unit.
+ * @param {string} value
+ * @param {string} text
+ */
+function isFormatted(value, text) {
+  const bare = (/** @type {string} */ content) => content.replace(/[^\p{L}\p{N}]/gu, "").replace(/0+(?=\d)/g, "").toLowerCase();
+  const trimmed = value.replace(/^\p{L}{1,3}\W+(?=\d)|(?<=\d)\s*\p{L}{1,3}$/gu, "").replace(/(?<=\d)[.,]0{1,2}(?!\d)|(?<=[.,]\d)0(?!\d)/, "");
+  return [value, trimmed, value.replace(/^\+\d{1,3}/, "")].some((form) => bare(form) === bare(text));
 }
 
 /**
@@ -139,7 +151,7 @@ async function readField(given, isSelected, isReadAgain) {
   if (state.steps) value = code;
   else if (kept === undefined && value.length <= 1 && (state.steps = planBoxes(boxes, text))) return { needs: "boxes" };
   if (drawing ? !drawing() : !state.heard && value === before) return { verdict: "ignored" };
-  return difference(field, value, lacksSome(plain(value), text, plain(kept ?? "")));
+  return { ...difference(field, value, lacksSome(plain(value), text, plain(kept ?? ""))), isFormatted: !drawing && isFormatted(value, text) };
 }
 
 /**

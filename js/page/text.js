@@ -1,5 +1,5 @@
 /* global CODE_EDITORS, isVisible, selectAll */
-/* exported readText, proseOf, wholePage, rememberClosedRoot, rememberFrame, contentScope */
+/* exported composedChildren, readText, proseOf, wholePage, rememberClosedRoot, rememberFrame, contentScope */
 
 /**
  * What only DevTools can find out. It is kept in our own world, where the page cannot reach it.

@@ -101,15 +101,16 @@ function prepareEditor(input) {
  * Focuses a field and selects its content, so that typing replaces it. Answers with the input that is still to send.
  * @this {Element}
  * @param {string} text
+ * @param {boolean} force A field that does not show is tried all the same.
  * @returns {Obstacle | "select" | "toggle" | { unfit: string } | { send: "text" | "delete" | "nothing" | "paste" | "boxes" }}
  */
-function prepareField(text) {
+function prepareField(text, force) {
   const field = /** @type {HTMLElement} */ (controlOf(this));
   const editor = field.isConnected && editorInput(field);
   if (editor) return prepareEditor(editor);
   if (field.isConnected && checkedState(field) !== null) return "toggle";
   const obstacle = whyNotReady(field);
-  if (obstacle) return obstacle;
+  if (obstacle && !(force && obstacle.obstacle === "hidden")) return obstacle;
   if (field instanceof HTMLSelectElement) return "select";
   const unfit = whyUnfit(field, text);
   if (unfit) return { unfit };

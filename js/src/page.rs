@@ -17,6 +17,16 @@ macro_rules! typing_function {
     };
 }
 
+macro_rules! locator_function {
+    ($($file:literal),*) => {
+        page_function!("locate" in "readiness.js", "choices.js", "locator/tree.js", "locator/words.js", "locator/css.js",
+            "locator/outline.js", "locator/states.js", "locator/roles.js", "locator/steps.js", $($file,)* "locator/locate.js")
+    };
+}
+
+pub const LOCATE: &str = locator_function!();
+pub const LOCATE_AND_READ: &str = locator_function!("locator/reads.js");
+pub const LOCATE_AND_SUGGEST: &str = locator_function!("locator/suggest.js");
 pub const SELECT: &str = page_function!("select" in "select.js");
 pub const AIM: &str = page_function!("aim" in "readiness.js", "guard.js", "frame.js", "pointer.js");
 pub const AIM_THROUGH_FRAME: &str = page_function!("aimThroughFrame" in "readiness.js", "frame.js", "pointer.js");
@@ -50,3 +60,12 @@ pub const BRING_INTO_PICTURE: &str = page_function!("bringIntoPicture" in "readi
 pub const FILE_INPUT_KIND: &str = page_function!("fileInputKind" in "files.js");
 pub const WATCH_DOWNLOADS: &str = page_function!("watchDownloads" in "files.js");
 pub const DOWNLOAD_DOCUMENT: &str = page_function!("downloadDocument" in "files.js");
+pub const PUT_FILES: &str = page_function!("putFiles" in "files.js");
+pub const FILE_INPUT: &str = page_function!("fileInput" in "choices.js", "files.js");
+pub const RUN_PAGE_SCRIPT: &str = page_function!("runPageScript" in "evaluate.js", "script.js");
+pub const MOVE_FOCUS: &str = page_function!("moveFocus" in "readiness.js", "choices.js", "focus.js");
+pub const FOCUSED_ELEMENT: &str = page_function!("focusedElement" in "focus.js");
+pub const ENTER_SECRET: &str = page_function!("enterSecret" in "focus.js");
+pub const READ_DOCUMENT: &str = page_function!("readDocument" in "document.js");
+pub const BORDER_BOX: &str = page_function!("borderBox" in "document.js");
+pub const READ_MARKDOWN: &str = page_function!("readMarkdown" in "text.js", "markdown.js");

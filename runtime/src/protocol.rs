@@ -28,6 +28,16 @@ pub enum ToWorker {
     Reject { id: u32, code: String, message: String },
 }
 
+impl ToWorker {
+    /// The request that this is the reply to.
+    pub(crate) fn answers(&self) -> Option<u32> {
+        match self {
+            Self::Start(_) => None,
+            Self::Resolve { id, .. } | Self::Reject { id, .. } => Some(*id),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Start {
     pub source: String,

@@ -35,6 +35,8 @@ pub enum Action {
     Errors,
     Emulate,
     Judge,
+    Read,
+    WaitForEvent,
 }
 
 impl Action {
@@ -56,7 +58,8 @@ impl Action {
         match self {
             Status | Doctor | Profiles | Tabs | Stop => false,
             Start | ImportProfile | Open | Focus | Close | Navigate | Text | Snapshot | Act | Dialog | Screenshot
-            | Pdf | Upload | Download | WaitForDownload | Console | Requests | Errors | Emulate | Judge => true,
+            | Pdf | Upload | Download | WaitForDownload | Console | Requests | Errors | Emulate | Judge | Read
+            | WaitForEvent => true,
         }
     }
 }
@@ -79,6 +82,10 @@ pub(crate) enum ActKind {
     Evaluate,
     Close,
     Batch,
+    Check,
+    Focus,
+    Mouse,
+    CallTool,
 }
 
 impl ActKind {

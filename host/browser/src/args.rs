@@ -10,6 +10,10 @@ use crate::error::{Code, Error, Result};
 /// The fields that hold a ref.
 pub(crate) const REF_KEYS: [&str; 4] = ["ref", "startRef", "endRef", "inputRef"];
 
+pub(crate) const DEFAULT_ACT_TIMEOUT_MS: u64 = 5000;
+/// What a `page` call that asks for no timeout gets, and the most that any does.
+const MAX_PAGE_TIMEOUT_MS: u64 = 3_600_000;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Args<'a> {
     fields: &'a Map<String, Value>,
@@ -19,11 +23,24 @@ pub(crate) struct Args<'a> {
     code: Option<Code>,
     /// The `timeoutMs` of the batch around these fields.
     inherited_timeout_ms: Option<u64>,
+    /// `browser.actTimeoutMs`, if this is a call of `page`.
+    page_timeout_ms: Option<u64>,
 }
 
 impl<'a> Args<'a> {
     pub fn new(fields: &'a Map<String, Value>) -> Self {
-        Self { fields, outer: None, code: None, inherited_timeout_ms: None }
+        let is_of_page = fields.get("api").is_some_and(|api| api == "page");
+        let page_timeout_ms = is_of_page.then_some(DEFAULT_ACT_TIMEOUT_MS);
+        Self { fields, outer: None, code: None, inherited_timeout_ms: None, page_timeout_ms }
+    }
+
+    /// Whether a member of a cell's `page` makes the call. It then has Playwright's rules, and gets plain values.
+    pub fn is_of_page(&self) -> bool {
+        self.page_timeout_ms.is_some()
+    }
+
+    pub fn with_act_timeout(self, ms: u64) -> Self {
+        Self { page_timeout_ms: self.page_timeout_ms.map(|_| ms), ..self }
     }
 
     /// The fields of an act: those of `request`, then the call's own.
@@ -45,7 +62,9 @@ impl<'a> Args<'a> {
     pub fn get(&self, key: &str) -> Option<&'a Value> {
         let given = |map: &'a Map<String, Value>, key| map.get(key).filter(|value| !value.is_null());
         // `tabs` calls a tab's id `tabId`, so that is what callers pass back.
-        let read = |map| given(map, key).or_else(|| given(map, "tabId").filter(|_| key == "targetId"));
+        let tab_of_locator = |map| REF_KEYS.into_iter().find_map(|key| given(map, key)?.get("targetId"));
+        let tab = |map| given(map, "tabId").or_else(|| tab_of_locator(map));
+        let read = |map| given(map, key).or_else(|| (key == "targetId").then(|| tab(map))?);
         [Some(self.fields), self.outer].into_iter().flatten().find_map(read)
     }
 
@@ -78,7 +97,7 @@ impl<'a> Args<'a> {
     /// The fields of each object in an array. They inherit nothing.
     pub fn objects(&self, key: &str) -> Result<Vec<Self>> {
         let of_item = |item: &'a Value| {
-            Some(Self { fields: item.as_object()?, outer: None, code: self.code, inherited_timeout_ms: None })
+            Some(Self { fields: item.as_object()?, outer: None, inherited_timeout_ms: None, ..*self })
         };
         let read = |value: &'a Value| value.as_array()?.iter().map(of_item).collect();
         Ok(self.typed(key, "an array of objects", read)?.unwrap_or_default())
@@ -121,8 +140,22 @@ impl<'a> Args<'a> {
         Ok(self.integer("timeoutMs", 0..=u64::MAX)?.or(self.inherited_timeout_ms))
     }
 
-    /// `timeoutMs`, brought into `range`.
+    pub fn number(&self, key: &str) -> Result<Option<f64>> {
+        self.typed(key, "a number", Value::as_f64)
+    }
+
+    /// A field that has one of a few shapes, which `expected` words.
+    pub fn shaped<T: serde::Deserialize<'a>>(&self, key: &str, expected: &str) -> Result<Option<T>> {
+        self.typed(key, expected, |value| T::deserialize(value).ok())
+    }
+
+    /// `timeoutMs`, brought into `range`. A call of `page` has its own default, and is held to any time that it gives.
     pub fn timeout(&self, default_ms: u64, range: RangeInclusive<u64>) -> Result<Duration> {
+        if let Some(default_ms) = self.page_timeout_ms {
+            let asked =
+                Some(self.timeout_ms()?.unwrap_or(default_ms)).filter(|ms| (1..MAX_PAGE_TIMEOUT_MS).contains(ms));
+            return Ok(Duration::from_millis(asked.unwrap_or(MAX_PAGE_TIMEOUT_MS)));
+        }
         let asked = self.timeout_ms()?.unwrap_or(default_ms);
         Ok(Duration::from_millis(asked.clamp(*range.start(), *range.end())))
     }

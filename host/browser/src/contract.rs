@@ -12,6 +12,12 @@ pub struct Caller {
     /// From the replies that the run has had.
     pub issued_ids: Vec<IssuedIds>,
     pub expected: Option<Expected>,
+    /// The name of its token, if it is one client among many.
+    #[serde(default)]
+    pub token: Option<String>,
+    /// Lives as long as the run does. It cannot pass to another process.
+    #[serde(skip)]
+    pub life: Option<std::sync::Weak<()>>,
 }
 
 /// How far one browser has counted its ids. A later browser refuses the caller those, and gives it higher ones.
@@ -78,6 +84,9 @@ pub struct Observation {
     /// What the model should hear of, even if its cell does not look at the result.
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// The reply may hold what a page says, with no wrapper around it.
+    #[serde(default)]
+    pub is_unwrapped: bool,
 }
 
 /// One call in one tab.

@@ -65,6 +65,8 @@ struct State {
     was_interrupted: bool,
     /// Once the call has been held back, it stays so.
     refusal: Option<Error>,
+    /// The input that the act is for has yet to go out, whatever has gone before it.
+    is_unfinished: bool,
 }
 
 impl Delivery {
@@ -85,6 +87,15 @@ impl Delivery {
 
     pub fn has_sent(&self) -> bool {
         self.state.lock().sent > 0
+    }
+
+    /// How much of its input the call has sent.
+    pub fn progress(&self) -> &'static str {
+        match &*self.state.lock() {
+            State { sent: 0, .. } => "none",
+            State { is_unfinished: true, .. } => "part",
+            _ => "all",
+        }
     }
 
     /// Where the call's first input went.
@@ -198,6 +209,11 @@ pub(crate) fn check() -> Result<()> {
     let state = &mut *delivery.state.lock();
     let Some(latest) = state.recipient.as_ref().map(|to| to.revisions.lock().latest.clone()) else { return Ok(()) };
     delivery.check(state, &latest)
+}
+
+/// For an act of several inputs: whether its last one is still to come. A dialog may end the call in between.
+pub(crate) fn set_unfinished(is_unfinished: bool) {
+    current().inspect(|delivery| delivery.state.lock().is_unfinished = is_unfinished);
 }
 
 /// To be called before a step that may change something, unless `admit` knows its command.

@@ -72,8 +72,8 @@ impl Fetch {
     pub fn parse(action: Action, args: Args<'_>, folder: &Folder) -> Result<Self> {
         let timeout = args.timeout(120_000, 500..=3_600_000)?;
         let path = args.string("path")?.map(|path| folder.destination(path.as_ref())).transpose()?;
-        let trigger = match (action, args.string("ref")?) {
-            (Action::Download, Some(word)) => Trigger::Click(Act::click_on(word, timeout)?.into()),
+        let trigger = match (action, Act::click_on(args, timeout)?) {
+            (Action::Download, Some(click)) => Trigger::Click(click.into()),
             (Action::Download, None) => Trigger::Document,
             _ => Trigger::None,
         };

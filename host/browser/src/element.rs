@@ -82,13 +82,51 @@ pub(crate) async fn call<T: DeserializeOwned>(
 pub(crate) async fn nodes_of(page: &Page, frame: &Frame, function: &str) -> Result<Vec<Option<i64>>> {
     let mut call = function_call(function, &[], false);
     call.serialization_options = Some(SerializationOptions::new(SerializationOptionsSerialization::Deep));
-    let array = call_in_world(page, frame, call).await?;
+    Ok(listed_nodes(frame, call_in_world(page, frame, call).await?))
+}
+
+fn listed_nodes(frame: &Frame, array: RemoteObject) -> Vec<Option<i64>> {
     array.object_id.into_iter().for_each(|id| frame.session.post(ReleaseObjectParams::new(id)));
     let items = array.deep_serialized_value["value"].as_array().map_or(&[][..], Vec::as_slice);
     // An element that is in the array twice is described only the first time.
     let first = |link: &Value| items.iter().find(|item| !link.is_null() && item["weakLocalObjectReference"] == *link);
     let described = items.iter().map(|item| first(&item["weakLocalObjectReference"]).unwrap_or(item));
-    Ok(described.map(|item| item["value"]["backendNodeId"].as_i64()).collect())
+    described.map(|item| item["value"]["backendNodeId"].as_i64()).collect()
+}
+
+pub(crate) enum Returned {
+    Element(Element),
+    /// Their `backendNodeId`s.
+    Nodes(Vec<i64>),
+    Text(String),
+}
+
+/// Calls a page function that returns a string, or else an element, or an array of them if it `gives_array`.
+pub(crate) async fn call_for_nodes(
+    page: &Page,
+    frame: &Frame,
+    this: Option<&Element>,
+    function: &str,
+    arguments: &[Value],
+    gives_array: bool,
+) -> Result<Returned> {
+    let mut call = function_call(function, arguments, false);
+    call.serialization_options =
+        gives_array.then(|| SerializationOptions::new(SerializationOptionsSerialization::Deep));
+    let returned = match this {
+        None => call_in_world(page, frame, call).await?,
+        Some(this) => {
+            call.object_id = Some(this.object_id.clone().into());
+            frame.session.send::<Evaluated>(call).await?.returned()?
+        }
+    };
+    Ok(match returned {
+        RemoteObject { value: Value::String(text), .. } => Returned::Text(text),
+        RemoteObject { object_id: Some(object_id), .. } if !gives_array => {
+            Returned::Element(Element { frame: frame.clone(), object_id })
+        }
+        array => Returned::Nodes(listed_nodes(frame, array).into_iter().flatten().collect()),
+    })
 }
 
 pub(crate) fn invalid_selector(selector: &str) -> Error {
@@ -183,6 +221,15 @@ impl Element {
         self.frame.session.send(call).await
     }
 
+    pub async fn in_page_world(&self, page: &Page) -> Result<Self> {
+        Self::of_node(page, self.frame.clone(), self.describe().await?.backend_node_id, World::Page).await
+    }
+
+    /// The element as an argument of a function in its world.
+    pub fn as_argument(&self) -> CallArgument {
+        CallArgument { object_id: Some(self.object_id.clone().into()), ..Default::default() }
+    }
+
     /// The element as HTML, with its shadow roots, closed ones too.
     pub async fn markup(&self) -> Result<String> {
         #[derive(Deserialize)]
@@ -215,6 +262,11 @@ impl Drop for Element {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Node {
     pub backend_node_id: i64,
+    #[serde(default)]
+    pub local_name: String,
+    /// Names and values in turn.
+    #[serde(default)]
+    pub attributes: Vec<String>,
     /// The frame that an `iframe` element holds.
     pub frame_id: Option<String>,
 }

@@ -12,6 +12,9 @@ pub(crate) const MAY_HAVE_TAKEN_EFFECT: &str = "may have taken effect";
 pub struct Error {
     kind: Kind,
     message: String,
+    is_timeout: bool,
+    /// The element that it is about, as the message names it.
+    subject: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +27,8 @@ enum Kind {
     Download,
     /// A page could not be loaded, and Chromium said why.
     NotLoaded,
+    /// A dialog is open.
+    Blocked,
     Other,
 }
 
@@ -35,6 +40,7 @@ pub(crate) enum Code {
     EvaluateDisabled,
     TargetIdMismatch,
     OperationFailed,
+    Timeout,
     Unsupported,
     NavigationBlocked,
     NavigationCheckFailed,
@@ -50,6 +56,7 @@ impl Code {
             Self::EvaluateDisabled => "ACT_EVALUATE_DISABLED",
             Self::TargetIdMismatch => "ACT_TARGET_ID_MISMATCH",
             Self::OperationFailed => "ACT_OPERATION_FAILED",
+            Self::Timeout => "ACT_TIMEOUT",
             Self::Unsupported => "ACT_EXISTING_SESSION_UNSUPPORTED",
             Self::NavigationBlocked => "navigation_blocked",
             Self::NavigationCheckFailed => "navigation_check_failed",
@@ -58,32 +65,36 @@ impl Code {
     }
 
     pub(crate) fn error(self, message: impl Into<String>) -> Error {
-        Error { kind: Kind::Coded(self), message: message.into() }
+        Error::of(Kind::Coded(self), message.into())
     }
 }
 
 impl Error {
+    fn of(kind: Kind, message: String) -> Self {
+        Self { kind, message, is_timeout: false, subject: None }
+    }
+
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { kind: Kind::Other, message: message.into() }
+        Self::of(Kind::Other, message.into())
     }
 
     pub(crate) fn refused(method: &str, reason: &str) -> Self {
         let message = format!("The browser refused {method}: {reason}. The page may have just changed; try again.");
-        Self { kind: Kind::Refused, message }
+        Self::of(Kind::Refused, message)
     }
 
     /// The document that a step was working on has been replaced.
     pub(crate) fn document_gone() -> Self {
-        Self { kind: Kind::Refused, message: "The page navigated during the call. Take a new snapshot.".into() }
+        Self::of(Kind::Refused, "The page navigated during the call. Take a new snapshot.".into())
     }
 
     pub(crate) fn tab_closed() -> Self {
         let message = "The tab was closed. Use `tabs` to see the others, or `open` a new one.".into();
-        Self { kind: Kind::TabClosed, message }
+        Self::of(Kind::TabClosed, message)
     }
 
     pub(crate) fn not_a_page(url: &url::Url) -> Self {
-        Self { kind: Kind::Download, message: format!("{url} is a file, not a page. Use `navigate` to download it.") }
+        Self::of(Kind::Download, format!("{url} is a file, not a page. Use `navigate` to download it."))
     }
 
     pub(crate) fn code(&self) -> Option<Code> {
@@ -95,7 +106,7 @@ impl Error {
     }
 
     pub(crate) fn not_loaded(message: String) -> Self {
-        Self { kind: Kind::NotLoaded, message }
+        Self::of(Kind::NotLoaded, message)
     }
 
     /// Whether a navigation that ends with this is known to have shown no page.
@@ -122,6 +133,41 @@ impl Error {
             "The page did not answer within {} ms: it is busy, frozen or still loading. Try again, or `close` the tab.",
             waited.as_millis()
         ))
+        .timed_out()
+    }
+
+    pub(crate) fn blocked(message: String) -> Self {
+        Self::of(Kind::Blocked, message)
+    }
+
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.kind == Kind::Blocked
+    }
+
+    /// Notes that the call's time ran out.
+    pub(crate) fn timed_out(self) -> Self {
+        Self { is_timeout: true, ..self }
+    }
+
+    /// Gives a timeout the code by which `page` knows it. The other calls keep the codes that they have always had.
+    pub(crate) fn with_timeout_code(self) -> Self {
+        Self { kind: if self.is_timeout { Kind::Coded(Code::Timeout) } else { self.kind }, ..self }
+    }
+
+    pub(crate) fn about(self, subject: &impl fmt::Display) -> Self {
+        Self { subject: Some(subject.to_string()), ..self }
+    }
+
+    pub(crate) fn is_about(&self, subject: &impl fmt::Display) -> bool {
+        self.subject.as_ref().is_some_and(|own| *own == subject.to_string())
+    }
+
+    pub(crate) fn message_mut(&mut self) -> &mut String {
+        &mut self.message
+    }
+
+    pub(crate) fn followed_by(self, more: &str) -> Self {
+        Self { message: self.message + more, ..self }
     }
 
     /// Says which part of the call failed.

@@ -11,13 +11,14 @@ const USE_CHROMIUM: &str = "Use a Chromium profile.";
 pub(crate) fn check(action: Action, args: Args<'_>, profile: &Profile) -> Result<()> {
     use Action::*;
     match action {
+        _ if args.is_of_page() => Err(unsupported("`page`", "Use browser({ action }), or a Chromium profile.")),
         Open if profile.ready_tabs().is_some_and(|tabs| tabs.count() > 0) => {
             Err(unsupported("a second tab", "Use `navigate` in the open one, or `close` it first."))
         }
         Screenshot | Pdf => {
             Err(unsupported(&format!("`{action}`"), "Read the page with `snapshot`, or use a Chromium profile."))
         }
-        Upload | Download | WaitForDownload | Dialog | Emulate | Console | Errors | Requests => {
+        Upload | Download | WaitForDownload | Dialog | Emulate | Console | Errors | Requests | Read | WaitForEvent => {
             Err(unsupported(&format!("`{action}`"), USE_CHROMIUM))
         }
         Snapshot => check_snapshot(args),
@@ -45,7 +46,7 @@ fn check_act(args: Args<'_>) -> Result<()> {
         Click | Type | Press | Select | Fill => {
             "Use `evaluate` with the `ref`, as in `el => el.click()`, or a Chromium profile for real input."
         }
-        ClickCoords | Hover | ScrollIntoView | Drag | Resize => USE_CHROMIUM,
+        ClickCoords | Hover | ScrollIntoView | Drag | Resize | Check | Focus | Mouse | CallTool => USE_CHROMIUM,
         Batch => "Send the acts singly.",
         Wait | Evaluate | Close => return Ok(()),
     };

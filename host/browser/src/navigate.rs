@@ -30,7 +30,7 @@ const ABORTED: &str = "net::ERR_ABORTED";
 const EMPTY_ERROR_PAGE: &str = "net::ERR_HTTP_RESPONSE_CODE_FAILURE";
 const NO_CREDENTIALS: &str = "net::ERR_INVALID_AUTH_CREDENTIALS";
 const WANTS_CREDENTIALS: &str = "The site wants HTTP authentication (401), a user name and password that no page asks \
-                                 for. Tell the user.";
+                                 for. Tell the user, who can set them in `browser.httpCredentials`.";
 
 pub(crate) fn address<'a>(args: Args<'a>) -> Result<&'a str> {
     let url = args.string("url")?.or(args.string("targetUrl")?);
@@ -132,7 +132,7 @@ fn waits_for_a_frame(tab: &Tab) -> bool {
 }
 
 /// Starts a navigation, and waits until the tab shows its document.
-async fn commit(tab: &Tab, url: &Url) -> Result<()> {
+pub(crate) async fn commit(tab: &Tab, url: &Url) -> Result<()> {
     #[derive(Deserialize, Default)]
     #[serde(default, rename_all = "camelCase")]
     struct Navigated {

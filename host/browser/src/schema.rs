@@ -56,7 +56,7 @@ const FIELDS: &[(&str, &str, &str)] = &[
     // `input_schema` lists the kinds.
     ("kind", OF_AN_ACT, ""),
     ("request", OF_AN_ACT, "act: its fields as one object, in place of giving them here"),
-    ("ref", OF_AN_ACT, "An element's ref from a snapshot"),
+    ("ref", OF_AN_ACT, "An element's ref from a snapshot, or a locator"),
     ("doubleClick", OF_AN_ACT, "click, clickCoords: true for a double click"),
     ("button", OF_AN_ACT, "click, clickCoords: left, right or middle"),
     ("modifiers", OF_AN_ACT, "click: an array of Alt, Control, ControlOrMeta, Meta, Shift"),
@@ -86,7 +86,7 @@ const FIELDS: &[(&str, &str, &str)] = &[
     ("element", "string", "screenshot, upload: an element's CSS selector"),
     ("type", "string", "screenshot: png or jpeg"),
     ("paths", "array", "upload: files within the upload folder"),
-    ("inputRef", "string", "upload: the ref of a file input"),
+    ("inputRef", OF_AN_ACT, "upload: the ref of a file input"),
     ("path", "string", "download, waitfordownload: where to save, within the download folder"),
     ("level", "string", "console: the least of debug, log, warning, error"),
     ("filter", "string", "requests: a part of the URL or resource type"),
@@ -101,9 +101,17 @@ const FIELDS: &[(&str, &str, &str)] = &[
     ("locale", "string", "emulate: a tag such as fr-FR"),
 ];
 
+/// The fields of the calls that `page` makes. They are not for a cell to write, so the schema leaves them out.
+const OF_PAGE: &str = "api what name all state urlNot arg event after id history waitUntil position startPosition \
+    endPosition force trial clickCount holdMs heldKeys heldButtons steps deltaX deltaY checked input files clip changes ignored";
+
 /// Every field that some action takes. The last ones are OpenClaw's, and are accepted and ignored.
 pub(crate) fn field_names() -> impl Iterator<Item = &'static str> + Clone {
     FIELDS.iter().map(|(name, ..)| *name).chain(["action", "startSelector", "endSelector", "target", "node"])
+}
+
+pub(crate) fn is_field_of_page(name: &str) -> bool {
+    OF_PAGE.split(' ').any(|own| own == name)
 }
 
 /// The schema of a call. A null field counts as absent.

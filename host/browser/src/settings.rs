@@ -6,8 +6,10 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use crate::args::DEFAULT_ACT_TIMEOUT_MS;
 use crate::permissions::Permissions;
 use crate::policy::SsrfPolicy;
+use crate::secrets::{HttpCredentials, Secrets};
 
 /// The `browser` block of the configuration file. docs/browser.md describes each key.
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
@@ -15,6 +17,7 @@ use crate::policy::SsrfPolicy;
 pub struct Settings {
     pub enabled: bool,
     pub evaluate_enabled: bool,
+    pub act_timeout_ms: u64,
     pub headless: Option<bool>,
     pub executable_path: Option<PathBuf>,
     pub no_sandbox: bool,
@@ -31,6 +34,10 @@ pub struct Settings {
     pub ssrf_policy: SsrfPolicy,
     pub upload_dir: Option<PathBuf>,
     pub download_dir: Option<PathBuf>,
+    pub http_credentials: Vec<HttpCredentials>,
+    /// From the top level of the file.
+    #[serde(skip)]
+    pub secrets: Secrets,
 }
 
 impl Default for Settings {
@@ -38,6 +45,7 @@ impl Default for Settings {
         Self {
             enabled: true,
             evaluate_enabled: true,
+            act_timeout_ms: DEFAULT_ACT_TIMEOUT_MS,
             headless: None,
             executable_path: None,
             no_sandbox: false,
@@ -54,6 +62,8 @@ impl Default for Settings {
             ssrf_policy: SsrfPolicy::default(),
             upload_dir: None,
             download_dir: None,
+            http_credentials: Vec::new(),
+            secrets: Secrets::default(),
         }
     }
 }

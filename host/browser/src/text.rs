@@ -17,7 +17,7 @@ use crate::{closed_roots, untrusted};
 
 const MAX_CHARS: u64 = 40_000;
 /// An SVG or XML document has no body.
-const WHOLE_PAGE: &str = "body, :root:not(html)";
+pub(crate) const WHOLE_PAGE: &str = "body, :root:not(html)";
 /// How long a page that is still arriving, or a selector with no match yet, is waited for.
 const APPEAR_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a frame may take before the text goes on without it.
@@ -149,9 +149,7 @@ impl<'a> Text<'a> {
             _ => None,
         };
         let frame = &by_ref.as_ref().map_or(frame, |element| &element.frame).clone();
-        let children = page.frames().into_iter().filter(|child| child.parent.as_ref() == Some(&frame.id));
-        // A frame that has just gone has no text to miss.
-        join_all(children.map(|child| reveal_frame(page, child))).await;
+        reveal_frames(page, frame).await;
         let (element, selector) = match scope {
             Scope::Selector(selector) => (Element::first(page, frame, selector).await?, Some(selector)),
             Scope::Content => (Element::returned_by(page, frame, page::CONTENT_SCOPE, &[]).await?, None),
@@ -198,7 +196,13 @@ impl<'a> Text<'a> {
     }
 }
 
-/// Tells our page functions which element holds a frame.
+/// Tells our page functions which element holds each frame in a frame.
+pub(crate) async fn reveal_frames(page: &Page, frame: &Frame) {
+    let children = page.frames().into_iter().filter(|child| child.parent.as_ref() == Some(&frame.id));
+    // A frame that has just gone has no text to miss.
+    join_all(children.map(|child| reveal_frame(page, child))).await;
+}
+
 async fn reveal_frame(page: &Page, frame: Frame) -> Result<()> {
     let Some((parent, iframe)) = frame_element(page, &frame).await? else { return Ok(()) };
     Element::of_node(page, parent, iframe, World::Ours).await?.call(page::REMEMBER_FRAME, &[json!(frame.id)]).await

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use serde_json::{Map, Value, json};
+use tokio::time::Instant;
 
 use crate::act::Act;
 use crate::action::Action;
@@ -13,9 +15,13 @@ use crate::call::{self, Invocation, Stops};
 use crate::consequences::with_consequences;
 use crate::contract::{Caller, Effect, Intent, Observation, Reply, Target};
 use crate::error::{Code, Error, Result};
+use crate::event_wait::EventWait;
+use crate::goto::Goto;
 use crate::page::{DialogResponse, Engine};
 use crate::policy::Policy;
 use crate::profile::{Profile, Profiles, START_TIMEOUT};
+use crate::reads::Read;
+use crate::set_files::SetFiles;
 use crate::settings::Settings;
 use crate::snap::Snap;
 use crate::tabs::MAX_TABS;
@@ -23,6 +29,8 @@ use crate::{
     delivery, dialog, doctor, download, emulate, files, images, import, judge, lightpanda, logs, navigate, snapshot,
     text, upload,
 };
+
+const PARSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The tool. A browser is launched on first use, and ends with `shutdown` or when this is dropped.
 pub struct Browser {
@@ -157,7 +165,10 @@ impl Browser {
         if profile.engine == Engine::Lightpanda {
             lightpanda::check(action, args, profile)?;
         }
-        Ok(Invocation::new(action, profile, caller, input))
+        if let Some(token) = &caller.token {
+            self.settings.secrets.check_token(input, token)?;
+        }
+        Ok(Invocation::new(action, profile, caller, input, &self.settings))
     }
 
     /// A future is compiled in each crate that polls it. Behind a box, every action is compiled once, here.
@@ -185,7 +196,7 @@ impl Browser {
             Action::Doctor => Ok(Box::pin(doctor::doctor(profile, &self.settings)).await),
             Action::Judge => {
                 let tab = call.use_tab().await?;
-                tab.run_action(judge::judge(&tab, self.settings.decision.as_ref())).await
+                tab.run_action(judge::judge(&tab, self.settings.decision.as_ref(), &self.settings.secrets)).await
             }
             Action::Start => {
                 profile.start(args.timeout(START_TIMEOUT.as_millis() as u64, 1000..=120_000)?).await?;
@@ -222,6 +233,22 @@ impl Browser {
                 tabs.close(&tab);
                 Ok(json!({ "ok": true, "targetId": tab.target_id() }))
             }
+            Action::Navigate if args.is_of_page() => {
+                let goto = Goto::parse(args)?;
+                let url =
+                    if goto.offset.is_none() { Some(navigate::destination(args, &self.policy).await?) } else { None };
+                let tab = call.make_tab_current().await?;
+                tab.run_action(tab.guard_navigation(Box::pin(goto.run(&tab, url.as_ref())))).await
+            }
+            Action::Read => {
+                let read = Read::parse(args, &self.settings)?;
+                let tab = if read.asks_the_page() { call.use_tab().await? } else { call.make_tab_current().await? };
+                Box::pin(read.run(&tab)).await
+            }
+            Action::WaitForEvent => {
+                let wait = EventWait::parse(args)?;
+                Box::pin(wait.run(call.tabs().await?, &*call.use_tab().await?)).await
+            }
             Action::Navigate => Box::pin(self.navigate(call)).await,
             Action::Text => {
                 let text = text::Text::parse(args)?;
@@ -250,6 +277,10 @@ impl Browser {
                 with_consequences(call.tabs().await?, &tab, self.max_tabs(), dialog::respond(response, &tab)).await
             }
             Action::Upload => {
+                if let Some(files) = SetFiles::parse(args, &self.upload_dir)? {
+                    let tab = call.use_tab().await?;
+                    return tab.run_or_report_new_dialog(Box::pin(files.run(&tab))).await;
+                }
                 let upload = upload::Upload::parse(args, &self.upload_dir)?;
                 Box::pin(upload.run(call.tabs().await?, &*call.use_tab().await?)).await
             }
@@ -325,6 +356,18 @@ impl Browser {
         let tab = call.use_tab().await?;
         let tabs = call.tabs().await?;
         act.check_stays_in(tabs, &tab)?;
+        if args.is_of_page() {
+            let document = tab.main_frame()?.document;
+            let acting = async {
+                let details = Box::pin(act.run(tabs, &tab)).await?;
+                // A read that waits for nothing, such as `count`, would otherwise see half of the page that a click brought.
+                if !tab.shows(document) {
+                    let _ = tab.until_parsed(Instant::now() + PARSE_TIMEOUT).await;
+                }
+                Ok(details)
+            };
+            return with_consequences(tabs, &tab, self.max_tabs(), tab.run_or_report_dialog(acting)).await;
+        }
         let acting = download::with_downloads(&tab, tab.run_or_report_dialog(Box::pin(act.run(tabs, &tab))));
         Ok(act.with_progress(with_consequences(tabs, &tab, self.max_tabs(), acting).await?))
     }

@@ -46,7 +46,7 @@ pub(crate) fn details(kind: &str, notice: Option<&str>, content: &str) -> Detail
 }
 
 /// A placeholder can be longer than what it replaces, so a caller that bounds its content does this first.
-pub(crate) fn defuse(content: &str) -> String {
+pub fn defuse(content: &str) -> String {
     let content = MARKER.replace_all(content, |found: &Captures<'_>| match found.get(1) {
         Some(_) => "[[END_MARKER_SANITIZED]]",
         None => "[[MARKER_SANITIZED]]",

@@ -40,10 +40,10 @@ impl<'a> Upload<'a> {
             return Err(Error::new(format!("`upload` needs `paths`: 1 to {MAX_FILES} files inside {root}.")));
         }
         let files = paths.iter().map(|path| folder.source(path.as_ref())).collect::<Result<_>>()?;
-        let named = (args.string("ref")?, args.string("inputRef")?, args.string("element")?);
+        let named = (args.get("ref").filter(|given| *given != ""), args.string("inputRef")?, args.string("element")?);
         let timeout = args.timeout(if named == (None, None, None) { 120_000 } else { 20_000 }, 500..=120_000)?;
-        let way = match named {
-            (Some(word), None, None) => Way::Click(Act::click_on(word, timeout)?.into()),
+        let way = match (Act::click_on(args, timeout)?, named.1, named.2) {
+            (Some(click), None, None) => Way::Click(click.into()),
             (None, Some(word), None) => Way::InputRef(word),
             (None, None, Some(selector)) => Way::InputSelector(selector),
             (None, None, None) => Way::NextChooser,

@@ -7,7 +7,7 @@ use super::schema;
 /// Claude Desktop, Claude Code, VS Code and OpenClaw keep these beside their servers.
 const OTHERS_AT_TOP: &str = "globalShortcut preferences isUsingBuiltInNodeForMcp isDxtAutoUpdatesEnabled projects \
     inputs sandbox acp agents approvals auth bindings broadcast canvasHost channels cli commands cron diagnostics \
-    discovery env gateway hooks logging memory messages meta models nodeHost plugins secrets session skills talk ui \
+    discovery env gateway hooks logging memory messages meta models nodeHost plugins session skills talk ui \
     update web wizard";
 const OTHERS_IN_SERVER: &str =
     "alwaysAllow autoApprove description dev enabled gallery icon name source transport transportType version";

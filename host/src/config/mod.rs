@@ -5,6 +5,7 @@ mod limits;
 mod nesting;
 mod reader;
 pub(crate) mod schema;
+mod secrets;
 mod serve;
 mod server;
 #[cfg(test)]
@@ -67,6 +68,9 @@ struct Written {
     #[schemars(with = "Option<limits::Written>")]
     code_mode: Option<Value>,
     browser: Option<codecell_browser::Settings>,
+    /// Values that a cell can have typed into a page by name, and never sees.
+    #[schemars(with = "Option<std::collections::BTreeMap<String, codecell_browser::SecretSettings>>")]
+    secrets: Option<Map<String, Value>>,
     /// Which calls are denied, and which need approval.
     policy: Option<codecell_tools::policy::Settings>,
     /// The folder for what outlasts a process. A relative path starts from this file's folder.
@@ -157,7 +161,7 @@ impl Config {
             policy,
             limits: reader.limits(written.tools.and_then(|tools| tools.code_mode), written.code_mode)?,
             servers: reader.servers(blocks, &Ancestors::of(file))?,
-            browser: written.browser.unwrap_or_default(),
+            browser: reader.browser(written.browser.unwrap_or_default(), written.secrets.unwrap_or_default())?,
             serve: written.serve.unwrap_or_default(),
             state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate("stateDir", &folder, file))?,
             file: Some(file.to_owned()),

@@ -17,7 +17,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    fn warn(&mut self, warning: String) {
+    pub fn warn(&mut self, warning: String) {
         tracing::warn!("{warning}");
         self.warnings.push(warning);
     }

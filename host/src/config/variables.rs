@@ -1,4 +1,4 @@
-//! `${NAME}`, `${env:NAME}` and `${NAME:-default}` in a server's entry.
+//! `${NAME}`, `${env:NAME}` and `${NAME:-default}` in a server's entry and in secrets.
 
 /// Replaces each reference once: a variable's value is never searched for more. `$${` gives a literal `${`.
 pub(super) fn expand(text: &str) -> Result<String, String> {

@@ -8,7 +8,8 @@ use super::clock::Clock;
 use crate::{
     frames,
     protocol::{
-        CellFailure, CellLimits, Clipped, ClockReading, Ending, FromWorker, MAX_QUEUED_REQUESTS, Method, Request, Turn,
+        CellFailure, CellLimits, Clipped, ClockReading, Ending, FromWorker, MAX_QUEUED_REQUESTS, Method, Request,
+        ToWorker, Turn,
     },
 };
 
@@ -33,6 +34,8 @@ pub(super) struct Bridge {
     /// The id and payload size of each.
     in_flight: Vec<(u32, usize)>,
     cancelled: Vec<u32>,
+    /// Replies that came while the cell stood still for another.
+    deferred: VecDeque<ToWorker>,
     output_bytes: usize,
 }
 
@@ -47,6 +50,7 @@ impl Bridge {
             queued: VecDeque::new(),
             in_flight: Vec::new(),
             cancelled: Vec::new(),
+            deferred: VecDeque::new(),
             output_bytes: 0,
         }
     }
@@ -71,7 +75,28 @@ impl Bridge {
         Ok(self.last_id)
     }
 
+    /// Holds the cell still until a request has its reply. The host sees only turns: one ends here, and each other
+    /// reply gets an empty one, so a journal that is played again gives the same order.
+    pub fn await_reply(&mut self, id: u32, mut receive: impl FnMut() -> ToWorker) -> ToWorker {
+        loop {
+            self.end_turn(None);
+            let reply = receive();
+            reply.answers().into_iter().for_each(|answered| self.delivered(answered));
+            if reply.answers() == Some(id) {
+                return reply;
+            }
+            self.deferred.push_back(reply);
+        }
+    }
+
+    pub fn take_deferred(&mut self) -> Option<ToWorker> {
+        self.deferred.pop_front()
+    }
+
     pub fn cancel(&mut self, id: u32) {
+        if let Some(index) = self.deferred.iter().position(|reply| reply.answers() == Some(id)) {
+            return drop(self.deferred.remove(index));
+        }
         match self.queued.iter().position(|request| request.id == id) {
             Some(index) => drop(self.queued.remove(index)),
             None => {
@@ -86,7 +111,7 @@ impl Bridge {
     }
 
     pub fn has_pending(&self) -> bool {
-        !self.in_flight.is_empty() || !self.queued.is_empty()
+        !self.in_flight.is_empty() || !self.queued.is_empty() || !self.deferred.is_empty()
     }
 
     /// How much more output the host has a use for.

@@ -98,11 +98,19 @@ impl Isolate {
     }
 
     /// Runs the cell until it has nothing left to do, and reports that. Breaks once the cell has ended.
-    pub fn take_turn(&mut self, message: ToWorker, sink: impl FnOnce() -> Sink) -> ControlFlow<()> {
-        let ending = match message {
-            ToWorker::Start(start) => self.start(start, sink()),
-            ToWorker::Resolve { id, json } => self.deliver(id, json, None),
-            ToWorker::Reject { id, code, message } => self.deliver(id, message, Some(code)),
+    pub fn take_turn(&mut self, message: ToWorker, sink: impl Fn() -> Sink) -> ControlFlow<()> {
+        let mut next = Some(message);
+        let ending = loop {
+            let ending = match next {
+                Some(ToWorker::Start(start)) => self.start(start, sink()),
+                Some(ToWorker::Resolve { id, json }) => self.deliver(id, json, None),
+                Some(ToWorker::Reject { id, code, message }) => self.deliver(id, message, Some(code)),
+                None => break None,
+            };
+            if ending.is_some() {
+                break ending;
+            }
+            next = self.state.borrow_mut().borrow_mut::<Bridge>().take_deferred();
         };
         let flow = if ending.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         self.end_turn(ending);

@@ -8,9 +8,15 @@ use super::{
     source,
     strings::clip,
 };
-use crate::protocol::{CellFailure, Clipped, FailureKind, FailureReason, Method};
+use crate::{
+    host_socket,
+    protocol::{CellFailure, Clipped, FailureKind, FailureReason, Method, ToWorker},
+};
 
-deno_core::extension!(codecell, ops = [op_request, op_cancel, op_output, op_abandon, op_now, op_decode_utf8]);
+deno_core::extension!(
+    codecell,
+    ops = [op_request, op_await_reply, op_cancel, op_output, op_abandon, op_now, op_decode_utf8]
+);
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -31,6 +37,23 @@ fn op_request(
     let position = bridge.locates_requests.then(|| source::running_position(scope)).flatten();
     let copy = || payload.to_rust_string_lossy(scope);
     bridge.request(method, position, payload.utf8_length(scope), copy).map_or_else(Sent::Refused, Sent::Id)
+}
+
+#[derive(Serialize)]
+struct Replied {
+    body: String,
+    code: Option<String>,
+}
+
+/// For the few values that Playwright gives without a promise.
+#[op2]
+#[serde]
+fn op_await_reply(state: &mut OpState, id: u32) -> Replied {
+    match state.borrow_mut::<Bridge>().await_reply(id, host_socket::receive) {
+        ToWorker::Resolve { json, .. } => Replied { body: json, code: None },
+        ToWorker::Reject { code, message, .. } => Replied { body: message, code: Some(code) },
+        ToWorker::Start(_) => unreachable!("a start answers no request"),
+    }
 }
 
 #[op2(fast)]
@@ -60,7 +83,7 @@ fn op_abandon(state: &mut OpState, #[serde] failure: Abandoned) {
     let total_bytes = message.len();
     message.truncate(message.floor_char_boundary(bridge.limits.output_bytes));
     bridge.abandon(CellFailure { kind, reason, from_request, message: Clipped { text: message, total_bytes } });
-    crate::host_socket::exit();
+    host_socket::exit();
 }
 
 #[op2(fast)]

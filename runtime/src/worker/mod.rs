@@ -3,11 +3,11 @@
 #[cfg(target_os = "linux")]
 mod template;
 
-use std::io::{BufReader, Read, Write};
+use std::io::{Read, Write};
 
 use crate::{
     arguments, fatal_signals, frames,
-    host_socket::{exit, socket},
+    host_socket::{exit, receive, socket},
     isolate::{Isolate, Sink},
     protocol::{FromWorker, Setup},
     system,
@@ -82,9 +82,8 @@ fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
         .unwrap_or_else(|error| fatal_signals::crashed(format!("the worker could not be confined: {error}")));
     isolate.warm_up(WARM_UP_CELL);
 
-    let host = socket();
-    let mut reader = BufReader::new(&*host);
-    while let Ok(message) = frames::read(&mut reader) {
+    loop {
+        let message = receive();
         if !missing_layers.is_empty() {
             to_host()(&frames::encoded(&FromWorker::Unconfined(std::mem::take(&mut missing_layers))));
         }
@@ -92,10 +91,9 @@ fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
         if isolate.take_turn(message, to_host).is_break() {
             // Wait to be killed: exiting now would take processor time while the host sends the result.
             while socket().read(&mut [0; 1024]).is_ok_and(|count| count > 0) {}
-            break;
+            exit();
         }
     }
-    exit()
 }
 
 fn to_host() -> Sink {

@@ -13,6 +13,7 @@ use crate::args::Args;
 use crate::delivery;
 use crate::element::{Element, World, stale_ref};
 use crate::error::{Code, Error, Result};
+use crate::locator::Locator;
 use crate::page::Page;
 
 /// The pauses before the second and later attempts. No event says that an element has become ready.
@@ -25,6 +26,7 @@ const LAST_ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 pub(super) enum Target {
     Ref(String),
     Selector(String),
+    Locator(Locator),
 }
 
 impl Target {
@@ -32,9 +34,22 @@ impl Target {
         Self::of_fields(args, "ref", "selector")
     }
 
+    /// The ref or the locator in a field.
+    pub fn in_field(args: Args<'_>, key: &str) -> Result<Option<Self>> {
+        Ok(match Locator::in_field(args, key)? {
+            Some(locator) => Some(Self::Locator(locator)),
+            None => args.string(key)?.map(|word| Self::Ref(word.into())),
+        })
+    }
+
+    /// A ref as it is, or a locator as its code.
+    pub fn key(&self) -> String {
+        if let Self::Ref(word) = self { word.clone() } else { self.to_string() }
+    }
+
     pub fn of_fields(args: Args<'_>, ref_key: &str, selector_key: &str) -> Result<Self> {
-        match (args.string(ref_key)?, args.string(selector_key)?) {
-            (Some(word), _) => Ok(Self::Ref(word.into())),
+        match (Self::in_field(args, ref_key)?, args.string(selector_key)?) {
+            (Some(target), _) => Ok(target),
             (None, Some(selector)) => Ok(Self::Selector(selector.into())),
             (None, None) => Err(args.invalid(format!(
                 "This act needs an element: `{ref_key}` from a snapshot, or CSS in `{selector_key}`."
@@ -46,6 +61,7 @@ impl Target {
         match self {
             Self::Ref(word) => Element::of_ref(page, word, World::Ours).await.map(Some),
             Self::Selector(selector) => Element::only(page, &page.main_frame()?, selector).await,
+            Self::Locator(locator) => Box::pin(locator.find(page)).await,
         }
     }
 }
@@ -55,6 +71,7 @@ impl fmt::Display for Target {
         match self {
             Self::Ref(word) => write!(f, "The element {word}"),
             Self::Selector(selector) => write!(f, "The element {selector:?}"),
+            Self::Locator(locator) => locator.fmt(f),
         }
     }
 }
@@ -149,10 +166,20 @@ impl<'a> Attempts<'a> {
 
     /// Calls a page function on the element until it answers with something other than an obstacle.
     pub async fn until_ready<'t, T: CheckResult>(
-        mut self,
+        self,
         page: &'t Page,
         function: &str,
         arguments: &[Value],
+    ) -> Result<Ready<'t, T>> {
+        self.until_ready_with(page, function, |_| Ok(arguments.to_vec())).await
+    }
+
+    /// `until_ready`, with arguments that depend on the element.
+    pub async fn until_ready_with<'t, T: CheckResult>(
+        mut self,
+        page: &'t Page,
+        function: &str,
+        arguments: impl Fn(&Element) -> Result<Vec<Value>>,
     ) -> Result<Ready<'t, T>> {
         let target = self.target;
         loop {
@@ -161,9 +188,10 @@ impl<'a> Attempts<'a> {
             let attempt = async {
                 let found = if found.is_some() { found } else { target.find(page).await? };
                 let Some(element) = found else { return Ok(Attempt::Blocked(Obstacle::Missing)) };
+                let arguments = arguments(&element)?;
                 let navigation = NavigationWatch::of_input_to(page, &element.frame);
                 let mark = delivery::mark()?;
-                let answer: Attempt<T> = element.call(function, arguments).await?;
+                let answer: Attempt<T> = element.call(function, &arguments).await?;
                 if !matches!(&answer, Attempt::Ready(answer) if answer.has_changed_page()) {
                     mark.withdraw();
                 }
@@ -228,8 +256,12 @@ impl<'a> Attempts<'a> {
     }
 
     fn timed_out(&self) -> Error {
-        let Some(obstacle) = &self.obstacle else { return Error::unresponsive(self.limit) };
+        let Some(obstacle) = &self.obstacle else { return Error::unresponsive(self.limit).about(self.target) };
         let ((state, advice), waited) = (obstacle.explain(), self.limit.as_millis());
-        Code::OperationFailed.error(format!("{} was still {state} after {waited} ms. {advice}", self.target))
+        // The failure of a locator goes on to show the page.
+        let is_shown = matches!(self.target, Target::Locator(_)) && advice.starts_with("Take a snapshot");
+        let message =
+            format!("{} was still {state} after {waited} ms. {}", self.target, if is_shown { "" } else { advice });
+        Code::OperationFailed.error(message.trim_end()).timed_out().about(self.target)
     }
 }

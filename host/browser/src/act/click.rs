@@ -5,46 +5,48 @@ use std::time::Duration;
 use chromiumoxide::cdp::browser_protocol::input::MouseButton;
 use codecell_js::page;
 use futures::TryFutureExt;
-use futures::future::try_join_all;
 
-use super::aim::{Purpose, aim};
+use super::aim::{Manner, Purpose, aim};
 use super::attempts::{Attempt, Attempts, Obstacle, Target};
-use super::keyboard::{HeldKeys, Key};
-use super::mouse::{self, Mouse, Point, move_to};
+use super::keyboard::{HeldKeys, Key, modifier_keys};
+use super::mouse::{self, Held, Mouse, Point, move_to};
 use super::navigation_watch::NavigationWatch;
 use super::select::Select;
 use crate::args::Args;
+use crate::delivery;
 use crate::element::Element;
 use crate::error::{Code, Result};
 use crate::page::Page;
 
 pub(crate) struct Click {
-    target: Target,
-    timeout: Duration,
+    pub(super) target: Target,
+    pub(super) timeout: Duration,
     button: MouseButton,
     count: i64,
     modifiers: Vec<Key>,
     hover: Duration,
+    hold: Duration,
+    pub(super) manner: Manner,
+    held: Held,
 }
 
 impl Click {
     pub(super) fn plain(target: Target, timeout: Duration) -> Self {
-        Self { target, timeout, button: MouseButton::Left, count: 1, modifiers: Vec::new(), hover: Duration::ZERO }
+        let (hover, hold, manner, held, modifiers) = Default::default();
+        Self { target, timeout, button: MouseButton::Left, count: 1, modifiers, hover, hold, manner, held }
     }
 
     pub fn parse(args: Args<'_>) -> Result<Self> {
-        let modifier = |name| {
-            Key::named(name).filter(Key::is_modifier).ok_or_else(|| {
-                args.invalid(format!("{name:?} is not a modifier. Use Alt, Control, ControlOrMeta, Meta or Shift."))
-            })
-        };
         Ok(Self {
             target: Target::parse(args)?,
             timeout: super::element_timeout(args)?,
             button: mouse::button(args)?,
             count: mouse::click_count(args)?,
-            modifiers: args.strings("modifiers")?.into_iter().map(modifier).collect::<Result<_>>()?,
+            modifiers: modifier_keys(args)?,
             hover: super::delay(args)?,
+            hold: super::hold(args)?,
+            manner: Manner::parse(args, "position")?,
+            held: Held::parse(args)?,
         })
     }
 
@@ -56,15 +58,21 @@ impl Click {
     pub(super) async fn run_and_keep_lock<'t>(&self, page: &'t Page) -> Result<tokio::sync::MutexGuard<'t, ()>> {
         let mut attempts = Attempts::new(&self.target, self.timeout + self.hover);
         let mut hover = self.hover;
+        delivery::set_unfinished(true);
         loop {
             let input_lock = attempts.lock_input(page).await?;
-            let purpose = if hover.is_zero() { Purpose::Press } else { Purpose::Hover };
-            let aimed = aim(page, &self.target, purpose, attempts.failures()).map_ok(|aimed| match aimed {
-                Attempt::Blocked(Obstacle::Listed) => Attempt::Ready(None),
-                Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),
-                Attempt::Ready(aimed) => Attempt::Ready(Some(aimed)),
-            });
+            let purpose = if hover.is_zero() && !self.manner.trial { Purpose::Press } else { Purpose::Hover };
+            let aimed =
+                aim(page, &self.target, purpose, self.manner, attempts.failures()).map_ok(|aimed| match aimed {
+                    Attempt::Blocked(Obstacle::Listed) => Attempt::Ready(None),
+                    Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),
+                    Attempt::Ready(aimed) => Attempt::Ready(Some(aimed)),
+                });
             let Some(aimed) = attempts.check(aimed).await? else { continue };
+            if self.manner.trial {
+                return Ok(input_lock);
+            }
+            delivery::set_unfinished(!hover.is_zero());
             let Some((element, point)) = aimed else {
                 drop(input_lock);
                 self.choose_option(page).await?;
@@ -81,12 +89,13 @@ impl Click {
                 Some(miss) => attempts.failed(miss)?,
                 None => return Ok(input_lock),
             }
+            delivery::set_unfinished(true);
         }
     }
 
     /// The browser draws the options of a list itself, where no pointer input reaches.
     async fn choose_option(&self, page: &Page) -> Result<()> {
-        let select = Select { target: self.target.clone(), timeout: self.timeout, values: Vec::new() };
+        let select = Select::plain(self.target.clone(), self.timeout, Vec::new());
         select.run(page).await?.get("values").map_or(Ok(()), |values| {
             Err(Code::OperationFailed
                 .error(format!("{} was chosen, but the page set its list to {values}.", self.target)))
@@ -96,12 +105,11 @@ impl Click {
     /// Sends the click. If something else came under the pointer, the page never sees it, and that is returned.
     async fn press(&self, page: &Page, element: &Element, point: Point) -> Result<Option<Obstacle>> {
         let session = page.session()?;
-        let mut held = HeldKeys::new(session.clone());
+        let mut held = HeldKeys::over(session.clone(), self.held.modifiers);
         let mut sent: Vec<_> = self.modifiers.iter().map(|key| held.down(key)).collect();
         let mut mouse = Mouse::new(session, self.button.clone(), held.modifiers());
         sent.push(mouse.go(point));
-        sent.extend((1..=self.count).flat_map(|count| [mouse.down(count), mouse.up(count)]));
-        try_join_all(sent).await?;
+        mouse.click(self.count, self.hold, sent).await?;
         held.release().await?;
         element.call(page::END_GUARD, &[]).await
     }
@@ -133,16 +141,9 @@ impl ClickCoords {
         let navigation = NavigationWatch::of_input_to(page, &page.main_frame()?);
         let input = async {
             let mut mouse = Mouse::new(page.session()?, self.button.clone(), 0);
-            let mut sent = vec![mouse.go(self.point)];
-            for count in 1..=self.count {
-                sent.push(mouse.down(count));
-                if !self.hold.is_zero() {
-                    try_join_all(std::mem::take(&mut sent)).await?;
-                    tokio::time::sleep(self.hold).await;
-                }
-                sent.push(mouse.up(count));
-            }
-            try_join_all(sent).await?;
+            let moved = mouse.go(self.point);
+            *page.pointer.lock() = (self.point.x, self.point.y);
+            mouse.click(self.count, self.hold, vec![moved]).await?;
             navigation.flush().await
         };
         navigation.run_and_wait(input).await.map(drop)

@@ -7,11 +7,12 @@ use codecell_js::page;
 use serde::Deserialize;
 
 use super::INPUT_TIMEOUT;
-use super::aim::{Purpose, aim};
+use super::aim::{Manner, Purpose, aim};
 use super::attempts::{Attempt, Attempts, Obstacle, Target};
 use super::mouse::{Mouse, Point};
 use super::navigation_watch::NavigationWatch;
 use crate::args::Args;
+use crate::delivery;
 use crate::element::Element;
 use crate::error::{Result, within};
 use crate::page::Page;
@@ -37,6 +38,8 @@ pub(crate) struct Drag {
     start: Target,
     end: Target,
     timeout: Duration,
+    at_start: Manner,
+    at_end: Manner,
 }
 
 /// What `restingLayout` gives.
@@ -55,12 +58,15 @@ impl Drag {
             start: Target::of_fields(args, "startRef", "startSelector")?,
             end: Target::of_fields(args, "endRef", "endSelector")?,
             timeout: super::element_timeout(args)?,
+            at_start: Manner::of_approach(args, "startPosition")?,
+            at_end: Manner::of_approach(args, "endPosition")?,
         })
     }
 
     pub async fn run(&self, page: &Page) -> Result<()> {
         let mut at_start = Attempts::new(&self.start, self.timeout);
         let mut at_end = Attempts::new(&self.end, self.timeout);
+        delivery::set_unfinished(true);
         let purpose = loop {
             let _input_lock = at_end.lock_input(page).await?;
             if let Some(purpose) = at_end.check(self.survey_end(page, at_end.failures())).await? {
@@ -69,8 +75,12 @@ impl Drag {
         };
         let (_input_lock, mut mouse, mut from) = loop {
             let input_lock = at_start.lock_input(page).await?;
-            let aimed = aim(page, &self.start, Purpose::Press, at_start.failures());
+            let purpose = if self.at_start.trial { Purpose::Hover } else { Purpose::Press };
+            let aimed = aim(page, &self.start, purpose, self.at_start, at_start.failures());
             let Some((element, point)) = at_start.check(aimed).await? else { continue };
+            if self.at_start.trial {
+                return Ok(());
+            }
             let mut mouse = Mouse::new(page.session()?, MouseButton::Left, 0);
             match within(INPUT_TIMEOUT, lift(&mut mouse, &element, point)).await? {
                 Some(miss) => at_start.failed(miss)?,
@@ -79,7 +89,7 @@ impl Drag {
         };
         let (element, to) = loop {
             at_end.pause().await?;
-            if let Some(aimed) = at_end.check(aim(page, &self.end, purpose, at_end.failures())).await? {
+            if let Some(aimed) = at_end.check(aim(page, &self.end, purpose, self.at_end, at_end.failures())).await? {
                 break aimed;
             }
             if at_end.failures() == ATTEMPTS_IN_PLACE {
@@ -91,7 +101,10 @@ impl Drag {
         let input = async {
             let first: Layout = element.call(page::RESTING_LAYOUT, &[]).await?;
             carry(&mut mouse, from, to, &element).await?;
-            let_list_catch_up(&mut mouse, from, to, &element, &first).await?;
+            if !self.at_end.has_position() {
+                let_list_catch_up(&mut mouse, from, to, &element, &first).await?;
+            }
+            delivery::set_unfinished(false);
             mouse.up(1).await?;
             element.call::<()>(page::AWAIT_FRAME, &[]).await
         };
@@ -100,7 +113,7 @@ impl Drag {
 
     /// Checks the end before anything is pressed. One that is not shown may be a zone that the drag brings up.
     async fn survey_end(&self, page: &Page, failures: usize) -> Result<Attempt<Purpose>> {
-        Ok(match aim(page, &self.end, Purpose::Drop, failures).await? {
+        Ok(match aim(page, &self.end, Purpose::Drop, self.at_end, failures).await? {
             Attempt::Ready(_) => Attempt::Ready(Purpose::DropThroughCover),
             Attempt::Blocked(Obstacle::Missing | Obstacle::Hidden) => Attempt::Ready(Purpose::Drop),
             Attempt::Blocked(obstacle) => Attempt::Blocked(obstacle),

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
+use super::attempts::Target;
 use crate::args::Args;
 use crate::delivery;
 use crate::element::{Element, Evaluated, World, stale_ref};
@@ -100,7 +101,7 @@ pub(super) async fn stop_runaway_script(frame: &Frame) {
 
 pub(crate) struct Evaluate {
     script: Script,
-    element_ref: Option<String>,
+    target: Option<Target>,
     timeout: Duration,
 }
 
@@ -108,15 +109,25 @@ impl Evaluate {
     pub fn parse(args: Args<'_>) -> Result<Self> {
         let source = args.string("fn")?;
         let source = source.ok_or_else(|| args.invalid("`evaluate` needs `fn`, such as \"() => document.title\"."))?;
-        let element_ref = args.string("ref")?.map(String::from);
-        Ok(Self { script: Script::new(source), element_ref, timeout: super::long_timeout(args)? })
+        Ok(Self {
+            script: Script::new(source),
+            target: Target::in_field(args, "ref")?,
+            timeout: super::long_timeout(args)?,
+        })
     }
 
     pub async fn run(&self, page: &Page) -> Result<Details> {
         let mut frame = page.main_frame()?;
+        let located = match &self.target {
+            Some(Target::Locator(locator)) => Some(locator.element(page, self.timeout).await?),
+            _ => None,
+        };
         let run = async {
-            let Some(word) = &self.element_ref else { return self.script.run(&frame, None).await };
-            let element = Element::of_ref(page, word, World::Page).await?;
+            let Some(word) = &self.target.as_ref().map(Target::key) else { return self.script.run(&frame, None).await };
+            let element = match located {
+                Some(element) => element.in_page_world(page).await?,
+                None => Element::of_ref(page, word, World::Page).await?,
+            };
             frame = element.frame.clone();
             let outcome = self.script.run(&frame, Some(&element)).await?;
             if outcome.detached { Err(stale_ref(word)) } else { Ok(outcome) }
@@ -136,7 +147,7 @@ impl Evaluate {
     }
 }
 
-fn parse_result(json: String) -> Result<Value> {
+pub(super) fn parse_result(json: String) -> Result<Value> {
     let mut json = json.into_bytes();
     repair_surrogates(&mut json);
     serde_json::from_slice(&json)

@@ -5,30 +5,32 @@ use std::time::Duration;
 
 use codecell_js::page;
 use futures::future::{join_all, maybe_done};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::attempts::{Attempts, CheckResult, Target};
+use super::attempts::Target;
+use super::check::Check;
 use super::click::Click;
 use super::read_back::ReadBack;
 use super::select::Select;
+use super::text::Text;
 use super::typing::{Type, Typed};
 use crate::args::Args;
 use crate::element::{Element, World};
 use crate::error::{Code, Result, within};
 use crate::page::{Details, Page, warn};
+use crate::settings::Settings;
 
 const MAX_FIELDS: usize = 1000;
 
 pub(crate) struct Fill {
-    fields: Vec<(String, Content)>,
+    fields: Vec<(Target, Content)>,
     /// For each field.
     timeout: Duration,
 }
 
 enum Content {
     Checked(String),
-    Text(String),
+    Text(Text),
 }
 
 /// A field that has been set.
@@ -49,35 +51,22 @@ impl Filled {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Toggle {
-    Unfit(String),
-    /// How many clicks it may take to reach the wanted state.
-    Clicks(u8),
-}
-
-impl CheckResult for Toggle {
-    fn has_changed_page(&self) -> bool {
-        false
-    }
-}
-
 impl Fill {
-    pub fn parse(args: Args<'_>) -> Result<Self> {
+    pub fn parse(args: Args<'_>, settings: &Settings) -> Result<Self> {
         let fields = args.objects("fields")?;
         if !(1..=MAX_FIELDS).contains(&fields.len()) {
             return Err(args.invalid(format!("`fill` needs `fields`: 1 to {MAX_FIELDS} of {{ ref, type?, value? }}.")));
         }
-        let parse = |(index, field)| parse_field(field).map_err(|error| error.at(&format!("fields[{index}]")));
+        let parse =
+            |(index, field)| parse_field(field, settings).map_err(|error| error.at(&format!("fields[{index}]")));
         let fields = fields.into_iter().enumerate().map(parse).collect::<Result<_>>()?;
         Ok(Self { fields, timeout: super::element_timeout(args)? })
     }
 
     pub async fn run(&self, page: &Page) -> Result<Details> {
         let (mut found, mut filled) = (None, Vec::new());
-        for (index, (word, content)) in self.fields.iter().enumerate() {
-            let target = Target::Ref(word.clone());
+        for (index, (target, content)) in self.fields.iter().enumerate() {
+            let target = target.clone();
             let held = found.take();
             let mut next = pin!(maybe_done(self.find_text_field(page, index + 1)));
             let mut filling = pin!(async {
@@ -101,7 +90,8 @@ impl Fill {
 
     fn details(&self, read_backs: Vec<Details>) -> Details {
         let (mut details, mut changed) = (Details::new(), Details::new());
-        for ((word, content), read_back) in self.fields.iter().zip(read_backs) {
+        for ((target, content), read_back) in self.fields.iter().zip(read_backs) {
+            let word = &target.key();
             if let Content::Checked(value) = content
                 && !is_true(value)
                 && !value.is_empty()
@@ -127,11 +117,17 @@ impl Fill {
     }
 
     /// Without a `type`, the element decides what the value means.
-    async fn set_text(&self, page: &Page, target: Target, text: &str, found: Option<Element>) -> Result<Filled> {
-        let (element, details) = match Type::of_fill(target.clone(), self.timeout, text).replace(page, found).await? {
+    async fn set_text(&self, page: &Page, target: Target, text: &Text, found: Option<Element>) -> Result<Filled> {
+        let typed = Type::of_fill(target.clone(), self.timeout, text.clone()).replace(page, found).await?;
+        let Text::Plain(text) = text else {
+            let details = typed.read_back(&target)?.into_details(&target);
+            return Ok(Filled { target, element: None, given: Value::Null, details });
+        };
+        let text = text.as_str();
+        let (element, details) = match typed {
             Typed::Text(element, read) => (read.boxes.is_none().then_some(*element), read.into_details(&target)),
             Typed::List(element) => {
-                let select = Select { target: target.clone(), timeout: self.timeout, values: vec![text.into()] };
+                let select = Select::plain(target.clone(), self.timeout, vec![text.into()]);
                 (Some(*element), select.run(page).await?)
             }
             Typed::Toggle => {
@@ -145,35 +141,13 @@ impl Fill {
 
     /// A failure is reported later, when that field is filled.
     async fn find_text_field(&self, page: &Page, index: usize) -> Option<Element> {
-        let (word, Content::Text(_)) = self.fields.get(index)? else { return None };
+        let (Target::Ref(word), Content::Text(_)) = self.fields.get(index)? else { return None };
         Element::of_ref(page, word, World::Ours).await.ok()
     }
 
     async fn set_checked(&self, page: &Page, target: Target, wanted: bool) -> Result<Filled> {
-        let element = self.toggle(page, &target, wanted).await?;
+        let element = Check { click: Click::plain(target.clone(), self.timeout), wanted }.run(page).await?;
         Ok(Filled { target, element: Some(element), given: wanted.into(), details: Details::new() })
-    }
-
-    async fn toggle(&self, page: &Page, target: &Target, wanted: bool) -> Result<Element> {
-        let wanted = [json!(wanted)];
-        let ready = Attempts::new(target, self.timeout).until_ready(page, page::PLAN_TOGGLE, &wanted).await?;
-        drop(ready.input_lock);
-        let clicks = match ready.answer {
-            Toggle::Unfit(reason) => return Err(Code::OperationFailed.error(format!("{target} {reason}"))),
-            Toggle::Clicks(0) => return Ok(ready.element),
-            Toggle::Clicks(clicks) => clicks,
-        };
-        for _ in 0..clicks {
-            Click::plain(target.clone(), self.timeout).run(page).await?;
-            match within(super::INPUT_TIMEOUT, ready.element.call(page::BECOMES_CHECKED, &wanted)).await {
-                Ok(false) => {}
-                // The click took the document away, as with a filter that submits its form.
-                Err(error) if error.is_refusal() => return Ok(ready.element),
-                outcome => return outcome.map(|_| ready.element),
-            }
-        }
-        Err(Code::OperationFailed
-            .error(format!("{target} was clicked, but did not take the state. Take a snapshot to see why.")))
     }
 }
 
@@ -190,11 +164,15 @@ fn state_named(word: &str) -> Option<bool> {
     }
 }
 
-fn parse_field(field: Args<'_>) -> Result<(String, Content)> {
+fn parse_field(field: Args<'_>, settings: &Settings) -> Result<(Target, Content)> {
     if let Some(key) = field.keys().find(|key| !["ref", "type", "value"].contains(key)) {
         return Err(field.invalid(format!("A field takes `ref`, `type` and `value`, but not {key:?}.")));
     }
-    let word = field.string("ref")?.ok_or_else(|| field.invalid("A field needs a `ref` from a snapshot."))?;
+    let target =
+        Target::in_field(field, "ref")?.ok_or_else(|| field.invalid("A field needs a `ref` from a snapshot."))?;
+    if let Some(secret) = Text::secret(field, "value", settings)? {
+        return Ok((target, Content::Text(secret)));
+    }
     let text = match field.get("value") {
         None => String::new(),
         Some(Value::String(text)) => text.clone(),
@@ -205,7 +183,7 @@ fn parse_field(field: Args<'_>) -> Result<(String, Content)> {
     };
     let content = match field.string("type")? {
         Some("checkbox" | "radio") => Content::Checked(text),
-        _ => Content::Text(text),
+        _ => Content::Text(Text::Plain(text)),
     };
-    Ok((word.into(), content))
+    Ok((target, content))
 }

@@ -58,7 +58,12 @@ impl Key {
         self.modifier_bit() != 0
     }
 
-    fn modifier_bit(&self) -> i64 {
+    /// Whether a US keyboard has it.
+    pub fn is_on_keyboard(&self) -> bool {
+        !self.code.is_empty()
+    }
+
+    pub fn modifier_bit(&self) -> i64 {
         match self.key.as_str() {
             "Alt" => ALT,
             "Control" => CONTROL,
@@ -95,6 +100,21 @@ impl Key {
         (cfg!(target_os = "macos") && modifiers == META).then_some(command)
     }
 
+    /// `held` are the modifiers that are down already.
+    pub fn down_event(&self, held: i64) -> DispatchKeyEventParams {
+        let modifiers = held | self.modifier_bit();
+        let key = if modifiers & SHIFT == 0 { self.clone() } else { self.shifted() };
+        let text = key.text().filter(|_| modifiers & !SHIFT == 0).map(String::from);
+        let phase = if text.is_some() { DispatchKeyEventType::KeyDown } else { DispatchKeyEventType::RawKeyDown };
+        let commands = key.editing_command(modifiers).map(|command| vec![command.into()]);
+        DispatchKeyEventParams { unmodified_text: text.clone(), text, commands, ..key.event(phase, modifiers) }
+    }
+
+    /// `held` are the modifiers that stay down.
+    pub fn up_event(&self, held: i64) -> DispatchKeyEventParams {
+        if held & SHIFT == 0 { self.clone() } else { self.shifted() }.event(DispatchKeyEventType::KeyUp, held)
+    }
+
     fn event(&self, phase: DispatchKeyEventType, modifiers: i64) -> DispatchKeyEventParams {
         DispatchKeyEventParams {
             modifiers: Some(modifiers),
@@ -111,31 +131,27 @@ impl Key {
 pub(super) struct HeldKeys {
     session: Session,
     keys: Vec<Key>,
+    /// The modifiers that were down before, and stay so.
+    base: i64,
 }
 
 impl HeldKeys {
-    pub fn new(session: Session) -> Self {
-        Self { session, keys: Vec::new() }
+    pub fn over(session: Session, base: i64) -> Self {
+        Self { session, keys: Vec::new(), base }
     }
 
     pub fn modifiers(&self) -> i64 {
-        self.keys.iter().fold(0, |bits, key| bits | key.modifier_bit())
+        self.keys.iter().fold(self.base, |bits, key| bits | key.modifier_bit())
     }
 
     pub fn down(&mut self, key: &Key) -> Reply<IgnoredAny> {
-        let modifiers = self.modifiers() | key.modifier_bit();
-        let key = if modifiers & SHIFT == 0 { key.clone() } else { key.shifted() };
-        let text = key.text().filter(|_| modifiers & !SHIFT == 0).map(String::from);
-        let phase = if text.is_some() { DispatchKeyEventType::KeyDown } else { DispatchKeyEventType::RawKeyDown };
-        let commands = key.editing_command(modifiers).map(|command| vec![command.into()]);
-        let event =
-            DispatchKeyEventParams { unmodified_text: text.clone(), text, commands, ..key.event(phase, modifiers) };
-        self.keys.push(key);
+        let event = key.down_event(self.modifiers());
+        self.keys.push(key.clone());
         self.session.run(event)
     }
 
     fn all_up(&mut self) -> Vec<Reply<IgnoredAny>> {
-        let up = || Some(self.keys.pop()?.event(DispatchKeyEventType::KeyUp, self.modifiers()));
+        let up = || Some(self.keys.pop()?.up_event(self.modifiers()));
         let events: Vec<_> = std::iter::from_fn(up).collect();
         events.into_iter().map(|event| self.session.run(event)).collect()
     }
@@ -153,7 +169,12 @@ impl Drop for HeldKeys {
 
 /// Presses keys together, holds them for `hold`, and lets them go.
 pub(super) async fn strike(page: &Page, keys: &[Key], hold: Duration) -> Result<()> {
-    let mut held = HeldKeys::new(page.session()?);
+    strike_over(page, keys, hold, 0).await
+}
+
+/// `strike`, while the modifiers in `base` are down.
+pub(super) async fn strike_over(page: &Page, keys: &[Key], hold: Duration, base: i64) -> Result<()> {
+    let mut held = HeldKeys::over(page.session()?, base);
     let downs = try_join_all(keys.iter().map(|key| held.down(key)).collect::<Vec<_>>());
     if hold.is_zero() {
         return tokio::try_join!(downs, held.release()).map(drop);
@@ -170,14 +191,7 @@ pub(crate) struct Press {
 
 impl Press {
     pub fn parse(args: Args<'_>) -> Result<Self> {
-        let chord = args.text("key")?.filter(|chord| !chord.is_empty());
-        let chord = chord.ok_or_else(|| args.invalid("`press` needs a `key`, such as Enter, a or Control+Shift+T."))?;
-        let keys = parse_chord(chord).ok_or_else(|| {
-            args.invalid(format!(
-                "{chord:?} is not a key. Use one such as Enter, a or Control+Shift+T; for text use `type`."
-            ))
-        })?;
-        Ok(Self { keys, hold: super::delay(args)? })
+        Ok(Self { keys: chord(args)?, hold: super::delay(args)? })
     }
 
     pub async fn run(&self, page: &Page) -> Result<()> {
@@ -189,6 +203,25 @@ impl Press {
         };
         navigation.run_and_wait(input).await.map(drop)
     }
+}
+
+pub(super) fn chord(args: Args<'_>) -> Result<Vec<Key>> {
+    let chord = args.text("key")?.filter(|chord| !chord.is_empty());
+    let chord = chord.ok_or_else(|| args.invalid("`press` needs a `key`, such as Enter, a or Control+Shift+T."))?;
+    parse_chord(chord).ok_or_else(|| {
+        args.invalid(format!(
+            "{chord:?} is not a key. Use one such as Enter, a or Control+Shift+T; for text use `type`."
+        ))
+    })
+}
+
+pub(super) fn modifier_keys(args: Args<'_>) -> Result<Vec<Key>> {
+    let modifier = |name| {
+        Key::named(name).filter(Key::is_modifier).ok_or_else(|| {
+            args.invalid(format!("{name:?} is not a modifier. Use Alt, Control, ControlOrMeta, Meta or Shift."))
+        })
+    };
+    args.strings("modifiers")?.into_iter().map(modifier).collect()
 }
 
 /// `+` joins keys, except where it is a key itself, as in `Control++`.

@@ -3,31 +3,42 @@
 mod aim;
 mod attempts;
 mod batch;
+mod check;
 mod click;
 mod drag;
 mod evaluate;
 mod fill;
+mod focus;
 mod hover;
 mod keyboard;
+mod keys;
 mod mouse;
 mod navigation_watch;
+mod page_wait;
+mod pointer;
 mod read_back;
 mod resize;
+mod script;
 mod select;
+mod text;
+mod tool_call;
 mod typing;
 mod wait;
 
 use std::time::Duration;
 
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use crate::action::ActKind;
 use crate::args::Args;
 use crate::delivery;
 use crate::error::{Code, Result};
+use crate::locator::Locator;
 use crate::page::{Details, Page};
 use crate::settings::Settings;
 use crate::tabs::{Tab, Tabs};
+use attempts::Target;
+pub(crate) use script::result_of_script;
 
 /// How long a page may take over input that it has been sent.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -47,6 +58,13 @@ pub(crate) enum Act {
     Press(keyboard::Press),
     Wait(wait::Wait),
     Evaluate(evaluate::Evaluate),
+    Check(check::Check),
+    Focus(focus::Focus),
+    Keys(keys::Keys),
+    Pointer(pointer::Pointer),
+    PageWait(page_wait::PageWait),
+    Script(script::Script),
+    ToolCall(tool_call::ToolCall),
 }
 
 impl Act {
@@ -57,7 +75,9 @@ impl Act {
             ActKind::Evaluate => Some("Pass a `ref`, or use document.querySelector in `fn`."),
             ActKind::ClickCoords => Some("Use `click` for an element."),
             ActKind::Fill => Some("Give each field a `ref`, or use `type`."),
-            ActKind::Resize | ActKind::Close => Some("It applies to the whole tab, so leave that out."),
+            ActKind::Resize | ActKind::Close | ActKind::Mouse | ActKind::CallTool => {
+                Some("It applies to the whole tab, so leave that out.")
+            }
             ActKind::Click
             | ActKind::Type
             | ActKind::Hover
@@ -65,6 +85,8 @@ impl Act {
             | ActKind::Drag
             | ActKind::Select
             | ActKind::Wait
+            | ActKind::Check
+            | ActKind::Focus
             | ActKind::Batch => None,
         };
         if let Some(advice) = instead_of_selector
@@ -75,23 +97,41 @@ impl Act {
         if !settings.evaluate_enabled
             && (kind == ActKind::Evaluate || (kind == ActKind::Wait && args.string("fn")?.is_some()))
         {
-            return Err(Code::EvaluateDisabled.error(
-                "Page scripts are off (`browser.evaluateEnabled`). Read with `text` or `snapshot`, and wait for \
-                 `text`, `selector` or `url`.",
-            ));
+            let instead = match args.is_of_page() {
+                true => "Read with locators, `table()` or `markdown()`, and wait with `waitFor()`.",
+                false => "Read with `text` or `snapshot`, and wait for `text`, `selector` or `url`.",
+            };
+            return Err(
+                Code::EvaluateDisabled.error(format!("Page scripts are off (`browser.evaluateEnabled`). {instead}"))
+            );
         }
+        let (is_of_page, has_locator) = (args.is_of_page(), Locator::in_field(args, "ref")?.is_some());
         Ok(match kind {
+            ActKind::Type if is_of_page && args.string("mode")?.is_some() => {
+                Self::Keys(keys::Keys::text(args, settings)?)
+            }
+            ActKind::Press if is_of_page || has_locator => Self::Keys(keys::Keys::chord(args)?),
+            ActKind::Wait
+                if has_locator || (is_of_page && ["urlNot", "fn"].iter().any(|key| args.get(key).is_some())) =>
+            {
+                Self::PageWait(page_wait::PageWait::parse(args, settings)?)
+            }
+            ActKind::Evaluate if is_of_page => Self::Script(script::Script::parse(args)?),
+            ActKind::Check => Self::Check(check::Check::parse(args)?),
+            ActKind::Focus => Self::Focus(focus::Focus::parse(args)?),
+            ActKind::Mouse => Self::Pointer(pointer::Pointer::parse(args)?),
+            ActKind::CallTool => Self::ToolCall(tool_call::ToolCall::parse(args)?),
             ActKind::Click => Self::Click(click::Click::parse(args)?),
             ActKind::ClickCoords => Self::ClickCoords(click::ClickCoords::parse(args)?),
             ActKind::Hover => Self::Hover(hover::Approach::parse(args)?),
             ActKind::ScrollIntoView => Self::ScrollIntoView(hover::Approach::parse(args)?),
             ActKind::Drag => Self::Drag(drag::Drag::parse(args)?),
             ActKind::Select => Self::Select(select::Select::parse(args)?),
-            ActKind::Fill => Self::Fill(fill::Fill::parse(args)?),
+            ActKind::Fill => Self::Fill(fill::Fill::parse(args, settings)?),
             ActKind::Resize => Self::Resize(resize::Resize::parse(args)?),
             ActKind::Close => Self::Close,
             ActKind::Batch => Self::Batch(batch::Batch::parse(args, settings)?),
-            ActKind::Type => Self::Type(typing::Type::parse(args)?),
+            ActKind::Type => Self::Type(typing::Type::parse(args, settings)?),
             ActKind::Press => Self::Press(keyboard::Press::parse(args)?),
             ActKind::Wait => Self::Wait(wait::Wait::parse(args)?),
             ActKind::Evaluate => Self::Evaluate(evaluate::Evaluate::parse(args)?),
@@ -99,9 +139,9 @@ impl Act {
     }
 
     /// The click with which `upload` and `download` begin.
-    pub fn click_on(word: &str, timeout: Duration) -> Result<Self> {
-        let fields = [("ref".into(), json!(word)), ("timeoutMs".into(), json!(timeout.as_millis() as u64))];
-        click::Click::parse(Args::new(&Map::from_iter(fields))).map(Self::Click)
+    pub fn click_on(args: Args<'_>, timeout: Duration) -> Result<Option<Self>> {
+        Ok(Target::in_field(args, "ref")?
+            .map(|target| Self::Click(click::Click::plain(target, timeout.min(Duration::from_secs(60))))))
     }
 
     /// Refuses a batch with an entry for another tab.
@@ -132,7 +172,10 @@ impl Act {
     async fn perform(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
         delivery::check()?;
         // The other acts note their input as they send it, and `wait` has none.
-        if matches!(self, Self::Evaluate(_) | Self::Resize(_) | Self::ScrollIntoView(_)) {
+        if matches!(
+            self,
+            Self::Evaluate(_) | Self::Script(_) | Self::ToolCall(_) | Self::Resize(_) | Self::ScrollIntoView(_)
+        ) {
             tab.note_input();
         }
         match self {
@@ -153,6 +196,13 @@ impl Act {
             Self::Type(typing) => typing.run(tab).await,
             Self::Press(press) => press.run(tab).await.map(|()| Details::new()),
             Self::Wait(wait) => wait.run(tab).await.map(|()| Details::new()),
+            Self::Check(check) => check.run(tab).await.map(|_| Details::new()),
+            Self::Focus(focus) => focus.run(tab).await.map(|()| Details::new()),
+            Self::Keys(keys) => keys.run(tab).await.map(|()| Details::new()),
+            Self::Pointer(pointer) => pointer.run(tab).await.map(|()| Details::new()),
+            Self::PageWait(wait) => wait.run(tab).await,
+            Self::Script(script) => script.run(tab).await,
+            Self::ToolCall(call) => call.run(tab).await,
             Self::Evaluate(evaluate) => {
                 // What the script itself sets off is no reason to doubt its result.
                 let mut details = tab.qualify(async { Ok(Details::new()) }).await?;
@@ -181,4 +231,9 @@ fn long_timeout(args: Args<'_>) -> Result<Duration> {
 
 fn delay(args: Args<'_>) -> Result<Duration> {
     Ok(Duration::from_millis(args.integer("delayMs", 0..=5000)?.unwrap_or(0)))
+}
+
+/// How long a button stays down.
+fn hold(args: Args<'_>) -> Result<Duration> {
+    Ok(Duration::from_millis(args.integer("holdMs", 0..=20_000)?.unwrap_or(0)))
 }

@@ -8,7 +8,7 @@ use crate::error::{Code, Result};
 use crate::page::{Details, warn};
 
 #[derive(Deserialize, Default)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct ReadBack {
     pub needs: Option<Need>,
     /// Absent if the field holds exactly the text.
@@ -16,6 +16,7 @@ pub(super) struct ReadBack {
     /// Absent for a password, and cut if it is long.
     value: Option<String>,
     length: usize,
+    is_formatted: bool,
     /// How many fields the text was spread over.
     pub boxes: Option<usize>,
     /// What a list or a checkbox holds in place of what it was given.
@@ -47,6 +48,23 @@ impl ReadBack {
             Some(value) => format!("{value:?}"),
             None => format!("a password of {} characters that is not the text", self.length),
         }
+    }
+
+    /// A part of a secret would not be known for one, and so is left out. Nor do its characters go out as real keys.
+    pub fn of_secret(self) -> Self {
+        let verdict = if self.needs == Some(Need::Boxes) { Some(Verdict::Part) } else { self.verdict };
+        Self { value: None, needs: self.needs.filter(|need| *need != Need::Boxes), verdict, ..self }
+    }
+
+    pub fn check_exact(&self, target: &Target) -> Result<()> {
+        let outcome = match self.verdict {
+            None | Some(Verdict::Unread) => return Ok(()),
+            Some(Verdict::Changed) if self.is_formatted => return Ok(()),
+            Some(Verdict::Ignored) => "ignored the text".into(),
+            Some(_) => format!("holds {} in place of the text", self.content()),
+        };
+        Err(Code::OperationFailed
+            .error(format!("{target} {outcome}. If the page wants keys, use `pressSequentially`.")))
     }
 
     pub fn holds_all(&self) -> bool {

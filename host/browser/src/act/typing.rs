@@ -14,22 +14,27 @@ use super::click::Click;
 use super::keyboard::{Key, strike};
 use super::navigation_watch::NavigationWatch;
 use super::read_back::{Need, ReadBack};
+use super::text::{Text, enter_secret};
 use crate::args::Args;
 use crate::delivery;
 use crate::element::Element;
 use crate::error::{Code, Error, Result, within};
 use crate::page::{Details, Frame, Page};
+use crate::settings::Settings;
 
 const KEY_INTERVAL: Duration = Duration::from_millis(75);
 
 pub(crate) struct Type {
     target: Target,
     timeout: Duration,
-    text: String,
+    text: Text,
     submit: bool,
     slowly: bool,
     /// `fill` reads its fields again at its end.
     is_read_again: bool,
+    /// The field must end up with the text, as for `fill` of a locator.
+    is_exact: bool,
+    force: bool,
 }
 
 #[derive(Deserialize)]
@@ -47,7 +52,7 @@ impl CheckResult for Prepared {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Clone, Copy, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Input {
     Text,
@@ -77,56 +82,91 @@ pub(super) enum Typed {
     Toggle,
 }
 
+impl Typed {
+    pub fn read_back(self, target: &Target) -> Result<ReadBack> {
+        match self {
+            Self::Text(_, read_back) => Ok(read_back),
+            Self::List(_) => Err(unfit(target, "it is a <select>, which is not editable and takes `select`")),
+            Self::Toggle => Err(unfit(target, "it is not editable, and takes `click`, or `fill` with true or false")),
+        }
+    }
+}
+
+fn unfit(target: &Target, reason: &str) -> Error {
+    Code::OperationFailed.error(format!(
+        "{target} cannot be typed into: {reason}. Check the element and the text against a new snapshot."
+    ))
+}
+
 impl Type {
-    pub fn parse(args: Args<'_>) -> Result<Self> {
+    pub fn parse(args: Args<'_>, settings: &Settings) -> Result<Self> {
         Ok(Self {
             target: Target::parse(args)?,
             timeout: super::element_timeout(args)?,
-            text: args.text("text")?.ok_or_else(|| args.invalid("`type` needs `text`; \"\" clears the field."))?.into(),
+            text: Text::parse(args, settings)?,
             submit: args.flag("submit")?,
             slowly: args.flag("slowly")?,
             is_read_again: false,
+            is_exact: args.is_of_page(),
+            force: args.flag("force")?,
         })
     }
 
-    pub(super) fn of_fill(target: Target, timeout: Duration, text: &str) -> Self {
-        Self { target, timeout, text: text.into(), submit: false, slowly: false, is_read_again: true }
+    pub(super) fn of_fill(target: Target, timeout: Duration, text: Text) -> Self {
+        let is_read_again = matches!(text, Text::Plain(_));
+        Self { target, timeout, text, submit: false, slowly: false, is_read_again, is_exact: false, force: false }
     }
 
     pub async fn run(&self, page: &Page) -> Result<Details> {
-        if self.slowly {
-            return self.key_after_key(page).await;
+        if let (true, Text::Plain(text)) = (self.slowly, &self.text) {
+            return self.key_after_key(page, text).await;
         }
-        match self.replace(page, None).await? {
-            Typed::Text(_, read_back) => Ok(read_back.into_details(&self.target)),
-            Typed::List(_) => Err(self.unfit("it is a <select>, which is not editable and takes `select`")),
-            Typed::Toggle => Err(self.unfit("it is not editable, and takes `click`, or `fill` with true or false")),
-        }
+        let read_back = match self.replace(page, None).await? {
+            Typed::List(_) if self.is_exact => {
+                return Err(unfit(&self.target, "it is a <select>, which takes `selectOption`"));
+            }
+            Typed::Toggle if self.is_exact => return Err(unfit(&self.target, "it takes `check` or `uncheck`")),
+            typed => typed.read_back(&self.target)?,
+        };
+        Ok(read_back.into_details(&self.target))
     }
 
     /// `found` is the target's element, if the caller holds it already.
     pub(super) async fn replace(&self, page: &Page, found: Option<Element>) -> Result<Typed> {
         let attempts = Attempts::new(&self.target, self.timeout).starting_with(found);
+        // A secret goes to no frame before that frame's origin has been checked.
+        let arguments = |element: &Element| Ok(vec![json!(self.text.for_frame(&element.frame)?), json!(self.force)]);
         let Ready { input_lock: _input_lock, element, navigation, answer } =
-            attempts.until_ready(page, page::PREPARE_FIELD, &[json!(self.text)]).await?;
+            attempts.until_ready_with(page, page::PREPARE_FIELD, arguments).await?;
+        let text = self.text.for_frame(&element.frame)?;
         let input = match answer {
             Prepared::Send(input) => input,
             Prepared::Select => return Ok(Typed::List(Box::new(element))),
             Prepared::Toggle => return Ok(Typed::Toggle),
-            Prepared::Unfit(reason) => return Err(self.unfit(&reason)),
+            Prepared::Unfit(reason) => return Err(unfit(&self.target, &reason)),
         };
         let replace = async {
             delivery::check()?;
-            match input {
-                Input::Text => insert(page, &self.text).await?,
-                Input::Delete => tap(page, "Delete").await?,
-                Input::Nothing => {}
-                Input::Paste => self.paste(page, &element).await?,
-                Input::Boxes => fill_boxes(page, &element).await?,
+            match (input, &self.text) {
+                (Input::Nothing, _) => {}
+                (Input::Boxes, Text::Secret(secret)) => enter_secret(page, &element.frame, secret, true).await?,
+                (_, Text::Secret(secret)) => {
+                    if input == Input::Paste {
+                        select_all(page).await?;
+                    }
+                    enter_secret(page, &element.frame, secret, false).await?;
+                }
+                (Input::Text, _) => insert(page, text).await?,
+                (Input::Delete, _) => tap(page, "Delete").await?,
+                (Input::Paste, _) => paste(page, &element, text).await?,
+                (Input::Boxes, _) => fill_boxes(page, &element).await?,
             }
-            self.read_back(page, &element, &self.text).await
+            self.read_back(page, &element, text).await
         };
         let read_back = navigation.run_and_wait(replace).await?.unwrap_or_default();
+        if self.is_exact {
+            read_back.check_exact(&self.target)?;
+        }
         read_back.check_taken(&self.target)?;
         if self.submit {
             self.press_enter(page, &element.frame, &read_back).await?;
@@ -134,19 +174,14 @@ impl Type {
         Ok(Typed::Text(Box::new(element), read_back))
     }
 
-    async fn paste(&self, page: &Page, editor: &Element) -> Result<()> {
-        select_all(page).await?;
-        if self.text.is_empty() {
-            return tap(page, "Backspace").await;
-        }
-        if editor.call(page::PASTE_TEXT, &[json!(self.text)]).await? { Ok(()) } else { insert(page, &self.text).await }
-    }
-
     async fn read_back(&self, page: &Page, element: &Element, text: &str) -> Result<ReadBack> {
         let mut is_selected = false;
         loop {
             let arguments = [json!(text), json!(is_selected), json!(self.is_read_again)];
-            let read: ReadBack = element.call(page::READ_FIELD, &arguments).await?;
+            let mut read: ReadBack = element.call(page::READ_FIELD, &arguments).await?;
+            if let Text::Secret(_) = self.text {
+                read = read.of_secret();
+            }
             match read.needs {
                 Some(Need::Boxes) => fill_boxes(page, element).await?,
                 Some(Need::Selection) => {
@@ -164,14 +199,7 @@ impl Type {
         }
     }
 
-    fn unfit(&self, reason: &str) -> Error {
-        Code::OperationFailed.error(format!(
-            "{} cannot be typed into: {reason}. Check the element and the text against a new snapshot.",
-            self.target
-        ))
-    }
-
-    async fn key_after_key(&self, page: &Page) -> Result<Details> {
+    async fn key_after_key(&self, page: &Page, text: &str) -> Result<Details> {
         let _input_lock = Click::plain(self.target.clone(), self.timeout).run_and_keep_lock(page).await?;
         // The click may have replaced the element, or its page.
         let watch = async {
@@ -182,7 +210,7 @@ impl Type {
         let (element, kind) = within(INPUT_TIMEOUT, watch.map(Ok)).await?.unzip();
         let kind = kind.flatten();
         let frame = element.as_ref().map_or_else(|| page.main_frame(), |element| Ok(element.frame.clone()))?;
-        let whole = self.text.replace("\r\n", "\n");
+        let whole = text.replace("\r\n", "\n");
         // A last Enter may send the text off, so it waits for the field to be read. Reading an editor moves its cursor.
         let before_enter = whole.strip_suffix('\n').filter(|_| kind != Some(FieldKind::Editor));
         let read =
@@ -224,6 +252,14 @@ impl Type {
         };
         navigation.run_and_wait(enter).await.map(drop)
     }
+}
+
+async fn paste(page: &Page, editor: &Element, text: &str) -> Result<()> {
+    select_all(page).await?;
+    if text.is_empty() {
+        return tap(page, "Backspace").await;
+    }
+    if editor.call(page::PASTE_TEXT, &[json!(text)]).await? { Ok(()) } else { insert(page, text).await }
 }
 
 async fn fill_boxes(page: &Page, first: &Element) -> Result<()> {

@@ -95,7 +95,8 @@ impl Wait {
                  see what the page shows.",
                 self.timeout.as_millis(),
                 tab.url()
-            )));
+            ))
+            .timed_out());
         }
         Ok(())
     }

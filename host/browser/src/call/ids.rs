@@ -50,7 +50,11 @@ impl EarlierIds {
                 )));
             }
             let is_earlier = |word: &&str| ref_number(word).is_some_and(|number| (1..=self.element).contains(&number));
-            if let Some(word) = REF_KEYS.into_iter().filter_map(word).find(is_earlier) {
+            let in_locator =
+                |key: &str| fields.get(key)?["locator"][0][1].as_str()?.strip_prefix("aria-ref=")?.split(' ').next();
+            if let Some(word) =
+                REF_KEYS.into_iter().filter_map(|key| word(key).or_else(|| in_locator(key))).find(is_earlier)
+            {
                 return Err(Code::OperationFailed.error(format!(
                     "The ref {word:?} is stale: it is from an earlier browser, so nothing was sent. `navigate` and \
                      take a new snapshot, and use the ref that it gives."

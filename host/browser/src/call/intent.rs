@@ -7,7 +7,7 @@ use crate::emulate::Emulation;
 use crate::error::Result;
 use crate::page::DialogResponse;
 use crate::settings::Settings;
-use crate::{act, images, logs, navigate, snapshot, text};
+use crate::{act, event_wait, goto, images, logs, navigate, reads, snapshot, text};
 
 /// None for `importprofile`, and for input that would be refused.
 pub(crate) fn intent(args: Args<'_>, profile: &str, settings: &Settings) -> Option<Intent> {
@@ -19,7 +19,7 @@ pub(crate) fn intent(args: Args<'_>, profile: &str, settings: &Settings) -> Opti
         Tabs | Status | Doctor | Profiles | Start | Stop => Target::All,
         Open => Target::New,
         ImportProfile | Focus | Close | Navigate | Text | Snapshot | Act | Dialog | Screenshot | Pdf | Upload
-        | Download | WaitForDownload | Console | Requests | Errors | Emulate | Judge => {
+        | Download | WaitForDownload | Console | Requests | Errors | Emulate | Judge | Read | WaitForEvent => {
             Target::Handle(handle(profile, target_id(args).ok()?.unwrap_or_default()))
         }
     };
@@ -39,7 +39,11 @@ pub(super) fn kind(action: Action, args: Args<'_>) -> Option<Kind> {
     use Action::*;
     Some(match action {
         Errors | Requests if args.flag("clear").ok()? => Kind::Event,
-        WaitForDownload => Kind::Event,
+        WaitForDownload | WaitForEvent => Kind::Event,
+        Read if reads::is_of_an_event(args) => Kind::Event,
+        Read => Kind::Read,
+        // Where these lead depends on where the tab is, and a reload may send a form again.
+        Navigate if args.word("history").is_some() => Kind::Act,
         Tabs | Status | Doctor | Profiles | Focus => Kind::Read,
         Text | Snapshot | Screenshot | Pdf | Judge | Console | Errors | Requests => Kind::Read,
         Navigate | Open | Close | Start | Stop => Kind::Navigation,
@@ -60,7 +64,7 @@ fn only_waits(act: Args<'_>) -> bool {
         Some(Batch) => act.objects("actions").is_ok_and(|entries| entries.into_iter().all(only_waits)),
         Some(
             Click | ClickCoords | Type | Press | Hover | ScrollIntoView | Drag | Select | Fill | Resize | Evaluate
-            | Close,
+            | Close | Check | Focus | Mouse | CallTool,
         )
         | None => false,
     }
@@ -72,6 +76,9 @@ fn check_fields(action: Action, args: Args<'_>, settings: &Settings) -> Result<(
     match action {
         Act => act::Act::parse(args.of_act()?, settings).map(drop),
         Open => navigate::label(args).and(navigate::address(args)).map(drop),
+        Navigate if args.is_of_page() => goto::Goto::parse(args).map(drop),
+        Read => reads::Read::parse(args, settings).map(drop),
+        WaitForEvent => event_wait::EventWait::parse(args).map(drop),
         Navigate => navigate::address(args).map(drop),
         Text => text::Text::parse(args).map(drop),
         Snapshot => snapshot::Options::parse(args, settings).map(drop),

@@ -2,6 +2,7 @@
 
 mod ids;
 mod intent;
+mod of_page;
 mod scope;
 mod signature;
 mod stops;
@@ -9,6 +10,7 @@ mod summary;
 mod unknown_fields;
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use serde_json::{Map, Value};
 
@@ -17,13 +19,16 @@ use crate::args::Args;
 use crate::contract::{Caller, Effect, Expected, IssuedIds, Kind, Observation, Visit};
 use crate::delivery::{self, Delivery, Recipient};
 use crate::error::{Error, Result};
-use crate::memory;
 use crate::page::{warn, with_refs_above};
 use crate::profile::{Profile, START_TIMEOUT};
+use crate::secrets::Secrets;
+use crate::settings::Settings;
 use crate::tabs::{Hold, Tab, Tabs};
 use crate::untrusted::defuse;
+use crate::{locator, memory};
 use ids::EarlierIds;
 pub(crate) use intent::intent;
+use of_page::GLOBAL_PAGE;
 use scope::Scope;
 pub(crate) use signature::reuse_key;
 pub(crate) use stops::Stops;
@@ -35,6 +40,7 @@ pub(crate) struct Invocation<'a> {
     pub action: Action,
     input: &'a Map<String, Value>,
     caller: &'a Caller,
+    secrets: &'a Secrets,
     kind: Option<Kind>,
     /// The browser that ran as the call began.
     running: Option<Arc<Tabs>>,
@@ -55,8 +61,14 @@ struct UsedTab {
 }
 
 impl<'a> Invocation<'a> {
-    pub fn new(action: Action, profile: &'a Profile, caller: &'a Caller, input: &'a Map<String, Value>) -> Self {
-        let args = Args::new(input);
+    pub fn new(
+        action: Action,
+        profile: &'a Profile,
+        caller: &'a Caller,
+        input: &'a Map<String, Value>,
+        settings: &'a Settings,
+    ) -> Self {
+        let args = Args::new(input).with_act_timeout(settings.act_timeout_ms);
         let kind = intent::kind(action, args);
         Self {
             profile,
@@ -64,6 +76,7 @@ impl<'a> Invocation<'a> {
             action,
             input,
             caller,
+            secrets: &settings.secrets,
             kind,
             running: profile.ready_tabs(),
             delivery: Delivery::new(caller.run.as_deref(), matches!(kind, Some(Kind::Act | Kind::Navigation))),
@@ -77,9 +90,25 @@ impl<'a> Invocation<'a> {
     pub async fn run(&self, work: impl Future<Output = Result<Value>>) -> (Result<Value>, Effect) {
         let earlier = self.earlier_ids(self.running.as_deref());
         self.profile.number_tabs_above(earlier.tab);
-        let outcome = self.delivery.track(with_refs_above(earlier.element, work)).await;
+        let began = Instant::now();
+        let mut outcome = self.delivery.track(with_refs_above(earlier.element, work)).await;
+        if let (Err(error), Some(used)) = (&outcome, self.used.get()) {
+            outcome = Err(Box::pin(locator::explain(
+                error.clone(),
+                &used.tab,
+                self.args.of_act().unwrap_or(self.args),
+            ))
+            .await);
+        }
+        if self.args.is_of_page() {
+            outcome = self.reply_to_page(outcome, began.elapsed());
+        }
         // A batch would report this as the failure of an entry.
         let mut outcome = self.delivery.refusal().map_or(outcome, Err);
+        match &mut outcome {
+            Ok(details) => self.secrets.redact_details(details),
+            Err(error) => self.secrets.redact(error.message_mut()),
+        }
         self.note_warnings(outcome.as_mut().ok().and_then(Value::as_object_mut));
         if matches!(self.action, Action::Close | Action::Stop) {
             memory::note_garbage();
@@ -140,7 +169,10 @@ impl<'a> Invocation<'a> {
             counts: tabs.highest_ids(used.map(|used| &*used.tab)).into(),
         });
         let visit = tabs.zip(used).map(|(tabs, used)| {
-            let handles = tabs.handles_of(&used.tab, intent::target_id(self.args).ok().flatten());
+            let mut handles = tabs.handles_of(&used.tab, intent::target_id(self.args).ok().flatten());
+            if self.is_of_global_page() && !handles.is_empty() {
+                handles.push(GLOBAL_PAGE.into());
+            }
             let revision = self.delivery.revision();
             Visit {
                 scope: Scope::name(&tabs, &used.tab),
@@ -152,7 +184,8 @@ impl<'a> Invocation<'a> {
             }
         });
         let warnings = self.warnings.get().cloned().unwrap_or_default();
-        Observation { summary: used.map_or_else(summary, |used| used.summary.clone()), issued_ids, visit, warnings }
+        let summary = used.map_or_else(summary, |used| used.summary.clone()).map(|words| self.secrets.redacted(words));
+        Observation { summary, issued_ids, visit, warnings, is_unwrapped: self.args.is_of_page() }
     }
 
     /// The call's browser, which is launched if need be. A call that is refused launches none.
@@ -186,7 +219,9 @@ impl<'a> Invocation<'a> {
 
     /// The blank tab that `open` begins with.
     pub async fn new_tab(&self) -> Result<Arc<Tab>> {
-        let tab = self.tabs().await?.open_blank().await?;
+        let tabs = self.tabs().await?;
+        let _choosing = if self.args.is_of_page() { Some(tabs.choosing.lock().await) } else { None };
+        let tab = tabs.open_blank().await?;
         self.record_tab(&tab);
         Ok(tab)
     }
@@ -232,6 +267,9 @@ impl<'a> Invocation<'a> {
     async fn chosen_tab(&self) -> Result<Option<Arc<Tab>>> {
         let handle = intent::target_id(self.args)?;
         let tabs = self.tabs().await?;
+        if self.is_of_global_page() {
+            return self.tab_of_global_page(tabs).await.map(Some);
+        }
         let Some(expected) = self.expected_tab(tabs) else {
             // The tab may have closed since `tabs` looked.
             self.check_expected(Some(tabs))?;
@@ -256,13 +294,16 @@ impl<'a> Invocation<'a> {
             Some(Expected::Unchanged { location, revision, .. }) if is_expected => Some((location.clone(), *revision)),
             _ => None,
         };
-        let watched = tab.clone();
-        let url = Box::new(move || watched.url());
+        if self.args.is_of_page() {
+            self.claim(tab);
+        }
+        let (watched, secrets) = (tab.clone(), self.secrets.clone());
+        let url = Box::new(move || secrets.redacted(watched.url()));
         self.delivery.address_to(Recipient { revisions: tab.revisions.clone(), url, unchanged });
         self.used.get_or_init(|| UsedTab {
             tab: tab.clone(),
             _hold: tab.hold(),
-            location: tab.url(),
+            location: self.secrets.redacted(tab.url()),
             signatures: signature::signatures(self.args, tab),
             summary: summary(self.args, Some(tab)),
         });
@@ -292,12 +333,12 @@ impl<'a> Invocation<'a> {
             return Ok(());
         };
         // A label may have passed to another tab, and a `close` that names none would take whichever is current.
-        let names_a_tab = matches!(intent::target_id(self.args), Ok(Some(_)));
+        let names_a_tab = matches!(intent::target_id(self.args), Ok(Some(_))) && !self.is_of_global_page();
         let may_go_on = match self.expected_scope() {
             Some(_) => self.action == Action::Navigate && !names_a_tab,
             None => self.action == Action::Navigate || (self.kind == Some(Kind::Navigation) && names_a_tab),
         };
-        if may_go_on {
+        if may_go_on && self.args.word("history").is_none() {
             return Ok(());
         }
         match running.filter(|tabs| Scope::parse(scope).is_in(tabs)) {

@@ -8,7 +8,7 @@ use crate::args::{Args, REF_KEYS};
 use crate::page::Label;
 use crate::tabs::Tab;
 
-const LEFT_OUT: [&str; 6] = ["action", "request", "profile", "targetId", "tabId", "timeoutMs"];
+const LEFT_OUT: [&str; 7] = ["action", "request", "profile", "targetId", "tabId", "timeoutMs", "after"];
 /// The strings that an action takes exactly as they are given. It trims the others.
 const EXACT: [&str; 4] = ["text", "value", "key", "promptText"];
 
@@ -63,6 +63,7 @@ fn canonical(args: Args<'_>, tab: Option<&Tab>) -> Value {
                     None => word.into(),
                 }
             }
+            _ if REF_KEYS.contains(&key) => value.get("locator").unwrap_or(value).clone(),
             _ => value.clone(),
         };
         fields.insert(if key == "targetUrl" && args.word("url").is_none() { "url" } else { key }.into(), value);

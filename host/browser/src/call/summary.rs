@@ -4,11 +4,14 @@ use codecell_js::strings::clip_utf16;
 
 use crate::action::{ActKind, Action};
 use crate::args::Args;
+use crate::locator::Locator;
 use crate::page::Label;
 use crate::tabs::Tab;
 use crate::untrusted::defuse;
 
 const MAX_CHARS: usize = 80;
+/// A locator is longer than a name, and its end is what tells one button from another.
+const MAX_CHARS_OF_PAGE: usize = 300;
 const MAX_NAME_CHARS: usize = 40;
 
 /// With a `tab`, each ref is shown as the name that it had in its snapshot.
@@ -18,7 +21,11 @@ pub(crate) fn summary(args: Args<'_>, tab: Option<&Tab>) -> Option<String> {
     let Ok(known) = action.parse() else { return Some(shorten(action, MAX_CHARS)) };
     let words = match known {
         Act => act(args.of_act().ok()?, tab),
-        Open | Navigate => with(action, args.word("url").or(args.word("targetUrl"))),
+        Open | Navigate => with(action, args.word("history").or(args.word("url")).or(args.word("targetUrl"))),
+        Read => {
+            with(&with(action, args.word("what")), element(args, "ref", "selector", tab).map(|it| format!("of {it}")))
+        }
+        WaitForEvent => with(&with("wait for", args.word("event")), args.word("filter")),
         Focus | Close => with(action, args.word("targetId")),
         Text | Snapshot => with(action, args.word("selector")),
         Download | Screenshot => with(action, element(args, "ref", "element", tab)),
@@ -37,7 +44,8 @@ pub(crate) fn summary(args: Args<'_>, tab: Option<&Tab>) -> Option<String> {
         Status | Start | Stop | Doctor | Profiles | ImportProfile | Tabs | Pdf | WaitForDownload | Console
         | Requests | Errors | Judge => action.into(),
     };
-    Some(shorten(&words, MAX_CHARS))
+    let has_locator = args.of_act().is_ok_and(|act| act.get("ref").is_some_and(|given| given.is_object()));
+    Some(shorten(&words, if args.is_of_page() || has_locator { MAX_CHARS_OF_PAGE } else { MAX_CHARS }))
 }
 
 fn act(args: Args<'_>, tab: Option<&Tab>) -> String {
@@ -51,18 +59,27 @@ fn act(args: Args<'_>, tab: Option<&Tab>) -> String {
     let Ok(known) = kind.parse() else { return with(kind, target()) };
     match known {
         Type if args.flag("submit").unwrap_or(false) => with("type into", target()) + " and submit",
-        Type => with("type into", target()),
+        Type if args.is_of_page() && args.word("mode").is_none() => with("fill", target()),
+        Type => with("type into", target().or(Some("the focused element".into()))),
+        Check if args.boolean("checked").ok() == Some(Some(false)) => with("uncheck", target()),
+        Focus => with(args.word("mode").unwrap_or(kind), target()),
+        Mouse => with(&with(kind, args.word("mode")), pair("x", ", ", "y")),
+        CallTool => with("call the page's tool", args.word("name")),
+        Wait if args.get("ref").is_some() => with("wait for", target()),
         Select => with("select in", target()),
         Evaluate => with(kind, target().map(|element| format!("on {element}"))),
         ClickCoords => with("click at", pair("x", ", ", "y")),
         Resize => with("resize to", pair("width", "x", "height")),
-        Press => with(kind, Some(args.word("key").filter(|chord| !is_character(chord)).unwrap_or("a key"))),
+        Press => {
+            let key = args.word("key").filter(|chord| !is_character(chord)).unwrap_or("a key");
+            with(&with(kind, Some(key)), target().filter(|_| args.is_of_page()).map(|element| format!("in {element}")))
+        }
         Drag => {
             let end = element(args, "endRef", "endSelector", tab).map(|end| format!("to {end}"));
             with(&with(kind, element(args, "startRef", "startSelector", tab)), end)
         }
         Wait => {
-            let conditions = ["text", "textGone", "selector", "url", "loadState", "fn"];
+            let conditions = ["text", "textGone", "selector", "url", "urlNot", "loadState", "fn"];
             with(kind, conditions.into_iter().find(|key| args.word(key).is_some()).map(|key| format!("for {key}")))
         }
         Fill => {
@@ -73,7 +90,7 @@ fn act(args: Args<'_>, tab: Option<&Tab>) -> String {
             let entries: Vec<_> = each("actions").map(|entry| act(entry, tab)).collect();
             format!("batch of {}: {}", entries.len(), entries.join(", "))
         }
-        Click | Hover | ScrollIntoView | Close => with(kind, target()),
+        Click | Check | Hover | ScrollIntoView | Close => with(kind, target()),
     }
 }
 
@@ -84,6 +101,9 @@ fn is_character(chord: &str) -> bool {
 }
 
 fn element(args: Args<'_>, ref_key: &str, selector_key: &str, tab: Option<&Tab>) -> Option<String> {
+    if let Ok(Some(locator)) = Locator::in_field(args, ref_key) {
+        return Some(locator.to_string());
+    }
     let Some(word) = args.word(ref_key) else { return args.word(selector_key).map(String::from) };
     Some(match tab.and_then(|tab| tab.label_of(word)) {
         Some(Label { role, name }) if name.is_empty() => format!("{role} {word}"),

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::action::ActKind;
 use crate::args::Args;
-use crate::schema::field_names;
+use crate::schema::{field_names, is_field_of_page};
 
 const MAX_WARNINGS: usize = 10;
 const MAX_NAME_CHARS: usize = 60;
@@ -24,9 +24,16 @@ const FOREIGN_NAMES: [(&str, &str); 10] = [
 ];
 
 pub(super) fn warnings(input: &Map<String, Value>) -> Vec<String> {
+    let is_of_page = Args::new(input).is_of_page();
     let (mut objects, mut warnings) = (vec![input], Vec::new());
+    let is_known = |key: &str| field_names().any(|name| name == key) || (is_of_page && is_field_of_page(key));
+    let options =
+        Args::new(input).strings("ignored").unwrap_or_default().into_iter().filter(|_| is_of_page).take(MAX_WARNINGS);
+    warnings.extend(options.map(|name| {
+        format!("`page` does not have the option {:?}, so it was ignored.", clip_utf16(name, MAX_NAME_CHARS))
+    }));
     while let Some(fields) = objects.pop() {
-        let unknown = fields.iter().filter(|(key, value)| !value.is_null() && !field_names().any(|name| name == *key));
+        let unknown = fields.iter().filter(|(key, value)| !value.is_null() && !is_known(key));
         warnings.extend(unknown.take(MAX_WARNINGS - warnings.len()).map(|(key, _)| {
             let key = clip_utf16(key, MAX_NAME_CHARS);
             format!("The browser has no field {key:?}, so it was ignored. The nearest is `{}`.", nearest(key, fields))

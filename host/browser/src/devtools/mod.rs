@@ -271,6 +271,26 @@ fn parse<T: DeserializeOwned>(json: &RawValue) -> Result<T> {
 
 /// The answer to a command that has been sent. Dropping it forgets the command.
 #[must_use]
+/// A command of a domain that is newer than the generated types.
+pub(crate) struct Untyped(pub &'static str, pub serde_json::Value);
+
+impl Serialize for Untyped {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.1.serialize(serializer)
+    }
+}
+
+impl chromiumoxide::Method for Untyped {
+    fn identifier(&self) -> chromiumoxide::types::MethodId {
+        self.0.into()
+    }
+}
+
+impl Command for Untyped {
+    type Response = serde_json::Value;
+}
+
+/// The reply to a command.
 pub(crate) struct Reply<T> {
     router: Arc<Router>,
     id: u32,

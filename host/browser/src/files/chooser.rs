@@ -34,6 +34,8 @@ pub(crate) struct Chooser {
     armed: Mutex<Option<Armed>>,
     /// Why the last chooser got no files.
     failure: Mutex<Option<Error>>,
+    /// Each call that waits for a chooser holds a reference.
+    watchers: Arc<()>,
 }
 
 struct Armed {
@@ -50,9 +52,19 @@ pub(crate) struct Opened {
 
 impl Chooser {
     pub fn subscribe(&self, session: &Session) {
-        if self.armed.lock().is_some() {
+        if self.armed.lock().is_some() || self.is_watched() {
             session.post(SetInterceptFileChooserDialogParams::new(true));
         }
+    }
+
+    fn is_watched(&self) -> bool {
+        Arc::strong_count(&self.watchers) > 1
+    }
+
+    /// Intercepts the tab's choosers until the result is dropped, and leaves them unanswered.
+    pub fn watch<'a>(&'a self, page: &'a Page) -> Watch<'a> {
+        intercept(page, true);
+        Watch { page, chooser: self, counted: Some(self.watchers.clone()) }
     }
 
     pub fn opened(&self, session: &Session, opened: Option<Opened>) {
@@ -71,6 +83,19 @@ impl Chooser {
         self.failure.lock().take();
         let outcome = act.await?;
         self.failure.lock().take().map_or(Ok(outcome), Err)
+    }
+}
+
+pub(crate) struct Watch<'a> {
+    page: &'a Page,
+    chooser: &'a Chooser,
+    counted: Option<Arc<()>>,
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        self.counted = None;
+        intercept(self.page, self.chooser.armed.lock().is_some() || self.chooser.is_watched());
     }
 }
 
@@ -97,13 +122,11 @@ impl Drop for Arming {
         let mut armed = self.chooser.armed.lock();
         if armed.as_ref().is_none_or(|armed| armed.answer.is_closed()) {
             *armed = None;
-            intercept(&self.page, false);
+            intercept(&self.page, self.chooser.is_watched());
         }
     }
 }
 
 fn intercept(page: &Page, enabled: bool) {
-    let mut frames = page.frames();
-    frames.dedup_by(|a, b| a.session == b.session);
-    frames.iter().for_each(|frame| frame.session.post(SetInterceptFileChooserDialogParams::new(enabled)));
+    page.sessions().iter().for_each(|session| session.post(SetInterceptFileChooserDialogParams::new(enabled)));
 }

@@ -54,7 +54,8 @@ impl Download {
                 Some(_) => "It is saved when it ends; to wait for that, use a larger `timeoutMs`.",
                 None => "Use `waitfordownload` to wait for its end.",
             };
-            Err(Error::new(format!("The download of {:?} is still running. {advice}", self.suggested_filename)))
+            Err(Error::new(format!("The download of {:?} is still running. {advice}", self.suggested_filename))
+                .timed_out())
         })?;
         Ok(self.describe("path", &path.to_string_lossy()))
     }
@@ -132,6 +133,12 @@ impl Downloads {
 
     pub fn mark(&self) -> Mark {
         self.history.borrow().mark
+    }
+
+    /// By the count that `began` gave.
+    pub fn numbered(&self, number: u64) -> Option<Arc<Download>> {
+        let history = self.history.borrow();
+        history.latest.get(history.mark.begun.checked_sub(number)? as usize).cloned()
     }
 
     /// The downloads begun since `mark`, oldest first, once there are `count` of them or the wait times out.

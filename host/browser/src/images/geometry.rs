@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use codecell_js::page;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::element::{Element, World, frame_element};
 use crate::error::Result;
@@ -108,12 +108,23 @@ impl Holders {
     /// The position in the tab's viewport of an element of the frame, if it is rendered.
     pub async fn locate(&self, element: &Element) -> Result<Option<Position>> {
         let own: Option<Position> = element.call(page::MEASURE, &[json!(false)]).await?;
-        Ok(own.and_then(|own| {
-            self.0.iter().try_fold(own, |inner, holder| {
-                let FrameViewport { edges, scale_x, scale_y } = holder.viewport?;
-                let outer = inner.map(|rect| rect.scaled(scale_x, scale_y).moved(edges.left, edges.top));
-                Some(Position { covered: inner.covered || holder.covered, ..outer.clipped(edges.within(holder.shown)) })
-            })
-        }))
+        Ok(own.and_then(|own| self.place(own)))
     }
+
+    fn place(&self, own: Position) -> Option<Position> {
+        self.0.iter().try_fold(own, |inner, holder| {
+            let FrameViewport { edges, scale_x, scale_y } = holder.viewport?;
+            let outer = inner.map(|rect| rect.scaled(scale_x, scale_y).moved(edges.left, edges.top));
+            Some(Position { covered: inner.covered || holder.covered, ..outer.clipped(edges.within(holder.shown)) })
+        })
+    }
+}
+
+/// An element's border box in the tab's viewport, or null if it has none.
+pub(crate) async fn bounding_box(page: &Page, element: &Element) -> Result<Value> {
+    let own: Option<Rect> = element.call(page::BORDER_BOX, &[]).await?;
+    let own = own.map(|whole| Position { whole, shown: whole, first: whole, covered: false, viewport: None });
+    let placed = Holders::of(page, &element.frame).await?.zip(own).and_then(|(holders, own)| holders.place(own));
+    let describe = |Position { whole, .. }| json!({ "x": whole.left, "y": whole.top, "width": whole.width(), "height": whole.height() });
+    Ok(placed.map(describe).into())
 }

@@ -9,4 +9,5 @@ pub(crate) mod pdf;
 mod screenshot;
 
 pub(crate) use folder::{Folder, MAX_FILES};
+pub(crate) use geometry::bounding_box;
 pub(crate) use screenshot::{Screenshot, labelled_snapshot};

@@ -7,6 +7,7 @@ use std::time::Duration;
 use chromiumoxide::cdp::browser_protocol::page::CaptureScreenshotFormat as Format;
 use codecell_js::page;
 use parking_lot::Mutex;
+use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
 use super::camera::Camera;
@@ -16,6 +17,7 @@ use super::{Folder, draw};
 use crate::args::Args;
 use crate::element::{Element, World, stale_ref};
 use crate::error::{Code, Error, Result, within};
+use crate::locator::Locator;
 use crate::page::{Details, Page};
 use crate::snapshot::{self, Baselines, Mark};
 
@@ -28,6 +30,17 @@ enum Subject {
     FullPage,
     Ref(String),
     Selector(String),
+    Locator(Locator),
+    /// A part of the viewport, or with `true` of the document.
+    Clip(Clip, bool),
+}
+
+#[derive(Deserialize)]
+struct Clip {
+    x: f64,
+    y: f64,
+    width: f64,
+    height: f64,
 }
 
 pub(crate) struct Screenshot {
@@ -39,10 +52,15 @@ pub(crate) struct Screenshot {
 
 impl Screenshot {
     pub fn parse(args: Args<'_>) -> Result<Self> {
-        let subject = match (args.flag("fullPage")?, args.string("ref")?, args.string("element")?) {
-            (false, None, None) => Subject::Viewport,
-            (true, None, None) => Subject::FullPage,
-            (false, Some(word), _) => Subject::Ref(word.into()),
+        let given = match Locator::in_field(args, "ref")? {
+            Some(locator) => Some(Subject::Locator(locator)),
+            None => args.string("ref")?.map(|word| Subject::Ref(word.into())),
+        };
+        let clip = if args.is_of_page() { args.shaped("clip", "{ x, y, width, height }")? } else { None };
+        let subject = match (args.flag("fullPage")?, given, args.string("element")?) {
+            (false, None, None) => clip.map_or(Subject::Viewport, |clip| Subject::Clip(clip, false)),
+            (true, None, None) => clip.map_or(Subject::FullPage, |clip| Subject::Clip(clip, true)),
+            (false, Some(given), _) => given,
             (false, None, Some(selector)) => Subject::Selector(selector.into()),
             (true, ..) => return Err(Error::new("`fullPage` cannot go with `ref` or `element`. Give only one.")),
         };
@@ -71,7 +89,8 @@ impl Screenshot {
             let element = match &self.subject {
                 Subject::Ref(word) => Some(Element::of_ref(page, word, World::Ours).await?),
                 Subject::Selector(selector) => Element::first(page, &page.main_frame()?, selector).await?,
-                Subject::Viewport | Subject::FullPage => return Ok(Ok(None)),
+                Subject::Locator(locator) => locator.find(page).await?,
+                Subject::Viewport | Subject::FullPage | Subject::Clip(..) => return Ok(Ok(None)),
             };
             let Some(element) = element else { return Ok(Err("not in the page")) };
             let _input_lock = page.input.lock().await;
@@ -89,9 +108,12 @@ impl Screenshot {
             };
             if Instant::now() >= deadline {
                 let waited = self.limit.as_millis();
-                return Err(Code::OperationFailed.error(format!(
+                let late = Code::OperationFailed.error(format!(
                     "The element to picture was still {state} after {waited} ms. Take a snapshot to see what is there."
-                )));
+                ));
+                return Err(
+                    if let Subject::Locator(locator) = &self.subject { late.about(locator) } else { late }.timed_out()
+                );
             }
             sleep(PAUSE).await;
         }
@@ -101,7 +123,19 @@ impl Screenshot {
     async fn frame(&self, page: &Page, element: Option<&Element>) -> Result<(Camera, Option<Rect>)> {
         let camera = Camera::aim(page).await?;
         let Some(element) = element else {
-            let region = matches!(self.subject, Subject::FullPage).then_some(camera.document);
+            let region = match &self.subject {
+                Subject::Clip(Clip { x, y, width, height }, of_document) => {
+                    let (area, origin) =
+                        if *of_document { (camera.document, (0.0, 0.0)) } else { (camera.viewport, camera.origin) };
+                    let region = Rect::new(x + origin.0, y + origin.1, *width, *height).within(area).rounded();
+                    Some(
+                        Some(region)
+                            .filter(|region| region.area() > 0.0)
+                            .ok_or_else(|| Error::new("`clip` lies outside the picture."))?,
+                    )
+                }
+                subject => matches!(subject, Subject::FullPage).then_some(camera.document),
+            };
             return Ok((camera, region));
         };
         let shown = shown_part(page, element).await?;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::error::Result;
 use crate::page::{Details, Page};
+use crate::secrets::Secrets;
 use crate::text::Text;
 use crate::untrusted;
 pub use provider::Provider;
@@ -25,8 +26,8 @@ const QUESTIONS: [(&str, &str); 8] = [
     ("unsupported_browser", "Does the page refuse this browser, or ask for a feature that it lacks?"),
 ];
 
-pub(crate) async fn judge(page: &Page, provider: Option<&Provider>) -> Result<Details> {
-    let body = Text::body(MAX_CHARS).whole(page).await?;
+pub(crate) async fn judge(page: &Page, provider: Option<&Provider>, secrets: &Secrets) -> Result<Details> {
+    let body = secrets.redacted(Text::body(MAX_CHARS).whole(page).await?);
     let observed = clip_utf16(&body, MAX_CHARS);
     let judgment = match provider {
         _ if observed.trim().is_empty() => unavailable("empty-observation"),

@@ -153,10 +153,12 @@ impl Plan {
     }
 
     fn command(&self, executable: &Path, data_dir: &Path) -> Command {
-        // Chromium reads only the last `--disable-features`, so the user's are merged with ours.
-        const DISABLE: &str = "--disable-features=";
-        let features = self.extra_args.iter().filter_map(|arg| arg.strip_prefix(DISABLE));
-        let features: Vec<_> = features.chain([DISABLED_FEATURES]).collect();
+        // Chromium reads only the last flag of each kind, so the user's features are merged with ours.
+        let merged = |flag: &str, ours: &'static str| {
+            let features: Vec<_> =
+                self.extra_args.iter().filter_map(|arg| arg.strip_prefix(flag)).chain([ours]).collect();
+            format!("{flag}{}", features.join(","))
+        };
         let mut data_dir_flag = std::ffi::OsString::from("--user-data-dir=");
         data_dir_flag.push(data_dir);
         let mut command = Command::new(executable);
@@ -168,7 +170,7 @@ impl Plan {
             .args((!self.uses_proxy()).then_some("--no-proxy-server"))
             .args(&self.resolver_flag)
             .args(&self.extra_args)
-            .arg(format!("{DISABLE}{}", features.join(",")));
+            .args([merged("--enable-features=", "WebMCP"), merged("--disable-features=", DISABLED_FEATURES)]);
         command
     }
 }

@@ -29,10 +29,11 @@ impl Page {
 
     /// `run_action` for acts and snapshots, which resolve with `blockedByDialog` instead.
     pub async fn run_or_report_dialog(&self, work: impl Future<Output = Result<Details>>) -> Result<Value> {
-        let details = self.unless_blocked(work).await?.unwrap_or_else(|_| {
-            [("blockedByDialog".into(), true.into())].into_iter().chain(self.browser_state()).collect()
-        });
-        Ok(self.details(details))
+        Ok(self.details(self.unless_blocked(work).await?.unwrap_or_else(|_| self.blocked_details())))
+    }
+
+    pub fn blocked_details(&self) -> Details {
+        [("blockedByDialog".into(), true.into())].into_iter().chain(self.browser_state()).collect()
     }
 
     /// `run_action` for an action that has taken effect by the time it meets a dialog, and so reports that one.
@@ -69,6 +70,11 @@ impl Page {
         details.extend(added);
         details.into()
     }
+}
+
+/// The details of a call that gives a member of `page` its result.
+pub(crate) fn plain_value(value: impl Into<Value>) -> Details {
+    Details::from_iter([("value".into(), value.into())])
 }
 
 /// Adds to `warnings`, which the result of the cell repeats.

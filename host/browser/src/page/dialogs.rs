@@ -116,7 +116,7 @@ impl Dialogs {
     /// Why the page cannot answer, if a dialog is open.
     pub fn obstacle(&self) -> Option<Error> {
         let Dialog { id, r#type, message, .. } = self.pending.first()?;
-        Some(Error::new(format!(
+        Some(Error::blocked(format!(
             "The tab is blocked by a dialog ({id}, {type}: {message:?}). Answer it with the action `dialog` and \
              `accept: true` or `false`."
         )))

@@ -25,7 +25,7 @@ use crate::delivery::Revisions;
 use crate::devtools::{Event, Session, TargetInfo};
 use crate::error::{Error, Result, within};
 use crate::policy::Policy;
-pub(crate) use details::{Details, warn};
+pub(crate) use details::{Details, plain_value, warn};
 pub(crate) use dialogs::DialogResponse;
 use dialogs::Dialogs;
 pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
@@ -52,6 +52,8 @@ pub(crate) struct Page {
     pub revisions: Arc<Mutex<Revisions>>,
     /// Held from an act's last check until its input is in, since a tab has one pointer and one focus.
     pub input: tokio::sync::Mutex<()>,
+    /// Where the last act left the mouse.
+    pub pointer: Mutex<(f64, f64)>,
 }
 
 #[derive(Default)]
@@ -89,6 +91,7 @@ impl Page {
             engine,
             revisions: Arc::default(),
             input: tokio::sync::Mutex::default(),
+            pointer: Mutex::default(),
         });
         if let Some(opener) = opener {
             opener.guard.opened(&page);
@@ -138,6 +141,15 @@ impl Page {
     /// Every frame of any origin, the main one first.
     pub fn frames(&self) -> Vec<Frame> {
         self.state.borrow().frames.all().to_vec()
+    }
+
+    /// One for each process that shows a frame of the tab.
+    pub fn sessions(&self) -> Vec<Session> {
+        let mut sessions = Vec::new();
+        for frame in self.state.borrow().frames.all() {
+            sessions.extend((!sessions.contains(&frame.session)).then(|| frame.session.clone()));
+        }
+        sessions
     }
 
     pub fn frame(&self, id: &str) -> Option<Frame> {

@@ -16,6 +16,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use url::Url;
 
+use crate::secrets::HttpCredentials;
 use hosts::{Host, HostPattern};
 use lookups::Lookups;
 use ranges::{Range, special_range};
@@ -110,11 +111,21 @@ impl SsrfPolicy {
 pub(crate) struct Policy {
     rules: Arc<SsrfPolicy>,
     lookups: Arc<Lookups>,
+    credentials: Arc<[HttpCredentials]>,
 }
 
 impl Policy {
     pub fn new(rules: &SsrfPolicy) -> Self {
-        Self { rules: Arc::new(rules.clone()), lookups: Arc::default() }
+        Self { rules: Arc::new(rules.clone()), lookups: Arc::default(), credentials: Arc::default() }
+    }
+
+    pub fn with_credentials(self, credentials: &[HttpCredentials]) -> Self {
+        Self { credentials: credentials.into(), ..self }
+    }
+
+    /// What the browser may sign in with, each at its own origin.
+    pub fn credentials(&self) -> &[HttpCredentials] {
+        &self.credentials
     }
 
     pub fn allows_every_host(&self) -> bool {

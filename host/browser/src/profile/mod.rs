@@ -120,7 +120,7 @@ impl Profile {
             is_enabled: settings.enabled,
             permissions: settings.permissions.clone(),
             proxy_is_allowed: settings.ssrf_policy.allows_private_network(),
-            policy: Policy::new(&settings.ssrf_policy),
+            policy: Policy::new(&settings.ssrf_policy).with_credentials(&settings.http_credentials),
             download_dir,
             settings: own,
             tab_count: Arc::default(),

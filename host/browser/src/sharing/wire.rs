@@ -105,9 +105,19 @@ impl Rules {
             ("attachOnly", settings.attach_only.to_string()),
             ("profiles", format!("{:?}", settings.profiles.get(profile))),
         ];
+        // An owner of an earlier version knows none of these, which is no conflict while they are not set.
+        let defaults = Settings::default();
+        let later = |settings: &Settings| {
+            [
+                ("actTimeoutMs", settings.act_timeout_ms.to_string()),
+                ("httpCredentials", format!("{:?}", settings.http_credentials)),
+                ("secrets", format!("{:?}", settings.secrets)),
+            ]
+        };
+        let set = later(settings).into_iter().filter(|entry| !later(&defaults).contains(entry));
         Self {
             evaluate_enabled: settings.evaluate_enabled,
-            must_match: must_match.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+            must_match: must_match.into_iter().chain(set).map(|(key, value)| (key.to_owned(), value)).collect(),
         }
     }
 
@@ -117,7 +127,12 @@ impl Rules {
             return Some("evaluateEnabled");
         }
         let differing = self.must_match.iter().find(|(key, value)| owner.must_match.get(*key) != Some(value));
-        differing.map(|(key, _)| key.as_str())
+        let only_the_owners = || {
+            ["httpCredentials", "secrets"]
+                .into_iter()
+                .find(|key| owner.must_match.contains_key(*key) && !self.must_match.contains_key(*key))
+        };
+        differing.map(|(key, _)| key.as_str()).or_else(only_the_owners)
     }
 }
 

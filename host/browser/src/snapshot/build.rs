@@ -15,7 +15,7 @@ use super::states::states;
 use super::tree::{Link, Node, Place, TEXT, Tree, walk};
 
 /// The longest label of a clickable element, in UTF-16 units.
-const MAX_LABEL: usize = 100;
+pub(super) const MAX_LABEL: usize = 100;
 /// Frames are not entered below this many elements, so that nesting them cannot exhaust the stack.
 const MAX_FRAME_DEPTH: usize = 256;
 

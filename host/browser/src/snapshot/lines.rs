@@ -15,6 +15,7 @@ use crate::page::Ref;
 /// The longest link target shown, in UTF-16 units. A `data:` address can be a whole file.
 const MAX_URL: usize = 2000;
 
+#[derive(Clone)]
 pub(super) struct Line {
     pub text: String,
     pub element: Option<Ref>,

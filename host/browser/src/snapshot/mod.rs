@@ -8,11 +8,13 @@ mod build;
 mod capture;
 mod dom;
 mod editors;
+mod facts;
 mod hints;
 mod lines;
 mod marks;
 mod names;
 mod options;
+mod plain;
 mod reported;
 mod roles;
 mod states;
@@ -29,9 +31,11 @@ use crate::error::{Error, Result, within};
 use crate::page::{Details, Engine, Frame, Page};
 pub(crate) use baselines::Baselines;
 use capture::Capture;
+pub(crate) use facts::{Question, named_by_content};
 pub(crate) use marks::{Mark, controls};
 pub(crate) use options::Options;
 use options::{Format, RefScheme};
+pub(crate) use plain::plain;
 use tree::{Node, Tree};
 
 /// How often a page that navigates meanwhile is read again.
@@ -110,11 +114,12 @@ async fn read(page: &Page, options: &Options, coverage: Coverage) -> Result<(Tre
     if page.engine == Engine::Lightpanda {
         return reported::read(page).await;
     }
-    let frame = match &options.frame {
-        Some(selector) => frame_in(page, selector).await?,
-        None => page.main_frame()?,
+    let frame = match (&options.root, &options.frame) {
+        (Some((frame, _)), _) => page.frame(frame).ok_or_else(Error::document_gone)?,
+        (None, Some(selector)) => frame_in(page, selector).await?,
+        (None, None) => page.main_frame()?,
     };
-    let mut root = None;
+    let mut root = options.root.as_ref().map(|(_, node)| *node);
     if let Some(selector) = &options.selector {
         let Some(element) = Element::first(page, &frame, selector).await? else {
             return Ok((Tree { title: String::new(), root: None, nodes: Vec::new() }, vec![frame]));

@@ -48,6 +48,10 @@ impl<'a> Names<'a> {
     }
 
     pub fn name(&self, node: Id, role: &str) -> String {
+        self.name_or_content(node, role, roles::is_named_by_content(role))
+    }
+
+    pub fn name_or_content(&self, node: Id, role: &str, takes_content: bool) -> String {
         let dom = self.dom;
         let attribute = |name| dom.filled(node, name).and_then(tidy);
         let is_field = roles::holds_a_value(role);
@@ -55,7 +59,7 @@ impl<'a> Names<'a> {
             .or_else(|| attribute("aria-label"))
             .or_else(|| self.text_of(node, self.labels(node), false))
             .or_else(|| self.native_name(node))
-            .or_else(|| roles::is_named_by_content(role).then(|| self.content(node))?)
+            .or_else(|| takes_content.then(|| self.content(node))?)
             .or_else(|| attribute("title"))
             .or_else(|| is_field.then(|| attribute("placeholder").or_else(|| attribute("aria-placeholder")))?)
             .unwrap_or_default()

@@ -32,6 +32,8 @@ pub(crate) struct Options {
     pub(super) depth: Option<usize>,
     pub(super) selector: Option<String>,
     pub(super) frame: Option<String>,
+    /// The id of a frame, and the `backendNodeId` of the element in it that a locator found.
+    pub root: Option<(String, i64)>,
     pub(super) max_chars: usize,
     /// In lower case.
     pub(super) query: Vec<String>,
@@ -62,6 +64,7 @@ impl Options {
             depth: count("depth", 0)?,
             selector: args.string("selector")?.map(String::from),
             frame: args.string("frame")?.map(String::from),
+            root: None,
             max_chars: match count("maxChars", 0)? {
                 Some(max_chars @ 1..) => max_chars,
                 _ if efficient => EFFICIENT_MAX_CHARS,

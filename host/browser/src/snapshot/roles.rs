@@ -81,8 +81,25 @@ const OTHER_ROLES: &[&str] = &[
     "treegrid",
 ];
 
+/// The roles of runs of text, each with its element. A snapshot shows only their text.
+const TEXT_ROLES: [(&str, &str); 9] = [
+    ("code", "code"),
+    ("deletion", "del"),
+    ("emphasis", "em"),
+    ("insertion", "ins"),
+    ("mark", "mark"),
+    ("strong", "strong"),
+    ("subscript", "sub"),
+    ("superscript", "sup"),
+    ("time", "time"),
+];
+
+pub(super) fn all() -> impl Iterator<Item = &'static str> {
+    CONTROLS.iter().chain(OTHER_ROLES).copied()
+}
+
 pub(super) fn known(role: &str) -> Option<&'static str> {
-    CONTROLS.iter().chain(OTHER_ROLES).copied().find(|known| *known == role)
+    all().find(|known| *known == role)
 }
 
 pub(super) fn is_control(role: &str) -> bool {
@@ -112,10 +129,31 @@ pub(super) fn role(dom: &Dom, node: Id) -> &'static str {
             }
             "region" if !is_labelled(dom, node) => None,
             "image" => Some("img"),
-            word => CONTROLS.iter().chain(OTHER_ROLES).copied().find(|role| *role == word),
+            word => known(word),
         }
     });
     declared.filter(|_| native != "iframe").unwrap_or(native)
+}
+
+/// `role`, with those that a snapshot leaves out as noise, and without those that it adds to show what can be used.
+pub(super) fn standard_role(dom: &Dom, node: Id) -> &'static str {
+    let (shown, tag) = (role(dom, node), dom.tag(node));
+    let declared = dom.filled(node, "role").map(str::to_ascii_lowercase);
+    let of_text = |is_it: &dyn Fn(&(&str, &str)) -> bool| TEXT_ROLES.iter().find(|it| is_it(it)).map(|it| it.0);
+    match (declared.as_deref(), shown, tag) {
+        (Some("none"), GENERIC, _) => "none",
+        (Some("presentation"), GENERIC, _) | (None, GENERIC, "img") => "presentation",
+        (Some("region"), ..) => "region",
+        (Some(word), ..) => of_text(&|(role, _)| *role == word).unwrap_or(shown),
+        (None, _, "address" | "hgroup" | "summary") => GENERIC,
+        (None, _, "aside") => "complementary",
+        (None, _, "datalist") => "listbox",
+        (None, _, "dfn") => "term",
+        (None, _, "html") => "document",
+        (None, _, "svg") => "img",
+        (None, _, "tbody" | "tfoot" | "thead") if table_part_role(dom, node) != GENERIC => "rowgroup",
+        _ => of_text(&|(_, element)| *element == tag).unwrap_or(shown),
+    }
 }
 
 fn is_labelled(dom: &Dom, node: Id) -> bool {

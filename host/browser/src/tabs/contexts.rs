@@ -120,6 +120,8 @@ impl Context {
                     policy: whole.policy.clone(),
                     ready: AtomicBool::new(true),
                     list: Mutex::default(),
+                    sign_ins: Mutex::default(),
+                    choosing: Default::default(),
                     transfers: Transfers::new(download_dir, whole.mode),
                 });
                 whole.contexts.by_id.lock().insert(id.clone(), Arc::downgrade(&tabs));

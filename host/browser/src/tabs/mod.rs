@@ -1,13 +1,15 @@
 //! The tabs of one running browser: their handles, which one is current, and the routing of events to them.
 
+mod claims;
 mod contexts;
 mod interception;
 mod popups;
 mod tab;
 mod targets;
 mod transfers;
+mod unanswered;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
@@ -26,10 +28,12 @@ use crate::error::{Error, Result, within};
 use crate::files::Folder;
 use crate::page::Engine;
 use crate::policy::Policy;
+pub(crate) use claims::Claim;
 pub(crate) use contexts::Context;
 use contexts::Contexts;
 pub(crate) use tab::{Hold, Tab};
 use transfers::Transfers;
+pub(crate) use unanswered::Unanswered;
 
 /// Bounds the tabs that are never closed to make room, and `browser.maxTabs`.
 pub(crate) const MAX_TABS: usize = 200;
@@ -62,6 +66,10 @@ pub(crate) struct Tabs {
     ready: AtomicBool,
     list: Mutex<List>,
     transfers: Transfers,
+    /// The latest requests that were sent credentials.
+    sign_ins: Mutex<VecDeque<String>>,
+    /// Held while a run's `page` is given its tab, since its first calls may overlap.
+    pub choosing: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -170,6 +178,8 @@ impl Tabs {
             policy,
             ready: AtomicBool::new(false),
             list: Mutex::default(),
+            sign_ins: Mutex::default(),
+            choosing: Default::default(),
             transfers: Transfers::new(download_dir, mode),
         })
     }
@@ -218,6 +228,10 @@ impl Tabs {
         self.list.lock().find(target_id).map(|entry| entry.tab.clone())
     }
 
+    pub fn tab_id(&self, tab: &Tab) -> Option<String> {
+        self.list.lock().find(tab.target_id()).map(|entry| entry.tab_id.clone())
+    }
+
     pub fn has_label(&self, label: &str) -> bool {
         self.list.lock().entries.iter().any(|entry| entry.label.as_deref() == Some(label))
     }
@@ -245,7 +259,7 @@ impl Tabs {
         self.all().into_iter().find(|tab| tab.target_id() == id || tab.frame(id).is_some())
     }
 
-    fn all(&self) -> Vec<Arc<Tab>> {
+    pub fn all(&self) -> Vec<Arc<Tab>> {
         self.list.lock().entries.iter().map(|entry| entry.tab.clone()).collect()
     }
 
@@ -255,8 +269,13 @@ impl Tabs {
 
     /// The tab last used, or else the newest of ours. Someone else's tab has to be named first.
     pub fn current(&self) -> Option<Arc<Tab>> {
+        self.current_among(|_| true)
+    }
+
+    pub fn current_among(&self, is_candidate: impl Fn(&Tab) -> bool) -> Option<Arc<Tab>> {
         let list = self.list.lock();
-        let candidates = list.entries.iter().filter(|entry| entry.is_ours || entry.used.is_some());
+        let candidates =
+            list.entries.iter().filter(|entry| (entry.is_ours || entry.used.is_some()) && is_candidate(&entry.tab));
         candidates.max_by_key(|entry| (entry.used, entry.opened)).map(|entry| entry.tab.clone())
     }
 

@@ -5,12 +5,16 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::claims::Claims;
 use super::popups::Popups;
+use super::unanswered::Unanswered;
 use crate::devtools::{Event, Session, TargetInfo};
 use crate::emulate::Emulation;
-use crate::files::{Chooser, Downloads};
+use crate::events::{EventKind, Events};
+use crate::files::{Chooser, Download, Downloads};
 use crate::logs::Logs;
 use crate::page::Page;
+use crate::page_tools::PageTools;
 use crate::snapshot::Baselines;
 
 pub(crate) struct Tab {
@@ -21,6 +25,10 @@ pub(crate) struct Tab {
     pub downloads: Downloads,
     pub chooser: Arc<Chooser>,
     pub popups: Popups,
+    pub events: Events,
+    pub tools: PageTools,
+    pub unanswered: Unanswered,
+    pub claims: Claims,
     holds: Arc<()>,
 }
 
@@ -47,6 +55,10 @@ impl Tab {
             downloads: Downloads::default(),
             chooser: Arc::default(),
             popups: Popups::default(),
+            events: Events::default(),
+            tools: PageTools::default(),
+            unanswered: Unanswered::default(),
+            claims: Claims::default(),
             holds: Arc::default(),
         }
     }
@@ -56,7 +68,14 @@ impl Tab {
     }
 
     pub(super) fn is_held(&self) -> bool {
-        Arc::strong_count(&self.holds) > 1
+        Arc::strong_count(&self.holds) > 1 || self.claims.is_live()
+    }
+
+    /// Gives the number of downloads that the tab has begun.
+    pub(super) fn download_began(&self, download: &Arc<Download>) -> u64 {
+        let count = self.downloads.began(download);
+        self.events.push(EventKind::Download, || download.describe("id", &count.to_string()));
+        count
     }
 
     /// Sets up a new session for the page and for each feature.
@@ -64,6 +83,7 @@ impl Tab {
         self.page.adopt(session, target, || {
             self.emulation.lock().extend_to(session);
             Logs::subscribe(session);
+            self.events.subscribe(session);
             Downloads::subscribe(session);
             self.chooser.subscribe(session);
         });
@@ -74,11 +94,13 @@ impl Tab {
         match event.method {
             "Page.fileChooserOpened" => self.chooser.opened(session, event.params()),
             "Runtime.bindingCalled" => self.downloads.expect(),
+            method if method.starts_with("WebMCP.") => self.tools.observe(&self.page, session, event),
             _ => {
                 self.logs.observe(session, event, || self.downloads.expect());
                 self.popups.observe(event);
                 self.page.observe(session, event);
             }
         }
+        self.events.observe(&self.page, session, event);
     }
 }

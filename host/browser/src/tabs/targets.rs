@@ -9,10 +9,12 @@ use chromiumoxide::cdp::browser_protocol::target::{
 use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::json;
 
 use super::{BrowserMode, ListedTab, Tab, Tabs};
 use crate::devtools::{Event, Listener, TargetInfo};
 use crate::error::{Error, Result};
+use crate::events::EventKind;
 use crate::page::Page;
 
 /// The fields of all the `Target` events that matter here.
@@ -28,6 +30,9 @@ impl Listener for Tabs {
     fn event(&self, event: &Event<'_>) {
         if event.method == "Fetch.requestPaused" {
             return self.check_paused_request(event);
+        }
+        if event.method == "Fetch.authRequired" {
+            return self.answer_challenge(event);
         }
         if self.contexts.take(event) {
             return;
@@ -86,7 +91,10 @@ impl Tabs {
         let opener = target.opener_id.as_ref().and_then(|id| list.find(id));
         let awaiting =
             || list.entries.iter().find(|entry| entry.tab.popups.awaits_link() && target.url != "about:blank");
-        let cause = opener.or_else(awaiting).inspect(|entry| entry.tab.popups.opened(&target.target_id));
+        let cause = opener.or_else(awaiting).inspect(|entry| {
+            entry.tab.popups.opened(&target.target_id);
+            entry.tab.events.push(EventKind::Popup, || json!({ "targetId": target.target_id }));
+        });
         let is_ours = self.mode == BrowserMode::Launched || cause.is_some_and(|entry| entry.is_ours);
         let opener = opener.map(|entry| &entry.tab.page);
         let page = Page::new(self.browser.clone(), target.target_id.clone(), self.engine, self.policy.clone(), opener);

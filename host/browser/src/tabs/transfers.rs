@@ -101,7 +101,7 @@ impl Transfers {
         let opener = opener.filter(|_| !shows_a_page).and_then(|id| tabs.with_frame(&id));
         let is_watched = |tab: &Arc<Tab>| self.mode == BrowserMode::Launched || tab.session().is_ok();
         let watchers = [opener, source].into_iter().flatten().filter(is_watched);
-        let count = watchers.map(|tab| tab.downloads.began(&download)).max();
+        let count = watchers.map(|tab| tab.download_began(&download)).max();
         if count.is_none() && self.mode != BrowserMode::Launched {
             return;
         }

@@ -207,7 +207,7 @@ impl Machine {
 
     fn context(&self, expected: Option<Expected>) -> CallContext {
         let issued_ids = self.state.history.issued_ids().to_vec();
-        CallContext { client: None, run: self.journal.head.run, issued_ids, expected }
+        CallContext { run: self.journal.head.run, issued_ids, expected, ..CallContext::default() }
     }
 
     /// Calls go out in the order of their entries.

@@ -35,6 +35,7 @@ pub struct History {
     steps: VecDeque<usize>,
     issued_ids: Vec<IssuedIds>,
     fingerprint: Option<u64>,
+    has_read_unwrapped: bool,
 }
 
 impl History {
@@ -61,6 +62,7 @@ impl History {
             steps: VecDeque::new(),
             issued_ids: Vec::new(),
             fingerprint: head.retry.as_ref().map(|retry| retry.fingerprint),
+            has_read_unwrapped: false,
         };
         let inherited = head.retry.iter().flat_map(|retry| &retry.record.issued_ids);
         inherited.chain(&head.issued_ids).for_each(|ids| history.note_ids(ids));
@@ -77,10 +79,12 @@ impl History {
 
     pub(super) fn note_reused(&mut self, n: usize) {
         self.reused.insert(n);
+        self.has_read_unwrapped |= self.calls.get(&n).and_then(|call| call.reply.as_deref()).is_some_and(is_unwrapped);
         self.steps.extend(self.calls.get(&n).and_then(Call::kind).map(|_| n));
     }
 
     pub(super) fn note_reply(&mut self, n: usize, reply: Arc<Reply>, duration_ms: i64) {
+        self.has_read_unwrapped |= is_unwrapped(&reply);
         if let Some(ids) = reply.observation.as_ref().and_then(|observation| observation.issued_ids.as_ref()) {
             self.note_ids(ids);
         }
@@ -132,6 +136,11 @@ impl History {
     /// How many calls got an earlier run's result.
     pub fn reused_count(&self) -> usize {
         self.reused.iter().filter_map(|n| self.calls.get(n)).filter(|call| call.status() != CallStatus::Unknown).count()
+    }
+
+    /// Whether the cell has been given a web page's text with no wrapper around it.
+    pub fn has_read_unwrapped(&self) -> bool {
+        self.has_read_unwrapped
     }
 
     pub fn issued_ids(&self) -> &[IssuedIds] {
@@ -211,6 +220,10 @@ impl History {
         })?;
         (!ended.contains(&&visit.scope)).then_some(&visit.scope)
     }
+}
+
+fn is_unwrapped(reply: &Reply) -> bool {
+    reply.observation.as_ref().is_some_and(|observation| observation.is_unwrapped)
 }
 
 /// Equal for the same arguments in any order of their keys.

@@ -41,6 +41,7 @@ pub(super) struct ToolCalls {
     in_progress: FuturesUnordered<BoxFuture<'static, (u32, Progress)>>,
     /// The callable name of each call in flight.
     running: BTreeMap<u32, String>,
+    life: Arc<()>,
 }
 
 impl ToolCalls {
@@ -52,7 +53,12 @@ impl ToolCalls {
             unsent: HashMap::new(),
             in_progress: Default::default(),
             running: BTreeMap::new(),
+            life: Arc::default(),
         }
+    }
+
+    fn for_client(&self, client: Option<ClientState>, context: CallContext) -> CallContext {
+        CallContext { client, token: self.client.token.clone(), life: Arc::downgrade(&self.life), ..context }
     }
 
     fn audit_line(&self, name: &str) -> AuditLine {
@@ -91,7 +97,7 @@ impl ToolCalls {
 
     pub fn locate(&mut self, id: u32, context: CallContext) {
         let (call, client) = self.unsent[&id].call.as_ref().expect("only an admitted call is located");
-        let located = call.locate(CallContext { client: client.clone(), ..context });
+        let located = call.locate(self.for_client(client.clone(), context));
         self.in_progress.push(Box::pin(async move { (id, Progress::Located(located.await)) }));
     }
 
@@ -104,7 +110,7 @@ impl ToolCalls {
         let call = if let Some(input) = &held_input { call.with_input(input) } else { call };
         let span = tracing::debug_span!("call", id, tool = line.tool);
         self.running.insert(id, line.tool.clone());
-        let sent = call.send(CallContext { client, ..context });
+        let sent = call.send(self.for_client(client, context));
         let replied = async move {
             let (mut line, start) = (line, std::time::Instant::now());
             line.outcome = Some(CallStatus::Unknown);

@@ -33,6 +33,8 @@ pub struct RunServices {
     pub audit: Arc<Audit>,
     pub recorder: Option<Recorder>,
     pub read_picture: PictureReader,
+    /// Replaces what a web page's text could pass off as a marker or a chat template.
+    pub defuse: fn(&str) -> String,
     pub concurrency: Arc<ConcurrencyLimit>,
     pub waiting: WaitingRuns,
     pub idle_workers: Arc<IdleWorkers>,

@@ -79,6 +79,10 @@ pub struct CallContext {
     /// The ids that the run may have been given, by each instance that it has met.
     pub issued_ids: Vec<IssuedIds>,
     pub expected: Option<Expected>,
+    /// The name of the client's token, which is empty if it has none.
+    pub token: String,
+    /// Lives as long as the run does in this process.
+    pub life: std::sync::Weak<()>,
 }
 
 /// What a callable name stands for. It holds across restarts, whichever servers are up.

@@ -54,6 +54,9 @@ pub struct Observation {
     /// For the run's next result. They are not stored.
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// The reply may hold what a web page says, with no wrapper around it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unwrapped: bool,
 }
 
 /// One call in one scope.
