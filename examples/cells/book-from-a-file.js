@@ -3,27 +3,24 @@ const site = "http://127.0.0.1:8080";
 const { structuredContent: list } = await MCP.files.readTextFile({ path: "parties.csv" });
 const parties = list.content.trim().split(/\r?\n/).map((line) => line.split(","));
 
-await browser({ action: "navigate", url: `${site}/index.html` });
-const timetable = await browser({ action: "text" });
-const crossings = [...timetable.text.matchAll(/(\d\d:\d\d) to (.+): (\d+) seats/g)]
-  .map(([, departure, to, seats]) => ({ departure, to, free: Number(seats) }));
+await page.goto(`${site}/index.html`);
+const crossings = await page.getByRole("table").table();
 
 const tickets = [];
 const unbooked = [];
 for (const [name, to, seats] of parties) {
-  const crossing = crossings.find((one) => one.to === to && one.free >= Number(seats));
+  const crossing = crossings.find((one) => one.To === to && Number(one.Seats) >= Number(seats));
   if (!crossing) {
     unbooked.push(name);
     continue;
   }
-  const { pageState } = await browser({ action: "navigate", url: `${site}/book.html` });
-  const refOf = (label) => pageState.text.match(new RegExp(`"${label}".*\\[ref=(\\w+)\\]`))[1];
-  const fields = Object.entries({ Name: name, Departure: crossing.departure, Seats: seats })
-    .map(([label, value]) => ({ ref: refOf(label), value }));
-  await browser({ action: "act", kind: "fill", fields });
-  await browser({ action: "act", kind: "click", ref: refOf("Book") });
-  tickets.push((await browser({ action: "text", selector: "#ticket" })).text.match(/Booked.*/)[0]);
-  crossing.free -= Number(seats);
+  await page.goto(`${site}/book.html`);
+  await page.getByLabel("Name").fill(name);
+  await page.getByLabel("Departure").fill(crossing.Departure);
+  await page.getByLabel("Seats").fill(seats);
+  await page.getByRole("button", { name: "Book" }).click();
+  tickets.push(await page.getByText("Booked").innerText());
+  crossing.Seats = String(Number(crossing.Seats) - Number(seats));
 }
 await MCP.files.writeFile({ path: "tickets.txt", content: tickets.join("\n") });
 return { booked: tickets.length, unbooked };

@@ -54,14 +54,14 @@ async function asCell(codecell, cell) {
     return {
       tools: await Promise.all(tools.map(([tool]) => tool.describe())),
       parties: (await MCP.files.readTextFile({ path: "parties.csv" })).structuredContent.content,
-      form: (await browser({ action: "navigate", url: "${site.origin}/book.html" })).pageState.text,
-      timetable: await browser({ action: "navigate", url: "${site.origin}/index.html" }).then(() => browser({ action: "text" })),
+      form: await page.goto("${site.origin}/book.html").then(() => page.snapshot({ interactive: true })),
+      timetable: await page.goto("${site.origin}/index.html").then(() => page.markdown()),
     };`, tally);
   await run(codecell, cell, tally);
   return tally;
 }
 
-/** Runs the cell's logic here, so that the calls are the same. @param {Client} codecell @param {Client} files @param {string} cell */
+/** Runs the task's logic here, so that each call is a round trip. @param {Client} codecell @param {Client} files @param {string} cell */
 async function oneByOne(codecell, files, cell) {
   const { description, parameters } = await run(codecell, `return (await catalog.search("browser"))[0].describe()`);
   assert.ok(parameters);
@@ -99,10 +99,10 @@ const [codecell, files] = [1, 2].map(() => new Client({ name: "codecell-savings"
 try {
   await codecell.connect(new StdioClientTransport({ command: process.argv[2], args: ["mcp", "--config", config] }));
   await files.connect(new StdioClientTransport({ ...server, stderr: "ignore" }));
-  const cell = readFileSync(beside("../cells/book-from-a-file.js"), "utf8").replace("http://127.0.0.1:8080", site.origin);
-  const single = await oneByOne(codecell, files, cell);
+  const source = (/** @type {string} */ path) => readFileSync(beside(path), "utf8").replace("http://127.0.0.1:8080", site.origin);
+  const single = await oneByOne(codecell, files, source("one-by-one.js"));
   const tickets = takeTickets();
-  const codeMode = await asCell(codecell, cell);
+  const codeMode = await asCell(codecell, source("../cells/book-from-a-file.js"));
   assert.equal(takeTickets(), tickets);
   console.log(JSON.stringify({ oneByOne: single, codeMode, tickets: tickets.split("\n") }, null, 2));
 } finally {

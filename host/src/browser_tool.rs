@@ -6,7 +6,7 @@ use codecell_browser::{self as browser, Browser, Role, SharedBrowser};
 use futures::future::BoxFuture;
 
 use codecell_tools::{
-    catalog::{Manual, Source, ToolDefinition},
+    catalog::{Companions, Manual, Source, ToolDefinition},
     tool::{
         CallContext, CallError, ClientState, Effect, Expected, Input, Intent, IssuedIds, Kind, Location, Observation,
         Reply, Target, Tool, ToolId, Visit, to_json,
@@ -52,6 +52,11 @@ pub(crate) fn source(tool: Arc<BrowserTool>) -> Source {
         type_name: "BrowserTool",
         declarations: codecell_js::cell::BROWSER_DECLARATIONS,
         guide: browser::guide(),
+        companions: Companions {
+            globals: &[("page", "Page"), ("secret", "(name: string) => Secret")],
+            declarations: codecell_js::cell::PAGE_DECLARATIONS,
+            introduction: browser::introduction(tool.0.settings()),
+        },
     };
     Source::built_in(definition, tool, Some(manual))
 }

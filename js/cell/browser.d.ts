@@ -1,4 +1,4 @@
-/** Each overload is one action. A failure rejects, and its message says what to do next. The error may have a `browserCode`. */
+/** Prefer `page` (page.d.ts), whose calls also use the actions "read" and "waitforevent". Each overload is one action. A failure rejects, and its message says what to do next. The error may have a `browserCode`. */
 interface BrowserTool {
   /** `status` never launches the browser. */
   (input: Browser.Call<"status" | "start" | "stop"> & Browser.Timeout): Promise<Browser.Status>;
@@ -19,12 +19,12 @@ interface BrowserTool {
   /** Answers the open dialog, or with none open, the next one. */
   (input: Browser.InTab<"dialog"> & { accept: boolean; promptText?: string; dialogId?: string }): Promise<{ ok: true; downloads?: Browser.Download[] }>;
   /** `image(details)` shows it. `element` is a CSS selector. */
-  (input: Browser.InTab<"screenshot"> & { fullPage?: boolean; ref?: string; element?: string; type?: "png" | "jpeg"; labels?: boolean }): Promise<Browser.Done & Browser.Labels & { path: string }>;
+  (input: Browser.InTab<"screenshot"> & { fullPage?: boolean; ref?: Browser.Ref; element?: string; type?: "png" | "jpeg"; labels?: boolean }): Promise<Browser.Done & Browser.Labels & { path: string }>;
   (input: Browser.InTab<"pdf">): Promise<Browser.Done & { path: string }>;
   /** Clicks `ref` and answers its chooser; or sets the input `inputRef` or `element`; or answers the next chooser. */
-  (input: Browser.InTab<"upload"> & { paths: string[]; ref?: string; inputRef?: string; element?: string }): Promise<{ ok: true } & Browser.Dialogs>;
+  (input: Browser.InTab<"upload"> & { paths: string[]; ref?: Browser.Ref; inputRef?: Browser.Ref; element?: string }): Promise<{ ok: true } & Browser.Dialogs>;
   /** Clicks `ref`. Without one, it saves the PDF that the tab shows. */
-  (input: Browser.InTab<"download"> & { ref?: string; path?: string }): Promise<Browser.Done & { download: Browser.Download }>;
+  (input: Browser.InTab<"download"> & { ref?: Browser.Ref; path?: string }): Promise<Browser.Done & { download: Browser.Download }>;
   (input: Browser.InTab<"waitfordownload"> & { path?: string }): Promise<Browser.Done & { download: Browser.Download }>;
   (input: Browser.InTab<"console"> & { level?: "debug" | "log" | "info" | "warn" | "warning" | "error" }): Promise<Browser.PageText & { messageCount: number }>;
   /** `filter` is a part of a request's URL or resource type. */
@@ -41,27 +41,29 @@ declare namespace Browser {
   /** `targetId` is a label or a tabId. Without it, a call uses the tab last used. */
   type InTab<Action> = Call<Action> & Timeout & { targetId?: string; tabId?: string };
   type Address = { url: string } | { targetUrl: string };
-  /** A ref from a snapshot, or a CSS selector with one match. */
-  type Element = { ref: string } | { selector: string };
+  /** From a snapshot, or a locator. */
+  type Ref = string | Locator;
+  /** A CSS selector must have one match. */
+  type Element = { ref: Ref } | { selector: string };
   type Click = { doubleClick?: boolean; button?: "left" | "right" | "middle"; delayMs?: number };
 
   type Act = Timeout & { targetId?: string } & (
     | ({ kind: "click"; modifiers?: ("Alt" | "Control" | "ControlOrMeta" | "Meta" | "Shift")[] } & Element & Click)
     | ({ kind: "clickCoords"; x: number; y: number } & Click)
     /** Replaces the content. `slowly` instead clicks, and sends key after key. `submit` then presses Enter. */
-    | ({ kind: "type"; text: string; submit?: boolean; slowly?: boolean } & Element)
+    | ({ kind: "type"; text: string | Secret; submit?: boolean; slowly?: boolean } & Element)
     /** To the focused element: "Enter", "a", "Control+Shift+T". */
     | { kind: "press"; key: string; delayMs?: number }
     | ({ kind: "hover" | "scrollIntoView" } & Element)
-    | { kind: "drag"; startRef?: string; endRef?: string; startSelector?: string; endSelector?: string }
+    | { kind: "drag"; startRef?: Ref; endRef?: Ref; startSelector?: string; endSelector?: string }
     /** By the options' values or labels. */
     | ({ kind: "select"; values: string[] } & Element)
-    | { kind: "fill"; fields: { ref: string; type?: string; value?: string | number | boolean }[] }
+    | { kind: "fill"; fields: { ref: Ref; type?: string; value?: string | number | boolean | Secret }[] }
     | { kind: "resize"; width: number; height: number }
     /** For all that are given. `url` may be a glob. */
     | { kind: "wait"; timeMs?: number; text?: string; textGone?: string; selector?: string; url?: string; loadState?: "load" | "domcontentloaded" | "networkidle"; fn?: string }
     /** `fn` is the source of a function, an expression or a body. It gets the element of `ref`. */
-    | { kind: "evaluate"; fn: string; ref?: string }
+    | { kind: "evaluate"; fn: string; ref?: Browser.Ref }
     | { kind: "close" }
     /** Up to 100 acts on one tab. A navigation ends it. */
     | { kind: "batch"; actions: Act[]; stopOnError?: boolean }

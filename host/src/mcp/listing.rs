@@ -47,6 +47,7 @@ fn describe_exec(catalog: &Catalog, limits: &Limits) -> String {
         max_pending = limits.max_pending_calls,
         max_requests = limits.max_pending_calls + codecell_runtime::protocol::MAX_QUEUED_REQUESTS,
         ttl_seconds = limits.waiting_ttl.as_secs(),
+        introductions = catalog.introductions(),
         index = catalog.index(),
     )
 }

@@ -138,6 +138,10 @@ impl SharedBrowser {
         }
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     pub fn intent_of(&self, input: &Input) -> Option<Intent> {
         self.browser.intent(input)
     }

@@ -178,7 +178,7 @@ impl<'a> Run<'a> {
     }
 
     fn caller(&self, expected: Option<Expected>) -> Caller {
-        Caller { run: Some(self.name.into()), issued_ids: self.issued_ids.clone(), expected }
+        Caller { run: Some(self.name.into()), issued_ids: self.issued_ids.clone(), expected, ..Caller::default() }
     }
 
     pub async fn call(&mut self, expected: Option<Expected>, input: Value) -> Reply {

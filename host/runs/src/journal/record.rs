@@ -77,6 +77,16 @@ impl Call {
         Some(observed.unwrap_or(&self.info.summary)).filter(|words| !words.is_empty()).unwrap_or(self.name())
     }
 
+    /// A locator means another element on each page, so an act through `page` is listed with its address.
+    pub fn summary_with_place(&self) -> String {
+        const MAX_PLACE_CHARACTERS: usize = 200;
+        let observation = self.reply.as_ref().and_then(|reply| reply.observation.as_ref());
+        let is_placed = self.kind() == Some(Kind::Act) && observation.is_some_and(|seen| seen.is_unwrapped);
+        let Some(visit) = self.visit().filter(|_| is_placed) else { return self.summary().to_owned() };
+        let place: String = visit.location.chars().take(MAX_PLACE_CHARACTERS).collect();
+        format!("{} at {place}{}", self.summary(), if place.len() < visit.location.len() { "…" } else { "" })
+    }
+
     /// Absent unless the tool has state.
     pub fn kind(&self) -> Option<Kind> {
         self.info.intent.as_ref().map(|intent| intent.kind)

@@ -62,7 +62,7 @@ pub(super) fn retry_after_failure(run: Uuid, history: Option<&History>) -> Retry
         n,
         tool: call.name().to_owned(),
         status: call.status(),
-        summary: call.summary().to_owned(),
+        summary: call.summary_with_place(),
     });
     RetryOffer { retry_id: run.to_string(), calls: calls.collect(), omitted_calls, retry_hint: AFTER_FAILURE }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::{Value, json};
 
 use super::{
-    Catalog, CatalogTool, Manual, Server,
+    Catalog, CatalogTool, Companions, Manual, Server,
     typescript::{self, block, comment},
 };
 use crate::tool::{CallError, Outcome, to_json};
@@ -57,13 +57,17 @@ impl Catalog {
         let heading =
             "// The globals of a cell, from `codecell types`. Compile with \"lib\": [\"esnext\"] and \"types\": [].\n";
         let mut parts: Vec<String> = [heading, GLOBAL_DECLARATIONS, RESULTS_DECLARATIONS].map(String::from).into();
-        // The one global whose name a tool may take.
+        // A tool may take this name.
         if self.entry("image").is_err() {
             parts.push("declare const image: ShowImage;\n".into());
         }
         parts.extend(self.globals().map(|entry| match entry.manual() {
-            Some(Manual { type_name, declarations, .. }) => {
-                format!("declare const {}: {type_name} & ToolHandle;\n\n{declarations}", entry.callable_name)
+            Some(Manual { type_name, declarations, companions, .. }) => {
+                let companions = self.companion_declarations(companions);
+                format!(
+                    "declare const {}: {type_name} & ToolHandle;\n\n{declarations}\n{companions}",
+                    entry.callable_name
+                )
             }
             None => function(entry, "declare ", Form::Handle),
         }));
@@ -74,6 +78,12 @@ impl Catalog {
             parts.extend(self.servers.iter().map(|server| namespace(server, &server.members, Form::Handle)));
         }
         parts.join("\n")
+    }
+
+    fn companion_declarations(&self, companions: &Companions) -> String {
+        let free = companions.globals.iter().filter(|(name, _)| self.entry(name).is_err());
+        let constants: String = free.map(|(name, type_name)| format!("declare const {name}: {type_name};\n")).collect();
+        format!("{constants}\n{}", companions.declarations)
     }
 
     fn files(&self) -> Arc<Files> {
@@ -92,10 +102,19 @@ impl Catalog {
         for entry in self.globals() {
             let name = &entry.callable_name;
             let content = match entry.manual() {
-                Some(Manual { type_name, declarations, guide, .. }) => {
+                Some(Manual { type_name, declarations, guide, companions, .. }) => {
+                    let (first, _) = companions.globals[0];
+                    add(
+                        format!("{first}.d.ts"),
+                        format!("The global {first}"),
+                        self.companion_declarations(companions),
+                    );
                     let own_name = &entry.definition.name;
                     add(format!("guides/{own_name}.md"), format!("How to use {name} well"), guide.to_string());
-                    format!("declare const {name}: {type_name};\n\n{declarations}")
+                    format!(
+                        "{}declare const {name}: {type_name};\n\n{declarations}",
+                        reference(&format!("../{first}.d.ts"))
+                    )
                 }
                 None => function(entry, "declare ", Form::Function),
             };

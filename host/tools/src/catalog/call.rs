@@ -97,7 +97,10 @@ impl PreparedCall {
     /// The call in a few words.
     pub fn summary(&self) -> String {
         let name = if self.entry.is_global() { &self.name } else { self.entry.method() };
-        summary::shortened(self.entry.tool.summary(&self.input).unwrap_or_else(|| summary::of(name, &self.input)))
+        self.entry
+            .tool
+            .summary(&self.input)
+            .map_or_else(|| summary::shortened(summary::of(name, &self.input)), summary::bounded)
     }
 
     pub fn isolated_state(&self) -> Option<ClientState> {

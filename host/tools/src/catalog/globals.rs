@@ -18,7 +18,7 @@ pub(super) struct DefaultName {
 struct Claimant<'a> {
     id: ToolId,
     /// Absent for a tool that has a name, and is not listed now.
-    defined: Option<(&'a DefinedTool, Option<Manual>)>,
+    defined: Option<(&'a DefinedTool, Option<&'a Manual>)>,
     follows_unlisted_server: bool,
 }
 
@@ -51,7 +51,7 @@ pub(super) fn entries(sources: &[Source], given: &Bindings) -> Vec<Arc<CatalogTo
         // A name that had to be changed also yields to a later server's tool that has it as it is.
         let is_changed = !names::is_identifier(claimant.tool_name());
         let may_be_displaced = claimant.follows_unlisted_server || (is_changed && has_unlisted_server);
-        let place = Place::Global { built_in: claimant.id.server.is_none(), manual };
+        let place = Place::Global { built_in: claimant.id.server.is_none(), manual: manual.cloned() };
         let default_name = Some(DefaultName { name_by_order, may_be_displaced });
         Some(Arc::new(CatalogTool {
             default_name,
@@ -69,7 +69,7 @@ fn claimants<'a>(sources: &'a [Source], given: &Bindings) -> Vec<Claimant<'a>> {
         let (server, tools) = match source {
             Source::BuiltIn(defined, manual) => {
                 let id = ToolId { server: None, tool: defined.definition.name.clone(), is_operation: false };
-                claimants.push(Claimant { id, defined: Some((defined, *manual)), follows_unlisted_server });
+                claimants.push(Claimant { id, defined: Some((defined, manual.as_ref())), follows_unlisted_server });
                 continue;
             }
             Source::Global { server, tools } => (server, &tools[..]),

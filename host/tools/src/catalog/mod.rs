@@ -42,7 +42,7 @@ pub use given_names::GivenNames;
 pub use learned::LearnedShapes;
 #[cfg(test)]
 pub use names::is_reserved;
-pub use source::{DefinedTool, Manual, Operation, Source, ToolDefinition};
+pub use source::{Companions, DefinedTool, Manual, Operation, Source, ToolDefinition};
 
 /// The longest type hint in a handle or an error message.
 const HINT_BYTES: usize = 1000;

@@ -1,6 +1,6 @@
 //! The part of the description of `exec` that lists servers and tools. It holds names and types, never a tool's prose.
 
-use super::{Catalog, CatalogTool, HINT_BYTES, typescript};
+use super::{Catalog, CatalogTool, Companions, HINT_BYTES, typescript};
 
 const MAX_BYTES: usize = 8000;
 const MAX_SERVERS_BYTES: usize = 2000;
@@ -15,6 +15,17 @@ impl Catalog {
         let servers = self.server_index();
         let tools = self.tool_index(MAX_BYTES - servers.len() - FRAME_BYTES);
         format!("{servers}\n{tools}").trim().to_owned()
+    }
+
+    /// A paragraph on the globals that come with each built-in tool.
+    pub fn introductions(&self) -> String {
+        let introduce = |Companions { globals, introduction, .. }: &Companions| {
+            let taken = globals.iter().filter(|(name, _)| self.entry(name).is_ok());
+            let notes: String =
+                taken.map(|(name, _)| format!(" Here the name `{name}` is a tool's instead.")).collect();
+            format!("{introduction}{notes}\n\n")
+        };
+        self.globals().filter_map(CatalogTool::manual).map(|manual| introduce(&manual.companions)).collect()
     }
 
     fn server_index(&self) -> String {

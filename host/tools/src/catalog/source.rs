@@ -56,7 +56,7 @@ impl Source {
 }
 
 /// Stands in for what would be written from the schemas, for a tool whose result depends on its input.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Manual {
     pub input_hint: &'static str,
     pub output_hint: &'static str,
@@ -65,6 +65,17 @@ pub struct Manual {
     pub declarations: &'static str,
     /// Markdown, for the API file `guides/NAME.md`.
     pub guide: &'static str,
+    pub companions: Companions,
+}
+
+/// The globals that come with a tool. A tool of the same name takes the place of one.
+#[derive(Clone)]
+pub struct Companions {
+    /// Each with its type. The first names their API file.
+    pub globals: &'static [(&'static str, &'static str)],
+    pub declarations: &'static str,
+    /// For the description of `exec`.
+    pub introduction: String,
 }
 
 /// What a namespaced server may offer besides tools.

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::tool::Input;
 
 const MAX_CHARACTERS: usize = 80;
+const MAX_OWN_CHARACTERS: usize = 300;
 const MAX_PART_CHARACTERS: usize = 32;
 /// Only this many members are looked at, however large the input is.
 const MAX_MEMBERS: usize = 16;
@@ -54,6 +55,11 @@ pub(super) fn of(name: &str, input: &Input) -> String {
 
 pub(super) fn shortened(summary: String) -> String {
     if summary.len() <= MAX_CHARACTERS { summary } else { cut(&summary, MAX_CHARACTERS) }
+}
+
+/// A tool that words its own calls knows which part must not be cut, such as the end of a locator.
+pub(super) fn bounded(own: String) -> String {
+    cut(&own, MAX_OWN_CHARACTERS)
 }
 
 fn cut(text: &str, max_characters: usize) -> String {
