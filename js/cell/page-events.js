@@ -17,7 +17,10 @@ function globPattern(glob) {
   let isInChoice = false;
   const source = glob.replace(/\\.|(?<=\/)\*{2,}\/|\*+|./gs, (token) => {
     if (token.startsWith("*")) return token === "*" ? "[^/]*" : token.endsWith("/") ? "(?:.+/)?" : ".*";
-    if (token === "{" || token === "}") return (isInChoice = token === "{") ? "(?:" : ")";
+    if (token === "{" || token === "}") {
+      isInChoice = token === "{";
+      return isInChoice ? "(?:" : ")";
+    }
     return token === "," && isInChoice ? "|" : literal(token.at(-1) ?? "");
   });
   return new RegExp(`^${source}$`);
@@ -75,7 +78,7 @@ export function requestOf(fields) {
   }
   function postDataJSON() {
     const body = postData();
-    return body && (headers["content-type"]?.includes("application/x-www-form-urlencoded") ? Object.fromEntries(new URLSearchParams(body)) : JSON.parse(body));
+    return body && (headers["content-type"]?.includes("application/x-www-form-urlencoded") ? Object.fromEntries(new URLSearchParams(body).entries()) : JSON.parse(body));
   }
   const response = lacking("A request has no response() here. Use page.waitForResponse(), whose result has request().");
   return shownAs({ url: () => url, method: () => method, resourceType: () => resourceType, postData, postDataJSON, response, ...headerMembers(fields) }, { url, method });

@@ -131,10 +131,23 @@ export class Tab {
     try {
       if (!this.hasEnded && !this.fresh) this.#note(requestNow({ call: { tool: this.tool } }, this.#payload({ action: "read", what: "state" })));
     } catch (error) {
-      if (!GONE.test(/** @type {Error} */ (error).message)) throw error;
-      this.hasEnded = true;
+      this.#noteEnd(error);
     }
     return this.#known;
+  }
+
+  /** @param {number} timeoutMs */
+  async untilEnded(timeoutMs) {
+    if (!this.hasEnded) await this.call({ action: "waitforevent", event: "close", timeoutMs }).catch((error) => this.#noteEnd(error));
+  }
+
+  /**
+   * Throws any failure but that of a tab which is gone.
+   * @param {any} error
+   */
+  #noteEnd(error) {
+    if (!GONE.test(error.message)) throw error;
+    this.hasEnded = true;
   }
 
   /** @param {Fields} fields */

@@ -237,6 +237,7 @@ class Page extends Finder {
   async waitForEvent(event, options) {
     const [tab, isWanted] = [tabOf(this), (typeof options === "function" ? options : options?.predicate) ?? always];
     if (event === "dialog") return nextDialog(tab, tab.longTimeout(options), isWanted);
+    if (event === "close") return tab.untilEnded(tab.longTimeout(options)).then(() => this);
     /** @type {Record<string, (fields: Fields) => unknown>} */
     const converters = {
       popup: (fields) => pageOf(tab.tool, fields, tab.profile),
@@ -246,7 +247,7 @@ class Page extends Finder {
       response: (fields) => responseOf(tab, fields),
     };
     if (!Object.hasOwn(converters, event)) {
-      throw new TypeError(`waitForEvent takes popup, download, filechooser, dialog, request or response. For a load, use waitForLoadState() or waitForURL().`);
+      throw new TypeError(`waitForEvent takes popup, download, filechooser, dialog, close, request or response. For a load, use waitForLoadState() or waitForURL().`);
     }
     return nextEvent(tab, { event, timeoutMs: tab.longTimeout(options) }, converters[event], isWanted);
   }

@@ -45,7 +45,8 @@ function optionsFor(options, wanted) {
  * @param {{ force?: boolean, takesFirst?: boolean }} manner With `takesFirst`, a list for one option may be given several.
  * @returns {Promise<Obstacle | { unfit: string } | { chosen: { values: string[], instead: string[] | null } }>}
  */
-async function chooseOptions(values, { force, takesFirst }) {
+async function chooseOptions(values, manner) {
+  const { force, takesFirst } = manner;
   const list = this instanceof HTMLOptionElement ? (this.closest("select") ?? this) : controlOf(this);
   if (!list.isConnected) return { obstacle: "detached" };
   if (!(list instanceof HTMLSelectElement)) {

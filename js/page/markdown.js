@@ -4,6 +4,8 @@
 /** Stands for a frame's Markdown. The HTML parser lets no such character into a page's text. */
 const FRAME_MARK = "\0";
 
+const LINE_NUMBERS = ".cm-gutters, .CodeMirror-linenumber, .monaco-editor .margin, .ace_gutter";
+
 /** @type {string[]} The frames that have been met, in order. */
 const metFrames = [];
 
@@ -57,6 +59,15 @@ function childrenAsMarkdown(element) {
   return joinPieces(pieces);
 }
 
+/**
+ * An editor has an element for each line, and `innerText` would count an empty one twice.
+ * @param {HTMLElement} element
+ */
+function codeOf(element) {
+  const lines = [...element.querySelectorAll(":scope > .cm-line")];
+  return lines.length > 0 ? lines.map((line) => line.textContent).join("\n") : element.innerText.replace(/\n$/, "");
+}
+
 /** @param {Element} item */
 function listItem(item) {
   const list = item.parentElement;
@@ -79,7 +90,7 @@ function tableAsMarkdown(table) {
     for (const cell of [...row.cells].filter(isDrawn)) {
       while (grid[top][left] !== undefined) left++;
       for (const line of grid.slice(top, top + (cell.rowSpan || 1))) for (let column = 0; column < cell.colSpan; column++) line[left + column] = "";
-      grid[top][left] = onOneLine(childrenAsMarkdown(cell)).replaceAll("|", "\\|");
+      grid[top][left] = childrenAsMarkdown(cell).trim().replace(/\s*\n\s*/g, " ").replaceAll("|", "\\|");
     }
   });
   const width = grid.reduce((most, line) => Math.max(most, line.length), 0);
@@ -100,23 +111,29 @@ function fieldAsMarkdown(field) {
  * @returns {string}
  */
 function asMarkdown(element) {
-  if (!isDrawn(element)) return "";
-  const { display, visibility } = getComputedStyle(element);
+  if (!isDrawn(element) || element.matches(LINE_NUMBERS)) return "";
+  const { display, visibility, whiteSpaceCollapse, fontFamily } = getComputedStyle(element);
   const [tag, isShown, frame] = [element.localName, visibility === "visible", revealed.frameIds.get(element)];
   if (frame) return isShown && element.clientWidth > 1 && metFrames.push(frame) ? asBlock(`${FRAME_MARK}${metFrames.length - 1}${FRAME_MARK}`) : "";
   if (tag === "br") return "\n";
   if (tag === "hr") return asBlock("---");
   if (element instanceof HTMLImageElement) return isShown && element.alt.trim() ? `![${onOneLine(element.alt)}](${element.src.startsWith("data:") ? "" : target(element.src)})` : "";
   if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement || element instanceof HTMLSelectElement) return isShown ? ` ${fieldAsMarkdown(element)} ` : "";
-  if (element instanceof HTMLPreElement) {
-    const code = element.innerText.replace(/\n$/, "");
+  const keepsSpaces = !/^(collapse|preserve-breaks)$/.test(whiteSpaceCollapse);
+  const isCode = element instanceof HTMLPreElement || (keepsSpaces && display === "block" && /mono|courier/i.test(fontFamily) && !element.closest("td"));
+  if (element instanceof HTMLElement && isCode) {
+    const code = codeOf(element);
     const fence = "`".repeat((code.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
     return code.trim() ? asBlock(`${fence}\n${code}\n${fence}`) : "";
   }
   // A table that holds another, or says that it is none, only lays the page out.
   if (element instanceof HTMLTableElement && !element.matches("[role=presentation], [role=none], :has(table)")) return tableAsMarkdown(element);
   if (tag === "li" || element.role === "listitem") return listItem(element);
-  if (element instanceof HTMLElement && ["code", "kbd", "samp"].includes(tag)) return enclose(element.innerText, element.innerText.includes("`") ? "`` " : "`", element.innerText.includes("`") ? " ``" : "`");
+  if (element instanceof HTMLElement && ["code", "kbd", "samp"].includes(tag)) {
+    const code = element.innerText;
+    const [opening, closing] = code.includes("`") ? ["`` ", " ``"] : ["`", "`"];
+    return keepsSpaces && code.trim() ? opening + code.trimEnd() + closing : enclose(code, opening, closing);
+  }
   const inner = childrenAsMarkdown(element);
   const level = Number(/^h([1-6])$/.exec(tag)?.[1] ?? (element.role === "heading" ? (element.ariaLevel ?? 2) : 0));
   if (level > 0) return inner.trim() && asBlock(`${"#".repeat(Math.min(level, 6))} ${onOneLine(inner)}`);

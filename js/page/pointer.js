@@ -237,7 +237,8 @@ async function aim(alignment, purpose, manner) {
  * @param {Manner} manner
  * @returns {Promise<Point | Obstacle>}
  */
-async function aimThroughFrame(inner, purpose, { force }) {
+async function aimThroughFrame(inner, purpose, manner) {
+  const { force } = manner;
   if (!(await isStill(this)) && !force) return { obstacle: "moving" };
   const box = this.getBoundingClientRect();
   const { paddingLeft, paddingTop } = getComputedStyle(this);

@@ -22,6 +22,8 @@ test("beyond", (t) => t.diagnostic(passes("run.mjs", ...BEYOND_CASES)));
 test("containment", (t) => t.diagnostic(passes("containment.mjs")));
 test("browser", (t) => t.diagnostic(passes("browser/run.mjs")));
 test("ordinary pages", (t) => t.diagnostic(passes("browser/run.mjs", ...suite("field"))));
+test("page", (t) => t.diagnostic(passes("browser/run.mjs", ...suite("page"))));
+test("MiniWoB++", (t) => t.diagnostic(passes("browser/run.mjs", "--cases", inRepository("tests/conformance/miniwob"), "--site", inRepository(".miniwob/miniwob/html"))));
 
 test("cells, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs")));
 test("beyond, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs", ...BEYOND_CASES)));

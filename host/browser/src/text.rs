@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::args::Args;
 use crate::element::{Element, World, frame_element};
 use crate::error::{Error, Result, within};
+use crate::locator::Locator;
 use crate::page::{Details, Frame, Page};
 use crate::{closed_roots, untrusted};
 
@@ -26,6 +27,7 @@ const POLL_PAUSE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Text<'a> {
     scope: Scope<'a>,
+    locator: Option<Locator>,
     max_chars: usize,
     timeout: Duration,
 }
@@ -35,6 +37,7 @@ enum Scope<'a> {
     Content,
     Selector(&'a str),
     Ref(&'a str),
+    Locator,
 }
 
 /// What `readText` gives.
@@ -56,17 +59,18 @@ struct Excerpt {
 
 impl<'a> Text<'a> {
     pub fn parse(args: Args<'a>) -> Result<Self> {
+        let locator = Locator::in_field(args, "ref")?;
+        let given = if locator.is_some() { Some(Scope::Locator) } else { args.string("ref")?.map(Scope::Ref) };
         Ok(Self {
-            scope: (args.string("selector")?.map(Scope::Selector))
-                .or(args.string("ref")?.map(Scope::Ref))
-                .unwrap_or(Scope::Content),
+            scope: args.string("selector")?.map(Scope::Selector).or(given).unwrap_or(Scope::Content),
+            locator,
             max_chars: args.integer("maxChars", 1..=u64::MAX)?.unwrap_or(MAX_CHARS).min(MAX_CHARS) as usize,
             timeout: args.timeout(20_000, 1000..=120_000)?,
         })
     }
 
     pub fn body(max_chars: usize) -> Self {
-        Self { scope: Scope::Selector(WHOLE_PAGE), max_chars, timeout: Duration::from_secs(20) }
+        Self { scope: Scope::Selector(WHOLE_PAGE), locator: None, max_chars, timeout: Duration::from_secs(20) }
     }
 
     /// Longer than `max_chars` if there was more.
@@ -144,8 +148,9 @@ impl<'a> Text<'a> {
         if let Some(note) = frame.pdf_note() {
             return Ok(Some(Excerpt { pieces: vec![note], ..Excerpt::default() }));
         }
-        let by_ref = match scope {
-            Scope::Ref(word) => Some(Element::of_ref(page, word, World::Ours).await?),
+        let by_ref = match (scope, &self.locator) {
+            (Scope::Ref(word), _) => Some(Element::of_ref(page, word, World::Ours).await?),
+            (Scope::Locator, Some(locator)) => Some(locator.element(page, APPEAR_TIMEOUT.min(self.timeout / 2)).await?),
             _ => None,
         };
         let frame = &by_ref.as_ref().map_or(frame, |element| &element.frame).clone();
@@ -153,7 +158,7 @@ impl<'a> Text<'a> {
         let (element, selector) = match scope {
             Scope::Selector(selector) => (Element::first(page, frame, selector).await?, Some(selector)),
             Scope::Content => (Element::returned_by(page, frame, page::CONTENT_SCOPE, &[]).await?, None),
-            Scope::Ref(_) => (by_ref, None),
+            Scope::Ref(_) | Scope::Locator => (by_ref, None),
         };
         let Some(element) = element else { return Ok(None) };
         let is_default = matches!(scope, Scope::Content);

@@ -41,7 +41,8 @@ function pursue(root, steps, { want, read = "", attribute = "" }, facts) {
  * @param {Goal} goal
  * @param {{ id: number, namedByContent: string[], answers: (Fact | null)[][] }} exchange
  */
-function locate(steps, goal, { id, namedByContent, answers }) {
+function locate(steps, goal, exchange) {
+  const { id, namedByContent, answers } = exchange;
   const facts = unfinished.get(id) ?? new Facts(namedByContent);
   unfinished.delete(id);
   facts.learn(answers);

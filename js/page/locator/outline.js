@@ -117,7 +117,9 @@ function outline(subjects, need, showsAll) {
     }
     if (isWhole && isShown) for (const name of ["::before", "::after"]) addGenerated(element, index, name);
     const showsText = isShown && (showsAll || !element.matches("details:not([open]), textarea, option"));
-    for (const child of flatChildren(element)) {
+    // What no slot takes is drawn nowhere, and counts only as a hidden element.
+    const unslotted = element.shadowRoot ? [...element.children].filter((child) => !child.assignedSlot && !whole.has(element)) : [];
+    for (const child of [...flatChildren(element), ...unslotted]) {
       if (child instanceof Element && linked.has(child)) visit(child, index, isShown);
       if (!(child instanceof Text) || !whole.has(element)) continue;
       const text = add(index, 3, "#text", child.data);

@@ -1,4 +1,4 @@
-/* global ARIA_STATES, Refusal, checkedState, controlOf, flatChildren, hasBox, isUnusable, textOf, tidy */
+/* global ARIA_STATES, EDITOR_INPUTS, Refusal, checkedState, controlOf, flatChildren, hasBox, isUnusable, textOf, tidy */
 /* exported READS */
 
 /** @param {Element} element */
@@ -14,6 +14,7 @@ function isEditable(element) {
 /** @param {Element} element */
 function inputValue(element) {
   const control = controlOf(element);
+  if (control.matches(EDITOR_INPUTS)) throw new Refusal("it is the input of a code editor, which holds at most a part of the text. Ask the editor with evaluate");
   if (control.matches("input, textarea, select")) return Reflect.get(control, "value");
   throw new Refusal(`it is a <${control.localName}>, not an <input>, <textarea> or <select>. Use innerText`);
 }
@@ -23,6 +24,23 @@ function isChecked(element) {
   const control = controlOf(element);
   if (checkedState(control) === null) throw new Refusal(`it is a <${control.localName}>, not a checkbox or radio button`);
   return control instanceof HTMLInputElement && !control.role ? control.checked : ARIA_STATES.checked(control) === true;
+}
+
+/**
+ * What a cell shows. With no text, that is what its pictures stand for and its fields hold.
+ * @param {Element} cell
+ */
+function cellText(cell) {
+  // Spaces at the start are left only where the page keeps them, as in code.
+  const shown = (cell instanceof HTMLElement && !cell.shadowRoot ? cell.innerText : tidy(textOf(cell))).replace(/^[\n\xa0]+/, "").trimEnd();
+  const written = tidy(cell.textContent ?? "");
+  // Capitals that come from a style sheet are no part of the data.
+  if (shown) return shown !== written && shown.toLowerCase() === written.toLowerCase() ? written : shown;
+  const stands = (/** @type {Element} */ part) => {
+    if (part instanceof HTMLInputElement) return /^(checkbox|radio)$/.test(part.type) ? String(part.checked) : part.type === "password" ? "" : part.value;
+    return part instanceof HTMLTextAreaElement ? part.value : (part.getAttribute("alt") ?? part.ariaLabel ?? "");
+  };
+  return tidy([...cell.querySelectorAll("img, input, textarea, [aria-label]")].filter(hasBox).map(stands).join(" "));
 }
 
 /**
@@ -40,13 +58,12 @@ function gridOf(table) {
   grid.forEach((line, top) => {
     const own = outermost(line.row, cells).filter(isDrawn);
     const heads = (/** @type {Element} */ cell) => cell.matches("th:not([scope^=row], [role=rowheader]), [role~=columnheader]");
-    const says = (/** @type {Element} */ cell) => (cell instanceof HTMLElement && !cell.shadowRoot ? cell.innerText : textOf(cell)).trim();
-    line.isHeader = line.row.parentElement?.localName === "thead" || (own.some(heads) && own.every((cell) => heads(cell) || !says(cell)));
+    line.isHeader = line.row.parentElement?.localName === "thead" || (own.some(heads) && own.every((cell) => heads(cell) || !cellText(cell)));
     let left = 0;
     for (const cell of own) {
       while (line.texts[left] !== undefined) left++;
       const span = (/** @type {string} */ name) => Number(Reflect.get(cell, `${name}Span`) ?? cell.getAttribute(`aria-${name}span`) ?? 1);
-      const [text, width] = [says(cell), Math.min(span("col") || 1, 1000)];
+      const [text, width] = [cellText(cell), Math.min(span("col") || 1, 1000)];
       // A span ends with its group of rows, and a span of 0 goes as far as that.
       for (const below of grid.slice(top, top + (span("row") || grid.length))) {
         if (below.row.parentElement !== line.row.parentElement && cell instanceof HTMLTableCellElement) break;

@@ -107,6 +107,14 @@ function nearest([method, first, options], scopes, facts) {
   return byScore(shown).map(({ element }) => element);
 }
 
+/** What the page objects to, which is often why an earlier act led nowhere. */
+function complaints() {
+  const fields = /** @type {HTMLInputElement[]} */ (within(document, ":user-invalid"));
+  const alerts = /** @type {HTMLElement[]} */ (within(document, "[role=alert]"));
+  const all = [...fields.map((element) => ({ element, text: element.validationMessage })), ...alerts.map((element) => ({ element, text: tidy(element.innerText ?? "") }))];
+  return all.filter(({ element, text }) => text && hasBox(element)).slice(0, 2);
+}
+
 /**
  * What a failure shows of the page: the locator's matches, or else the elements nearest to its first step that finds nothing.
  * @param {Scope} root
@@ -131,5 +139,6 @@ function suggest(root, steps, found, facts) {
     hiddenCount: hidden.length,
     elements: elements.slice(0, MAX_SUGGESTIONS).map(describe),
     frames: frames.slice(0, MAX_SUGGESTIONS).map(describe),
+    complaints: complaints().map(({ element, text }) => ({ steps: uniqueSteps(element, facts), text: text.slice(0, 200) })),
   };
 }

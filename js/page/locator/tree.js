@@ -88,6 +88,16 @@ function hasBox(element) {
  * @param {Element} element
  * @returns {boolean}
  */
+function isLeftOutOfLayout(element) {
+  const parent = parentOf(element);
+  const isUnslotted = Boolean(element.parentElement?.shadowRoot) && !element.assignedSlot;
+  return isUnslotted || getComputedStyle(element).display === "none" || (parent !== null && isLeftOutOfLayout(parent));
+}
+
+/**
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function isHiddenFromAria(element) {
   if (element.closest('[aria-hidden="true" i]')) return true;
   const root = element.getRootNode();
@@ -97,8 +107,7 @@ function isHiddenFromAria(element) {
   if (element.checkVisibility({ visibilityProperty: true })) return false;
   const { display } = getComputedStyle(element);
   // The browser draws the options of a closed list itself.
-  const list = element.localName === "option" ? element.closest("select") : null;
-  if (list) return display === "none" || !list.checkVisibility();
+  if (display !== "contents" && element.matches("select option")) return isLeftOutOfLayout(element);
   const shows = (/** @type {Node} */ child) => (child instanceof Element ? !isHiddenFromAria(child) : isDrawnText(child));
   return display !== "contents" || ![...element.childNodes].some(shows);
 }

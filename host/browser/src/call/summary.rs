@@ -65,6 +65,7 @@ fn act(args: Args<'_>, tab: Option<&Tab>) -> String {
         Focus => with(args.word("mode").unwrap_or(kind), target()),
         Mouse => with(&with(kind, args.word("mode")), pair("x", ", ", "y")),
         CallTool => with("call the page's tool", args.word("name")),
+        Wait if args.get("urlNot").is_some() => "wait for another address".into(),
         Wait if args.get("ref").is_some() => with("wait for", target()),
         Select => with("select in", target()),
         Evaluate => with(kind, target().map(|element| format!("on {element}"))),
@@ -79,7 +80,7 @@ fn act(args: Args<'_>, tab: Option<&Tab>) -> String {
             with(&with(kind, element(args, "startRef", "startSelector", tab)), end)
         }
         Wait => {
-            let conditions = ["text", "textGone", "selector", "url", "urlNot", "loadState", "fn"];
+            let conditions = ["text", "textGone", "selector", "url", "loadState", "fn"];
             with(kind, conditions.into_iter().find(|key| args.word(key).is_some()).map(|key| format!("for {key}")))
         }
         Fill => {

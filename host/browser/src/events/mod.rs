@@ -32,6 +32,8 @@ pub(crate) enum EventKind {
     FileChooser,
     /// It is never recorded, since it stays open until it is answered.
     Dialog,
+    /// Nor is this, which fails every call that waits.
+    Close,
 }
 
 #[derive(Default)]

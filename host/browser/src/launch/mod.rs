@@ -36,6 +36,8 @@ const FLAGS: &[&str] = &[
     "--hide-crash-restore-bubble",
     "--disable-search-engine-choice-screen",
     "--window-size=1280,860",
+    // Nobody would see that a popup was blocked, or could allow it.
+    "--disable-popup-blocking",
     // No traffic but that of the pages.
     "--disable-background-networking",
     "--disable-breakpad",

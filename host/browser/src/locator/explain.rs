@@ -27,6 +27,14 @@ struct Suggestions {
     hidden_count: usize,
     elements: Vec<Suggested>,
     frames: Vec<Suggested>,
+    complaints: Vec<Complaint>,
+}
+
+/// A field whose value the browser refuses, or an alert.
+#[derive(Deserialize)]
+struct Complaint {
+    steps: Vec<Value>,
+    text: String,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +66,7 @@ async fn describe(mut locator: Locator, page: &Page) -> Option<String> {
         }
         lines = format!("\nThere is no frame at {locator}.");
     };
-    let Suggestions { count, empty_step, hidden_count, elements, frames } = suggestions;
+    let Suggestions { count, empty_step, hidden_count, elements, frames, complaints } = suggestions;
     let (_, inner) = locator.split_at_frame();
     let outer = &locator.steps[..locator.steps.len() - inner.len()];
     let in_frame = |steps: &[Value]| Locator { steps: [outer, steps].concat() };
@@ -68,6 +76,9 @@ async fn describe(mut locator: Locator, page: &Page) -> Option<String> {
     }
     if hidden_count > 0 {
         lines += &format!("\n{hidden_count} hidden element(s) would match. Open what holds them first.");
+    }
+    for Complaint { steps, text } in complaints {
+        lines += &format!("\n{} says {text:?}", in_frame(&steps));
     }
     for frame in frames {
         let inside = in_frame(&[&frame.steps[..], &[json!([CONTENT_FRAME])], inner].concat());

@@ -14,16 +14,21 @@ const MAX_LINE_SETS: usize = 8;
 pub(crate) struct Baselines {
     refs: VecDeque<(DocumentId, Options, HashSet<Ref>)>,
     /// For `changes`. They are large, so fewer are kept.
-    lines: VecDeque<(Options, Vec<Line>)>,
+    lines: VecDeque<(Options, DocumentId, Vec<Line>)>,
 }
 
 impl Baselines {
     /// Keeps the lines of a snapshot, and gives those of the last one with these options.
-    pub(super) fn swap_lines(&mut self, options: Options, lines: Vec<Line>) -> Option<Vec<Line>> {
-        let last = self.lines.iter().position(|(own, _)| *own == options).and_then(|index| self.lines.remove(index));
+    pub(super) fn swap_lines(
+        &mut self,
+        options: Options,
+        document: DocumentId,
+        lines: Vec<Line>,
+    ) -> Option<(DocumentId, Vec<Line>)> {
+        let last = self.lines.iter().position(|(own, ..)| *own == options).and_then(|index| self.lines.remove(index));
         self.lines.truncate(MAX_LINE_SETS - 1);
-        self.lines.push_front((options, lines));
-        last.map(|(_, lines)| lines)
+        self.lines.push_front((options, document, lines));
+        last.map(|(_, document, lines)| (document, lines))
     }
 
     pub(super) fn take(&mut self, document: DocumentId, options: &Options) -> Option<HashSet<Ref>> {

@@ -34,12 +34,7 @@ pub(crate) struct Fact {
 
 /// The roles whose name may be the text that they hold, in a snapshot or for a locator.
 pub(crate) fn named_by_content() -> Vec<&'static str> {
-    roles::all().filter(|role| *role == GENERIC || takes_content(role)).collect()
-}
-
-/// A snapshot shows what a row holds under it, and so does not repeat that as its name.
-fn takes_content(role: &str) -> bool {
-    roles::is_named_by_content(role) || roles::is_cell(role) || role == "row"
+    roles::all().filter(|role| *role == GENERIC || roles::may_be_named_by_content(role)).collect()
 }
 
 impl Question {
@@ -52,7 +47,7 @@ impl Question {
             if !self.needs_names {
                 return Fact { role, ..Fact::default() };
             }
-            let name = names.name_or_content(node, role, takes_content(role));
+            let name = names.standard_name(node, role);
             let shown_name = match names.name(node, shown_role) {
                 unnamed if unnamed.is_empty() && shown_role == GENERIC => label(&names, node),
                 unnamed if unnamed.is_empty() => name.clone(),

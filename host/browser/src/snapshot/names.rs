@@ -51,7 +51,23 @@ impl<'a> Names<'a> {
         self.name_or_content(node, role, roles::is_named_by_content(role))
     }
 
-    pub fn name_or_content(&self, node: Id, role: &str, takes_content: bool) -> String {
+    /// The name by the letter of the standards, as locators match it. A snapshot names more, and repeats less.
+    pub fn standard_name(&self, node: Id, role: &str) -> String {
+        let dom = self.dom;
+        let is_labelled = ["aria-labelledby", "aria-label"].iter().any(|name| dom.filled(node, name).is_some());
+        let own = match dom.tag(node) {
+            _ if roles::is_never_named(role) => return String::new(),
+            _ if is_labelled => None,
+            "figure" => self.text_of(node, dom.child_named(node, "figcaption").into_iter(), false),
+            "input" if matches!(input_type(dom, node).as_str(), "button" | "reset" | "submit") => {
+                Some(self.native_name(node).or_else(|| tidy(dom.attribute(node, "title")?)).unwrap_or_default())
+            }
+            _ => None,
+        };
+        own.unwrap_or_else(|| self.name_or_content(node, role, roles::may_be_named_by_content(role)))
+    }
+
+    fn name_or_content(&self, node: Id, role: &str, takes_content: bool) -> String {
         let dom = self.dom;
         let attribute = |name| dom.filled(node, name).and_then(tidy);
         let is_field = roles::holds_a_value(role);
@@ -177,6 +193,13 @@ impl<'a> Names<'a> {
         }
     }
 
+    /// Whether an element's label has been gathered already, as an earlier part of the same name.
+    fn repeats_earlier_text(&self, node: Id, subject: Id) -> bool {
+        let ids = self.dom.attribute(node, "aria-labelledby").unwrap_or_default().split_ascii_whitespace();
+        let is_earlier = |label: Id| label > subject && self.dom.descendants(label).end <= node;
+        self.dom.descendants(subject).contains(&node) && ids.filter_map(|id| self.dom.by_id(node, id)).all(is_earlier)
+    }
+
     fn gather_element(&self, node: Id, how: Gathering, text: &mut String) {
         let dom = self.dom;
         let role = roles::role(dom, node);
@@ -187,7 +210,10 @@ impl<'a> Names<'a> {
             _ => is_field.then(|| self.value(node, role)).flatten(),
         };
         let replacement = value
-            .or_else(|| (!how.referenced).then(|| self.referenced_text(node, "aria-labelledby"))?)
+            .or_else(|| {
+                (!how.referenced && !self.repeats_earlier_text(node, how.subject))
+                    .then(|| self.referenced_text(node, "aria-labelledby"))?
+            })
             .or_else(|| dom.filled(node, "aria-label").map(str::to_owned))
             .or_else(|| match dom.tag(node) {
                 "img" if roles::is_declared_away(dom, node) => None,

@@ -27,13 +27,13 @@ pub(crate) async fn plain(
         ControlFlow::Continue(())
     });
     drop(refs);
-    let last = baselines.lock().swap_lines(Options { max_chars: 0, ..options.clone() }, lines.clone());
+    let document = frames[0].document;
+    let last = baselines.lock().swap_lines(Options { max_chars: 0, ..options.clone() }, document, lines.clone());
+    let whole = || lines.iter().map(|line| line.text.clone());
     let (texts, otherwise) = match last.filter(|_| only_changes) {
-        Some(last) => (changes(&last, &lines), "(no changes)"),
-        None => (
-            lines.into_iter().map(|line| line.text).collect(),
-            if options.query.is_empty() { "(empty)" } else { "(no matches)" },
-        ),
+        Some((same, last)) if same == document => (changes(&last, &lines), "(no changes)"),
+        Some(_) => (std::iter::once("(a new page, so all of it is new)".into()).chain(whole()).collect(), ""),
+        None => (whole().collect(), if options.query.is_empty() { "(empty)" } else { "(no matches)" }),
     };
     let mut used = 0;
     let fits = |text: &&String| {
@@ -69,11 +69,6 @@ fn changes(before: &[Line], now: &[Line]) -> Vec<String> {
     };
     let mut changes: Vec<_> = differing.into_iter().map(describe).collect();
     let is_gone = |line: &&Line| line.element.is_none_or(|element| earlier.contains_key(&element));
-    // What a new page has replaced is of no use, and would be most of the answer.
-    let has_all_gone = !before.is_empty() && gone.len() == before.len() && earlier.len() > 1;
-    match has_all_gone && gone.iter().all(is_gone) {
-        true => changes.push(format!("gone: all {} lines of the last snapshot", before.len())),
-        false => changes.extend(gone.into_iter().filter(is_gone).map(|line| format!("gone: {}", said(line)))),
-    }
+    changes.extend(gone.into_iter().filter(is_gone).map(|line| format!("gone: {}", said(line))));
     changes
 }

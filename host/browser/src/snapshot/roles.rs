@@ -111,6 +111,16 @@ pub(super) fn is_named_by_content(role: &str) -> bool {
     matches!(role, "heading" | "tooltip") || (is_control(role) && !holds_a_value(role))
 }
 
+/// A snapshot shows what a row holds under it, and so does not repeat that as its name.
+pub(super) fn may_be_named_by_content(role: &str) -> bool {
+    is_named_by_content(role) || is_cell(role) || role == "row"
+}
+
+pub(super) fn is_never_named(role: &str) -> bool {
+    matches!(role, "caption" | "definition" | GENERIC | "paragraph" | "presentation" | "term")
+        || TEXT_ROLES.iter().any(|(own, _)| *own == role)
+}
+
 pub(super) fn holds_a_value(role: &str) -> bool {
     matches!(role, "textbox" | "searchbox" | "combobox" | "listbox" | "slider" | "spinbutton" | "progressbar" | "meter")
 }
@@ -142,10 +152,17 @@ pub(super) fn standard_role(dom: &Dom, node: Id) -> &'static str {
     let of_text = |is_it: &dyn Fn(&(&str, &str)) -> bool| TEXT_ROLES.iter().find(|it| is_it(it)).map(|it| it.0);
     match (declared.as_deref(), shown, tag) {
         (Some("none"), GENERIC, _) => "none",
+        (None, GENERIC, "img")
+            if ["aria-hidden", "aria-describedby", "tabindex"].iter().any(|name| dom.has(node, name)) =>
+        {
+            "img"
+        }
+        (None, "form" | "region", _) if !dom.has(node, "aria-label") && !dom.has(node, "aria-labelledby") => GENERIC,
         (Some("presentation"), GENERIC, _) | (None, GENERIC, "img") => "presentation",
         (Some("region"), ..) => "region",
         (Some(word), ..) => of_text(&|(role, _)| *role == word).unwrap_or(shown),
         (None, _, "address" | "hgroup" | "summary") => GENERIC,
+        (None, _, "input") if input_type(dom, node) == "hidden" => GENERIC,
         (None, _, "aside") => "complementary",
         (None, _, "datalist") => "listbox",
         (None, _, "dfn") => "term",

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use chromiumoxide::cdp::browser_protocol::target::{
-    DetachFromTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
+    CloseTargetParams, DetachFromTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
 };
 use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::{BrowserMode, ListedTab, Tab, Tabs};
+use super::{BrowserMode, ListedTab, MAX_TABS, Tab, Tabs};
 use crate::devtools::{Event, Listener, TargetInfo};
 use crate::error::{Error, Result};
 use crate::events::EventKind;
@@ -89,6 +89,10 @@ impl Tabs {
             return;
         }
         let opener = target.opener_id.as_ref().and_then(|id| list.find(id));
+        if opener.is_some() && self.mode == BrowserMode::Launched && list.entries.len() > MAX_TABS {
+            tracing::warn!("a popup was closed, since over {MAX_TABS} tabs are open");
+            return self.browser.post(CloseTargetParams::new(target.target_id.clone()));
+        }
         let awaiting =
             || list.entries.iter().find(|entry| entry.tab.popups.awaits_link() && target.url != "about:blank");
         let cause = opener.or_else(awaiting).inspect(|entry| {

@@ -77,14 +77,9 @@ impl Call {
         Some(observed.unwrap_or(&self.info.summary)).filter(|words| !words.is_empty()).unwrap_or(self.name())
     }
 
-    /// A locator means another element on each page, so an act through `page` is listed with its address.
-    pub fn summary_with_place(&self) -> String {
-        const MAX_PLACE_CHARACTERS: usize = 200;
-        let observation = self.reply.as_ref().and_then(|reply| reply.observation.as_ref());
-        let is_placed = self.kind() == Some(Kind::Act) && observation.is_some_and(|seen| seen.is_unwrapped);
-        let Some(visit) = self.visit().filter(|_| is_placed) else { return self.summary().to_owned() };
-        let place: String = visit.location.chars().take(MAX_PLACE_CHARACTERS).collect();
-        format!("{} at {place}{}", self.summary(), if place.len() < visit.location.len() { "…" } else { "" })
+    /// Whether a member of a cell's `page` made the call.
+    pub fn is_of_page(&self) -> bool {
+        self.reply.as_ref().and_then(|reply| reply.observation.as_ref()).is_some_and(|seen| seen.is_unwrapped)
     }
 
     /// Absent unless the tool has state.

@@ -4,11 +4,14 @@ use codecell_runtime::protocol::Method;
 use uuid::Uuid;
 
 use crate::{
+    journal::Call,
     machine::{History, RunState, Stage},
     result::{ListedCall, PendingCall, RetryOffer, Status, WaitReason},
 };
-use codecell_tools::tool::CallStatus;
+use codecell_tools::tool::{CallStatus, Kind};
 
+const FEW_CALLS: usize = 10;
+const MAX_PLACE_BYTES: usize = 200;
 const MAX_LISTED_CALLS: usize = 50;
 const AFTER_FAILURE: &str = "Fix the cell, and exec all of it with retryOf: this retryId. A call that is `done` then \
                              gets its recorded result and is not sent again, unless its n is in `rerun`. One that is `unknown` may have taken effect: put its n in `rerun` to go past it.";
@@ -51,18 +54,31 @@ fn method_name(method: &Method) -> &'static str {
     }
 }
 
+fn shortened(place: &str) -> String {
+    let kept = &place[..place.floor_char_boundary(MAX_PLACE_BYTES)];
+    format!("{kept}{}", if kept.len() < place.len() { "…" } else { "" })
+}
+
 /// For a run that did not complete. The calls that are not done are listed first, and then the latest.
 pub(super) fn retry_after_failure(run: Uuid, history: Option<&History>) -> RetryOffer {
     let mut calls: Vec<_> = history.iter().flat_map(|history| history.calls()).collect();
-    let omitted_calls = Some(calls.len().saturating_sub(MAX_LISTED_CALLS)).filter(|omitted| *omitted > 0);
+    let count = calls.len();
+    // A cell that drives a page reads it all the time, and a retry decides by itself which reads to make again.
+    let is_plain_read =
+        |call: &Call| call.is_of_page() && call.kind() == Some(Kind::Read) && call.status() == CallStatus::Done;
+    calls.retain(|(_, call)| count <= FEW_CALLS || !is_plain_read(call));
     calls.sort_by_key(|(n, call)| (call.status() == CallStatus::Done, std::cmp::Reverse(*n)));
     calls.truncate(MAX_LISTED_CALLS);
     calls.sort_by_key(|(n, _)| *n);
-    let calls = calls.into_iter().map(|(n, call)| ListedCall {
-        n,
-        tool: call.name().to_owned(),
-        status: call.status(),
-        summary: call.summary_with_place(),
+    let omitted_calls = Some(count - calls.len()).filter(|omitted| *omitted > 0);
+    let mut last_place = None;
+    let calls = calls.into_iter().map(|(n, call)| {
+        // A locator means another element on each page, so the first act on a page is listed with its address.
+        let visit = call.visit().filter(|_| call.is_of_page() && call.kind() == Some(Kind::Act));
+        let place = visit.map(|visit| &visit.location).filter(|place| last_place.replace(*place) != Some(place));
+        let summary =
+            call.summary().to_owned() + &place.map(|place| format!(" at {}", shortened(place))).unwrap_or_default();
+        ListedCall { n, tool: call.name().to_owned(), status: call.status(), summary }
     });
     RetryOffer { retry_id: run.to_string(), calls: calls.collect(), omitted_calls, retry_hint: AFTER_FAILURE }
 }

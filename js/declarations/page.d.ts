@@ -101,6 +101,7 @@ declare namespace Page {
   interface Response { url(): string; status(): number; ok(): boolean; headers(): Record<string, string>; text(): Promise<string>; json(): Promise<any>; request(): Request }
   interface Events {
     popup: Page;
+    close: Page;
     download: { suggestedFilename(): string; url(): string; path(): Promise<string> };
     filechooser: { isMultiple(): boolean; setFiles: Locator["setInputFiles"] };
     dialog: { type(): string; message(): string; defaultValue(): string; accept(promptText?: string): Promise<void>; dismiss(): Promise<void> };
