@@ -120,8 +120,9 @@ export function responseOf(tab, fields) {
  */
 export function downloadOf(tab, { id, url, suggestedFilename }) {
   const path = async () => (await tab.call({ action: "read", what: "download", id, timeoutMs: tab.longTimeout(null) })).value;
+  const failure = () => path().then(() => null, (error) => error.message);
   const saveAs = lacking("A download has no saveAs() here. It is saved in the download folder, and path() says where.");
-  return shownAs({ url: () => url, suggestedFilename: () => suggestedFilename, path, saveAs, createReadStream: saveAs }, { url, suggestedFilename });
+  return shownAs({ url: () => url, suggestedFilename: () => suggestedFilename, path, failure, saveAs, createReadStream: saveAs }, { url, suggestedFilename });
 }
 
 /**

@@ -17,25 +17,35 @@ function sourceOf(script) {
 
 /**
  * A value as the code that makes it.
- * @param {any} value
- * @param {unknown[]} [holders]
- * @returns {string}
+ * @param {unknown} argument
  */
-function literalOf(value, holders = []) {
-  if (typeof value === "string") return JSON.stringify(value);
-  if (typeof value === "bigint") return `${value}n`;
-  if (typeof value === "function" || typeof value === "symbol") throw new TypeError(`A ${typeof value} cannot be passed to a page. Define it inside the script.`);
-  if (typeof value !== "object" || value === null) return Object.is(value, -0) ? "-0" : String(value);
-  if (holders.includes(value)) throw new TypeError("A circular structure cannot be passed to a page.");
-  if (typeof value.evaluateAll === "function") throw new TypeError("A locator cannot be passed to a page. Use its own evaluate((element) => …).");
-  const inner = (/** @type {unknown} */ member) => literalOf(member, [...holders, value]);
-  if (value instanceof Date) return `new Date(${value.getTime()})`;
-  if (value instanceof RegExp) return `new RegExp(${inner(value.source)}, ${inner(value.flags)})`;
-  if (value instanceof URL) return `new URL(${inner(String(value))})`;
-  if (value instanceof Error) return `Object.assign(new Error(${inner(value.message)}), { name: ${inner(value.name)} })`;
-  if (Array.isArray(value)) return `[${Array.from(value, inner)}]`;
-  if (TYPED_ARRAY.test(value[Symbol.toStringTag])) return `new ${value[Symbol.toStringTag]}([${Array.from(value, inner)}])`;
-  return `{${Object.keys(value).map((key) => `[${inner(key)}]:${inner(value[key])}`)}}`;
+function literalOf(argument) {
+  /** @type {Map<object, string>} Where each object first stands. Later places are assigned from there. */
+  const paths = new Map();
+  let links = "";
+  /** @type {(value: any, path: string) => string} */
+  function write(value, path) {
+    if (typeof value === "string") return JSON.stringify(value);
+    if (typeof value === "bigint") return `${value}n`;
+    if (typeof value === "function" || typeof value === "symbol") throw new TypeError(`A ${typeof value} cannot be passed to a page. Define it inside the script.`);
+    if (typeof value !== "object" || value === null) return Object.is(value, -0) ? "-0" : String(value);
+    if (typeof value.evaluateAll === "function") throw new TypeError("A locator cannot be passed to a page. Use its own evaluate((element) => …).");
+    if (paths.has(value)) {
+      links += `${path} = ${paths.get(value)}, `;
+      return "null";
+    }
+    paths.set(value, path);
+    const plain = (/** @type {unknown} */ member) => write(member, "");
+    if (value instanceof Date) return `new Date(${value.getTime()})`;
+    if (value instanceof RegExp) return `new RegExp(${plain(value.source)}, ${plain(value.flags)})`;
+    if (value instanceof URL) return `new URL(${plain(String(value))})`;
+    if (value instanceof Error) return `Object.assign(new Error(${plain(value.message)}), { name: ${plain(value.name)} })`;
+    if (Array.isArray(value)) return `[${Array.from(value, (item, index) => write(item, `${path}[${index}]`))}]`;
+    if (TYPED_ARRAY.test(value[Symbol.toStringTag])) return `new ${value[Symbol.toStringTag]}([${Array.from(value, plain)}])`;
+    return `{${Object.keys(value).map((key) => `[${plain(key)}]:${write(value[key], `${path}[${plain(key)}]`)}`)}}`;
+  }
+  const literal = write(argument, "root");
+  return links ? `((root) => (${links}root))(${literal})` : literal;
 }
 
 /**

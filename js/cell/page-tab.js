@@ -10,7 +10,7 @@ const LONG_TIMEOUT = 30_000;
 const MAX_DIALOGS_IN_A_CALL = 100;
 const GONE = /^(The tab was closed|The tab that this call was meant for was closed|No tab matches|The browser was restarted)/;
 /** Options of Playwright's that make no difference here. */
-const HARMLESS = ["noWaitAfter", "strict", "steps", "caret", "predicate", "polling", "runBeforeUnload", "reason"];
+const HARMLESS = ["noWaitAfter", "strict", "steps", "caret", "predicate", "polling", "reason"];
 
 /** @param {string} message */
 export const timeoutError = (message) => Object.defineProperty(new Error(message), "name", { value: "TimeoutError", writable: true, configurable: true });
@@ -46,7 +46,7 @@ export class Dialog {
   type = () => this.#fields.type;
   message = () => this.#fields.message;
   defaultValue = () => this.#fields.defaultValue ?? "";
-  accept = (/** @type {string} */ promptText) => this.#respond({ accept: true, promptText });
+  accept = (promptText = "") => this.#respond({ accept: true, promptText });
   dismiss = () => this.#respond({ accept: false });
 
   /** @param {Fields} response */

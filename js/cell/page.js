@@ -77,7 +77,7 @@ class Page extends Finder {
       await this.waitForLoadState(options?.waitUntil, { timeout: timeoutMs });
       return tab.call({ action: "read", what: "response" });
     };
-    return responseOf(tab, (await tab.call({ action: "navigate", ...destination, ...tab.fieldsOf(options, ["waitUntil"]), timeoutMs }, afterDialog)).value);
+    return responseOf(tab, (await tab.call({ action: "navigate", ...destination, ...tab.fieldsOf(options, ["waitUntil", "referer"]), timeoutMs }, afterDialog)).value);
   }
 
   /** @type {(url: string, options?: Fields) => Promise<unknown>} */
@@ -141,8 +141,9 @@ class Page extends Finder {
     await tabOf(this).call({ action: "focus" });
   }
 
-  async close() {
-    if (!this.isClosed()) await tabOf(this).send({ action: "close" });
+  /** @param {Fields} [options] */
+  async close(options) {
+    if (!this.isClosed()) await tabOf(this).send({ action: "close", ...tabOf(this).fieldsOf(options) });
   }
 
   /** @param {Fields} [options] */

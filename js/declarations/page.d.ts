@@ -4,7 +4,7 @@ interface Page extends Page.Finder {
   readonly tabId: string;
   url(): string;
   isClosed(): boolean;
-  goto(url: string, options?: Page.Loading): Promise<Page.Response | null>;
+  goto(url: string, options?: Page.Loading & { referer?: string }): Promise<Page.Response | null>;
   reload(options?: Page.Loading): Promise<Page.Response | null>;
   goBack: Page["reload"];
   goForward: Page["reload"];

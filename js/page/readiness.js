@@ -57,8 +57,11 @@ function drawnBy(element) {
 /** @param {Element} element */
 function isDisabled(element) {
   if (element instanceof HTMLLabelElement && element.control?.matches(":disabled")) return true;
+  let isInControl = false;
   for (let /** @type {Element | null} */ node = element; node; node = renderedParent(node)) {
-    if (node.matches(':disabled:not(fieldset), [aria-disabled="true"]')) return true;
+    // `aria-disabled` speaks of controls, and not of plain text.
+    isInControl ||= node.matches("a, button, input, select, textarea, [contenteditable], [role], [tabindex]") || (node === element && node.ariaDisabled !== null);
+    if (node.matches(":disabled:not(fieldset)") || (isInControl && node.matches('[aria-disabled="true"]'))) return true;
     if (node.matches('[aria-disabled="false"]')) break;
   }
   return false;

@@ -65,7 +65,7 @@ test("a retry repeats no act, and gives the events of the first run again", asyn
 });
 
 test("a retry answers no dialog twice, and goes on in a popup", async (t) => {
-  const shop = await openShop(t, (path) => `<h1>${path}</h1><button onclick='confirm("Sure?") && fetch("/add", { method: "POST" }).then(() => open("/popup"))'>Go</button>`);
+  const shop = await openShop(t, (path) => `<h1>${path}</h1><button onclick='confirm("Sure?") && fetch("/add", { method: "POST" }).then(() => window.open("/popup"))'>Go</button>`);
   const codecell = await withBrowser(t).launch();
   const cell = (tag) => `await page.goto("${shop.origin}/a");
     page.on("dialog", (dialog) => dialog.accept());

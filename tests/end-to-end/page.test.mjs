@@ -192,7 +192,7 @@ test("page", async (parent) => {
 
   await parent.test("a popup that closes itself can be waited for", async () => {
     pages["/popup"] = "<button onclick=window.close()>Done</button>";
-    const value = await on("<button onclick=\"open('/popup')\">Open</button>", `const [popup] = await Promise.all([page.waitForEvent("popup"), page.click("button")]);
+    const value = await on("<button onclick=\"window.open('/popup')\">Open</button>", `const [popup] = await Promise.all([page.waitForEvent("popup"), page.click("button")]);
       await Promise.all([popup.waitForEvent("close"), popup.click("button")]);
       return [popup.isClosed(), page.isClosed()];`);
     assert.deepEqual(value, [true, false]);

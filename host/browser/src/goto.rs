@@ -19,6 +19,7 @@ pub(crate) struct Goto<'a> {
     /// How many entries of the history to move by, if no address is given.
     pub offset: Option<i64>,
     until: &'a str,
+    referrer: Option<&'a str>,
     timeout: Duration,
 }
 
@@ -35,7 +36,7 @@ impl<'a> Goto<'a> {
         if !["commit", "domcontentloaded", "load", "networkidle"].contains(&until) {
             return Err(Error::new("`waitUntil` must be load, domcontentloaded, networkidle or commit."));
         }
-        Ok(Self { offset, until, timeout: args.timeout(30_000, 1..=120_000)? })
+        Ok(Self { offset, until, referrer: args.string("referer")?, timeout: args.timeout(30_000, 1..=120_000)? })
     }
 
     pub async fn run(&self, tab: &Tab, url: Option<&Url>) -> Result<Details> {
@@ -43,7 +44,7 @@ impl<'a> Goto<'a> {
         let (before, mark) = (tab.frames().first().map(|main| main.document), tab.downloads.mark());
         let commit = async {
             match url {
-                Some(url) => navigate::commit(tab, url).await,
+                Some(url) => navigate::commit(tab, url, self.referrer).await,
                 None => traverse(tab, self.offset.unwrap_or(0)).await,
             }
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::page::{NavigateParams, StopLoadingParams};
+use chromiumoxide::cdp::browser_protocol::page::{NavigateParams, ReferrerPolicy, StopLoadingParams};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -57,7 +57,7 @@ pub(crate) async fn open(tabs: &Tabs, tab: Arc<Tab>, url: &Url, label: Option<&s
     delivery::mark()?;
     if url.as_str() != "about:blank" {
         let load = async {
-            if let Ok(committed) = timeout(OPEN_TIMEOUT, commit(&tab, url)).await {
+            if let Ok(committed) = timeout(OPEN_TIMEOUT, commit(&tab, url, None)).await {
                 committed?;
                 tab.check_address().await?;
             }
@@ -103,7 +103,7 @@ pub(crate) async fn navigate(tab: &Tab, url: &Url, limit: Duration) -> Result<()
     let late = |state: &str| {
         Error::new(format!("{url} did not load within {} ms: {state} Or try a larger `timeoutMs`.", limit.as_millis()))
     };
-    let Ok(committed) = timeout_at(deadline, commit(tab, url)).await else {
+    let Ok(committed) = timeout_at(deadline, commit(tab, url, None)).await else {
         // Until a pending navigation ends, Chromium holds back every command to the page.
         tab.session()?.post(StopLoadingParams {});
         return Err(late("no answer came, and the tab stays where it was. Check the address; `close` a frozen tab."));
@@ -132,7 +132,7 @@ fn waits_for_a_frame(tab: &Tab) -> bool {
 }
 
 /// Starts a navigation, and waits until the tab shows its document.
-pub(crate) async fn commit(tab: &Tab, url: &Url) -> Result<()> {
+pub(crate) async fn commit(tab: &Tab, url: &Url, referrer: Option<&str>) -> Result<()> {
     #[derive(Deserialize, Default)]
     #[serde(default, rename_all = "camelCase")]
     struct Navigated {
@@ -141,7 +141,9 @@ pub(crate) async fn commit(tab: &Tab, url: &Url) -> Result<()> {
         is_download: bool,
     }
     let before = tab.frames().first().map(|main| main.document);
-    let reply: Navigated = tab.session()?.send(NavigateParams::new(url.as_str())).await?;
+    let (referrer_policy, referrer) = (referrer.map(|_| ReferrerPolicy::UnsafeUrl), referrer.map(String::from));
+    let navigate = NavigateParams { referrer, referrer_policy, ..NavigateParams::new(url.as_str()) };
+    let reply: Navigated = tab.session()?.send(navigate).await?;
     if reply.is_download {
         return Err(Error::not_a_page(url));
     }

@@ -114,7 +114,7 @@ const FIELDS: &[(&str, &str, &str)] = &[
 ];
 
 /// The fields of the calls that `page` makes. They are not for a cell to write, so the schema leaves them out.
-const OF_PAGE: &str = "api what name all state urlNot arg event after id history waitUntil position startPosition \
+const OF_PAGE: &str = "api what name all state urlNot arg event after id history waitUntil referer position startPosition \
     endPosition force trial clickCount holdMs heldKeys heldButtons steps deltaX deltaY checked input files clip changes ignored";
 
 /// Every field that some action takes. The last ones are OpenClaw's, and are accepted and ignored.

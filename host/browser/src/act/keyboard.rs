@@ -34,6 +34,15 @@ pub(super) struct Key {
     key: String,
     code: &'static str,
     key_code: i64,
+    shift: Shift,
+}
+
+/// What a held Shift does to a key.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Shift {
+    ChangesCode,
+    ChangesCharacter,
+    Nothing,
 }
 
 impl Key {
@@ -44,18 +53,29 @@ impl Key {
         let is_character = name.chars().count() == 1;
         let is_it = |candidate: &str| candidate == name || (!is_character && candidate.eq_ignore_ascii_case(name));
         let by_value = LAYOUT.iter().filter(|key| is_it(key.key)).min_by_key(|key| key.code.starts_with("Numpad"));
+        let shift = if is_character { Shift::ChangesCharacter } else { Shift::ChangesCode };
         match by_value.or_else(|| LAYOUT.iter().find(|key| is_it(key.code))) {
-            Some(key) => Some(Self { key: key.key.into(), code: key.code, key_code: key.key_code }),
+            Some(key) => Some(Self { key: key.key.into(), code: key.code, key_code: key.key_code, shift }),
             None => (is_character && !name.contains(char::is_control)).then(|| Self {
                 key: name.into(),
                 code: "",
                 key_code: 0,
+                shift,
             }),
         }
     }
 
     pub fn is_modifier(&self) -> bool {
         self.modifier_bit() != 0
+    }
+
+    /// Playwright types a character as it is named, whether or not Shift is down.
+    pub fn literal(self) -> Self {
+        Self { shift: if self.shift == Shift::ChangesCharacter { Shift::Nothing } else { self.shift }, ..self }
+    }
+
+    pub fn is_same_key(&self, other: &Self) -> bool {
+        self.code == other.code
     }
 
     /// Whether a US keyboard has it.
@@ -76,6 +96,7 @@ impl Key {
     /// The key as it reads with Shift held. The layout lists that after the plain one, but lacks two.
     fn shifted(&self) -> Self {
         let key = match self.code {
+            _ if self.shift == Shift::Nothing => &self.key,
             "Digit8" => "*",
             "Equal" => "+",
             code if self.key.len() == 1 => {

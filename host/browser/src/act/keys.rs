@@ -34,9 +34,10 @@ enum Input {
 impl Keys {
     /// Of a `press`.
     pub fn chord(args: Args<'_>) -> Result<Self> {
-        let (keys, held) = (chord(args)?, Held::parse(args)?.modifiers);
+        let (keys, held) = (Vec::from_iter(chord(args)?.into_iter().map(Key::literal)), Held::parse(args)?.modifiers);
         let is_down = |key: &Key| {
-            args.strings("heldKeys").is_ok_and(|all| all.into_iter().any(|name| Key::named(name).as_ref() == Some(key)))
+            args.strings("heldKeys")
+                .is_ok_and(|all| all.into_iter().any(|name| Key::named(name).is_some_and(|held| held.is_same_key(key))))
         };
         let input = match (args.string("mode")?, keys.as_slice()) {
             (None, _) => Input::Chord(keys),
@@ -97,7 +98,7 @@ impl Keys {
     async fn tap(&self, page: &Page, character: char) -> Result<()> {
         delivery::check()?;
         match Key::named(&character.to_string()).filter(Key::is_on_keyboard) {
-            Some(key) => strike_over(page, &[key], self.hold, self.modifiers).await,
+            Some(key) => strike_over(page, &[key.literal()], self.hold, self.modifiers).await,
             None => page.session()?.run(InsertTextParams::new(character)).await.map(drop),
         }
     }
