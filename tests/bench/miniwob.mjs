@@ -16,7 +16,7 @@ const scenario = {
   /** The runner fails unless every task scores. Its times leave out the browser's launch. */
   async sample({ peer, program = command[0] }) {
     const how = peer ? ["--playwright", inRepository("")] : ["--", program, ...command.slice(1)];
-    const { stdout } = await promisify(execFile)(process.execPath, [...RUNNER, ...how], { env });
+    const { stdout } = await promisify(execFile)(process.execPath, [...RUNNER, ...how], { env }).catch((error) => Promise.reject(new Error(/^FAIL.*/m.exec(error.stdout)?.[0] ?? error.message)));
     return [...stdout.matchAll(/^ok .* (\d+) ms$/gm)].reduce((sum, [, ms]) => sum + Number(ms), 0);
   },
 };

@@ -75,7 +75,9 @@ impl<'a> Read<'a> {
             (_, Some(locator), _) if OF_AN_ELEMENT.contains(&name) => What::OfOne(locator, name),
             ("boundingBox", Some(locator), _) => What::BoundingBox(locator),
             ("markdown", locator, _) => What::Markdown(locator),
-            ("snapshot", locator, _) => What::Snapshot(locator, snapshot::Options::parse(args, settings)?),
+            ("snapshot", locator, _) => {
+                What::Snapshot(locator, snapshot::Options::parse(args, settings.prefers_efficient_snapshots())?)
+            }
             ("tools", ..) => What::Tools,
             ("body", _, Some(id)) => What::Body(id),
             ("download", _, Some(id)) => What::Download(id.parse().unwrap_or_default()),

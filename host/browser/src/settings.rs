@@ -40,6 +40,12 @@ pub struct Settings {
     pub secrets: Secrets,
 }
 
+impl Settings {
+    pub(crate) fn prefers_efficient_snapshots(&self) -> bool {
+        self.snapshot_defaults.mode.is_some()
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

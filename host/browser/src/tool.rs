@@ -256,7 +256,7 @@ impl Browser {
                 tab.run_action(navigate::qualify(&tab, text.run(&tab))).await
             }
             Action::Snapshot => {
-                let options = snapshot::Options::parse(args, &self.settings)?;
+                let options = snapshot::Options::parse(args, self.settings.prefers_efficient_snapshots())?;
                 let limit = args.timeout(20_000, 500..=120_000)?;
                 let tab = call.use_tab().await?;
                 tab.run_or_report_dialog(navigate::qualify(&tab, async {

@@ -81,7 +81,7 @@ fn check_fields(action: Action, args: Args<'_>, settings: &Settings) -> Result<(
         WaitForEvent => event_wait::EventWait::parse(args).map(drop),
         Navigate => navigate::address(args).map(drop),
         Text => text::Text::parse(args).map(drop),
-        Snapshot => snapshot::Options::parse(args, settings).map(drop),
+        Snapshot => snapshot::Options::parse(args, settings.prefers_efficient_snapshots()).map(drop),
         Screenshot => images::Screenshot::parse(args).map(drop),
         Console | Errors | Requests => logs::Query::parse(action, args).map(drop),
         Dialog => DialogResponse::parse(args).map(drop),

@@ -2,7 +2,6 @@
 
 use crate::args::Args;
 use crate::error::{Error, Result};
-use crate::settings::Settings;
 
 const DEFAULT_MAX_CHARS: usize = 40_000;
 const EFFICIENT_MAX_CHARS: usize = 8000;
@@ -47,14 +46,14 @@ impl Options {
         Self { interactive: true, compact: true, max_chars: EFFICIENT_MAX_CHARS, ..Self::default() }
     }
 
-    pub fn parse(args: Args<'_>, settings: &Settings) -> Result<Self> {
+    pub fn parse(args: Args<'_>, is_efficient_by_default: bool) -> Result<Self> {
         let asked_format = choice(args, "snapshotFormat", &[("ai", Format::Ai), ("aria", Format::Aria)])?;
         let format = asked_format.unwrap_or_default();
         let asked_efficient = choice(args, "mode", &[("efficient", ())])?.is_some();
         if format == Format::Aria && (asked_efficient || args.flag("labels")?) {
             return Err(Error::new("`mode` and `labels` need the \"ai\" format. Leave `snapshotFormat` out."));
         }
-        let efficient = asked_efficient || (asked_format.is_none() && settings.snapshot_defaults.mode.is_some());
+        let efficient = asked_efficient || (asked_format.is_none() && is_efficient_by_default);
         let count = |key, least| args.integer(key, least..=u64::MAX).map(|count| count.map(|count| count as usize));
         let mut options = Self {
             format,
