@@ -11,8 +11,13 @@ function hasPointer() {
   return guarded.pointerGuard?.hovered ?? false;
 }
 
-/** Ends the guard, and says what took the press if the element did not. */
-function endGuard() {
-  guarded.pointerGuard?.stop.abort();
-  return guarded.pointerGuard?.miss ?? null;
+/**
+ * Ends the guard, and says what took the press if the element did not.
+ * @param {boolean} [awaitsTimers] Handlers put work off with a timer of no length, such as taking the focus back.
+ */
+async function endGuard(awaitsTimers) {
+  const guard = guarded.pointerGuard;
+  guard?.stop.abort();
+  if (awaitsTimers) await new Promise((resolve) => setTimeout(resolve));
+  return guard?.miss ?? null;
 }

@@ -67,6 +67,13 @@ test("page", async (parent) => {
     }
   });
 
+  await parent.test("what a click puts off with a timer of no length is done before the next call", async () => {
+    const counts = await on('<button onclick="setTimeout(() => document.title++)">Go</button><title>0</title>', `const counts = [];
+      for (let count = 0; count < 30; count++) counts.push(Number(await page.click("button").then(() => page.title())));
+      return counts;`);
+    assert.deepEqual(counts, Array.from({ length: 30 }, (_, index) => index + 1));
+  });
+
   await parent.test("a dialog with no handler rejects the act, and the next cell can answer it", async () => {
     assert.match(await failure(`<button onclick="document.title = confirm('Delete all?')">Go</button>`, 'page.click("button")'), /confirm: "Delete all\?".*The act was sent/);
     assert.equal(await codecell.value('page.once("dialog", (dialog) => dialog.accept()); return page.title();'), "true");

@@ -28,12 +28,25 @@ pub(crate) struct Click {
     hold: Duration,
     pub(super) manner: Manner,
     held: Held,
+    /// A cell's next call comes within a millisecond, and would overtake what the click has put off.
+    awaits_timers: bool,
 }
 
 impl Click {
     pub(super) fn plain(target: Target, timeout: Duration) -> Self {
         let (hover, hold, manner, held, modifiers) = Default::default();
-        Self { target, timeout, button: MouseButton::Left, count: 1, modifiers, hover, hold, manner, held }
+        Self {
+            target,
+            timeout,
+            button: MouseButton::Left,
+            count: 1,
+            modifiers,
+            hover,
+            hold,
+            manner,
+            held,
+            awaits_timers: false,
+        }
     }
 
     pub fn parse(args: Args<'_>) -> Result<Self> {
@@ -47,6 +60,7 @@ impl Click {
             hold: super::hold(args)?,
             manner: Manner::parse(args, "position")?,
             held: Held::parse(args)?,
+            awaits_timers: args.is_of_page(),
         })
     }
 
@@ -111,7 +125,7 @@ impl Click {
         sent.push(mouse.go(point));
         mouse.click(self.count, self.hold, sent).await?;
         held.release().await?;
-        element.call(page::END_GUARD, &[]).await
+        element.call(page::END_GUARD, &[self.awaits_timers.into()]).await
     }
 }
 

@@ -63,12 +63,13 @@ const FLAGS: &[&str] = &[
     "--disable-dev-shm-usage",
 ];
 
-/// Services that call home; PaintHolding, which drops input that arrives just after a navigation; Prerender2,
-/// which swaps a tab's target for another; RenderDocument, which rebuilds a frame for each page of a site; and the
-/// address bar's popups, which are pages that load at every launch.
-const DISABLED_FEATURES: &str = "AutofillServerCommunication,MediaRouter,NetworkTimeServiceQuerying,\
-                                 OptimizationHints,PaintHolding,Prerender2,RenderDocument,Translate,\
-                                 WebUIOmniboxAimPopup,WebUIOmniboxPopup";
+/// Services that call home; DeferRendererTasksAfterInput, which lets the next act overtake the timers that the last one
+/// set; PaintHolding, which drops input that arrives just after a navigation; Prerender2, which swaps a tab's target
+/// for another; RenderDocument, which rebuilds a frame for each page of a site; and the address bar's popups, which are
+/// pages that load at every launch.
+const DISABLED_FEATURES: &str = "AutofillServerCommunication,DeferRendererTasksAfterInput,MediaRouter,\
+                                 NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,Prerender2,RenderDocument,\
+                                 Translate,WebUIOmniboxAimPopup,WebUIOmniboxPopup";
 
 /// How a profile's browser is launched.
 pub(crate) struct Plan {
