@@ -73,7 +73,7 @@ const headerMembers = ({ headers }) => ({
 export function requestOf(fields) {
   const { url, method, resourceType, headers } = fields;
   function postData() {
-    if (fields.hasPostData && fields.postData === null) throw new Error("The request's body is a file, is not text, or is over 256 KiB, so it was not kept.");
+    if (fields.isPostDataTooLarge) throw new Error("The request's body is over 256 KiB, so it was not kept.");
     return fields.postData;
   }
   function postDataJSON() {

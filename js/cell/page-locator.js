@@ -171,7 +171,7 @@ export class Locator extends Finder {
 
   /** @param {Fields} [options] */
   #pointer(options) {
-    return { ...tabOf(this).fieldsOf(options, OF_A_POINTER, ["delay"]), holdMs: options?.delay, ...tabOf(this).held };
+    return { ...tabOf(this).fieldsOf(options, OF_A_POINTER, ["delay"]), holdMs: options?.delay, ...tabOf(this).held, ...(options?.modifiers && { heldKeys: undefined }) };
   }
 
   /** @param {Fields} [options] */

@@ -10,7 +10,7 @@ const LONG_TIMEOUT = 30_000;
 const MAX_DIALOGS_IN_A_CALL = 100;
 const GONE = /^(The tab was closed|The tab that this call was meant for was closed|No tab matches|The browser was restarted)/;
 /** Options of Playwright's that make no difference here. */
-const HARMLESS = ["noWaitAfter", "strict", "steps", "caret", "predicate", "polling", "reason"];
+const HARMLESS = ["noWaitAfter", "strict", "caret", "predicate", "polling", "reason"];
 
 /** @param {string} message */
 export const timeoutError = (message) => Object.defineProperty(new Error(message), "name", { value: "TimeoutError", writable: true, configurable: true });
@@ -177,7 +177,7 @@ export class Tab {
   /**
    * `send`, with the dialogs on the way given to the cell's handlers.
    * @param {Fields} fields
-   * @param {() => Promise<Fields>} [afterDialog] Gives the result, if a dialog came once all input was in.
+   * @param {() => Promise<Fields>} [afterDialog] Gives the result, if a dialog came once all input was in; or rejects.
    * @returns {Promise<Fields>}
    */
   async call(fields, afterDialog) {
@@ -185,10 +185,12 @@ export class Tab {
       const reply = await this.send(fields);
       if (!reply.blockedByDialog) return reply;
       await this.settle(reply);
-      // Before its press, a click has only moved the mouse.
-      const goesAgain = reply.progress === "none" || fields.kind === "wait" || (reply.progress === "part" && ["click", "check"].includes(fields.kind));
-      if (!goesAgain && reply.progress === "part") throw new Error("A dialog came in the middle of the input. It was answered, but the rest was not sent.");
-      if (!goesAgain) return afterDialog ? afterDialog() : reply;
+      const { progress } = reply;
+      if (progress === "part") throw new Error("A dialog came in the middle of the input. It was answered, but the rest was not sent.");
+      if (progress === "all" && fields.kind !== "wait") return afterDialog ? afterDialog() : reply;
+      // A field such as a date is set as it is prepared.
+      if (progress === "prepared" && (await afterDialog?.().catch(() => false))) return reply;
+      if (progress.keys) fields = { ...fields, ref: undefined, text: [...fields.text].slice(progress.keys).join("") };
       const after = fields.action === "waitforevent" ? reply.cursor : undefined;
       fields = { ...fields, after, timeoutMs: timeLeft(fields.timeoutMs, reply), timeMs: timeLeft(fields.timeMs, reply) };
     }

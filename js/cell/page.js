@@ -143,6 +143,7 @@ class Page extends Finder {
 
   /** @param {Fields} [options] */
   async close(options) {
+    if (options?.runBeforeUnload) throw new TypeError('close() never asks the page. To run its beforeunload handler, goto("about:blank") first.');
     if (!this.isClosed()) await tabOf(this).send({ action: "close", ...tabOf(this).fieldsOf(options) });
   }
 

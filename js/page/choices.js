@@ -42,11 +42,11 @@ function optionsFor(options, wanted) {
  * Selects the options with these values or labels. Answers with the selected values if the page then changed them.
  * @this {Element} The list. With no `values`, the option to select.
  * @param {Choice[]} values
- * @param {{ force?: boolean, takesFirst?: boolean }} manner With `takesFirst`, a list for one option may be given several.
+ * @param {{ force?: boolean, isOfPage?: boolean }} manner `page` takes the first option that fits any value, and leaves the focus alone.
  * @returns {Promise<Obstacle | { unfit: string } | { chosen: { values: string[], instead: string[] | null } }>}
  */
 async function chooseOptions(values, manner) {
-  const { force, takesFirst } = manner;
+  const { force, isOfPage } = manner;
   const list = this instanceof HTMLOptionElement ? (this.closest("select") ?? this) : controlOf(this);
   if (!list.isConnected) return { obstacle: "detached" };
   if (!(list instanceof HTMLSelectElement)) {
@@ -55,8 +55,10 @@ async function chooseOptions(values, manner) {
   const obstacle = force ? null : whyNotReady(list);
   if (obstacle) return obstacle;
   const options = [...list.options];
-  const first = takesFirst && !list.multiple && options.find((option) => values.some((value) => optionsFor(options, value)[0] === option));
-  if (first && values.length > 1) values = [{ index: first.index }];
+  /** @type {(value: Choice) => HTMLOptionElement[]} */
+  const fitting = (value) => (isOfPage && typeof value === "string" ? options.filter((option) => optionsFor([option], value).length > 0) : optionsFor(options, value));
+  const indexes = isOfPage && !list.multiple && values.length > 1 ? values.flatMap(fitting).map(({ index }) => index) : [];
+  if (indexes.length > 0) values = [{ index: Math.min(...indexes) }];
   /** @type {Set<HTMLOptionElement>} */
   const chosen = new Set();
   if (values.length === 0 && this instanceof HTMLOptionElement) {
@@ -65,7 +67,7 @@ async function chooseOptions(values, manner) {
     chosen.add(this);
   }
   for (const value of values) {
-    const match = optionsFor(options, value).find((option) => !option.matches(":disabled"));
+    const match = fitting(value).find((option) => force || !option.matches(":disabled"));
     if (!match) {
       const enabled = options.filter((option) => !option.matches(":disabled"));
       return { obstacle: "optionless", wanted: typeof value === "string" ? value : JSON.stringify(value), offered: enabled.slice(0, 20).map(({ label }) => asShown(label).slice(0, 60)) };
@@ -76,7 +78,7 @@ async function chooseOptions(values, manner) {
 
   const wanted = options.filter((option) => chosen.has(option));
   const wantedValues = wanted.map((option) => option.value);
-  list.focus();
+  if (!isOfPage) list.focus();
   list.selectedIndex = -1;
   for (const option of wanted) option.selected = true;
   list.dispatchEvent(new Event("input", { bubbles: true, composed: true }));

@@ -1,4 +1,4 @@
-/* global controlOf, whyNotReady */
+/* global controlOf, nextTask, whyNotReady */
 /* exported moveFocus, focusedElement, enterSecret */
 
 /**
@@ -41,7 +41,7 @@ async function enterSecret(text, asKeys) {
     if (!focusedElement()?.matches(":read-write") || !document.execCommand("insertText", false, piece)) return false;
     announce("keyup", piece);
     // A page with one box for each digit moves the focus on in a timer.
-    if (asKeys) await new Promise((resolve) => setTimeout(resolve));
+    if (asKeys) await nextTask();
   }
   return true;
 }

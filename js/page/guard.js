@@ -1,3 +1,4 @@
+/* global nextTask */
 /* exported hasPointer, endGuard */
 
 /**
@@ -18,6 +19,6 @@ function hasPointer() {
 async function endGuard(awaitsTimers) {
   const guard = guarded.pointerGuard;
   guard?.stop.abort();
-  if (awaitsTimers) await new Promise((resolve) => setTimeout(resolve));
+  if (awaitsTimers) await nextTask();
   return guard?.miss ?? null;
 }

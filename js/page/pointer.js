@@ -9,6 +9,7 @@
  * @property {Point} [position] From the corner of the element's padding box.
  * @property {boolean} [force] Whatever lies on top gets the input.
  * @property {boolean} [mayBeDisabled]
+ * @property {boolean} [onlyCentres] No other point is tried, as in Playwright.
  */
 
 /**
@@ -127,12 +128,13 @@ function toInputPoint(point) {
 /**
  * Points on the part of an element that is in the viewport, the centres first.
  * @param {Element} element
+ * @param {boolean} [onlyCentres]
  * @returns {Point[]}
  */
-function candidatePoints(element) {
+function candidatePoints(element, onlyCentres) {
   const boxes = boxesOf(element).slice(0, 20);
   const shown = shownArea();
-  const fractions = [0.5, 0.15, 0.85];
+  const fractions = onlyCentres ? [0.5] : [0.5, 0.15, 0.85];
   return fractions.flatMap((down) =>
     fractions.flatMap((across) =>
       boxes.flatMap((box) => {
@@ -214,7 +216,7 @@ async function aim(alignment, purpose, manner) {
   let first;
   // A styled checkbox is often clipped away, and only its label can be pressed.
   const labels = this.matches("input:is([type=checkbox], [type=radio], [type=file])") ? /** @type {HTMLInputElement} */ (this).labels : null;
-  for (const point of position ? [pointAt(drawn, position)] : [drawn, ...(labels ?? [])].flatMap(candidatePoints)) {
+  for (const point of position ? [pointAt(drawn, position)] : [drawn, ...(labels ?? [])].flatMap((part) => candidatePoints(part, manner.onlyCentres))) {
     if (force) {
       startGuard(this, "hover");
       return toInputPoint(point);

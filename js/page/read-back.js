@@ -1,4 +1,4 @@
-/* global CODE_EDITORS, checkedState, codeBoxes, contentOf, controlOf, copyFrom, editorInput, hasValue, isPicked, nextFrame, optionsFor, planBoxes, typing */
+/* global CODE_EDITORS, checkedState, codeBoxes, contentOf, controlOf, copyFrom, editorInput, hasValue, isPicked, nextFrame, nextTask, optionsFor, planBoxes, typing */
 /* exported readField, rereadField */
 
 /**
@@ -104,7 +104,7 @@ const asTyped = (content, isRegion) => (isRegion ? content.replaceAll("\xa0", " 
 /** Frameworks correct a field in a timer, or when they next draw. */
 async function awaitCorrections() {
   await nextFrame();
-  await new Promise((resolve) => setTimeout(resolve));
+  await nextTask();
 }
 
 /**

@@ -84,12 +84,13 @@ test("page", async (parent) => {
     const seen = await on(`<button onclick="alert(1); alert(2)">Go</button><input oninput="value === 'a' && alert('key')">`, `const seen = [];
       page.on("dialog", (dialog) => (seen.push(dialog.message()), dialog.accept()));
       await page.click("button");
-      seen.push(await page.locator("input").pressSequentially("abc").catch((error) => /rest was not sent/.test(error.message)));
+      await page.locator("input").pressSequentially("abc");
+      seen.push(await page.inputValue("input"));
       await page.locator("input").fill("a");
       await page.evaluate(() => void setTimeout(alert, 0, "timer"));
       while (!seen.includes("timer")) await page.waitForTimeout(20);
       return [...seen, (await page.goto("${origin}/loud")).status(), seen.at(-1)];`);
-    assert.deepEqual(seen, ["1", "2", "key", true, "key", "timer", 200, "at load"]);
+    assert.deepEqual(seen, ["1", "2", "key", "abc", "key", "timer", 200, "at load"]);
   });
 
   await parent.test("markdown goes through frames and shadow roots", async () => {

@@ -83,6 +83,20 @@ test("a secret goes only into a frame of a listed origin, and a bad one says why
   assert.match((await codecell.exec('return "a" + secret("word");')).error, /has no text in a cell/);
 });
 
+test("a secret is known without its last line break, under a mask, and is not cut in a failure", async (t) => {
+  const markup = `<input id=plain oninput="document.querySelector('button').textContent = 'Use key ' + value"><button></button>
+    <input id=card oninput="value = value.replace(/(\\d{4})(?=\\d)/g, '$1 ')">`;
+  const origin = await site(t, { "/": markup });
+  const secrets = { long: { value: `${MARK.repeat(12)}\n`, origins: [origin] }, card: { value: "4242424242421234", origins: [origin] } };
+  const codecell = await start(t, { ...browsing(), secrets });
+  const shown = await codecell.value(`await page.goto("${origin}/");
+    await page.fill("#plain", secret("long"));
+    await page.fill("#card", secret("card"));
+    return [await page.inputValue("#plain"), await page.inputValue("#card"), await page.getByText("Use keys").click({ timeout: 200 }).catch((error) => error.message)];`);
+  assert.deepEqual(shown.slice(0, 2), ["[secret long]", "[secret card]"]);
+  assert.match(shown[2], /name: "Use key" /);
+});
+
 test("a secret that is written wrongly stops codecell, and is not quoted", () => {
   for (const entry of [MARK, { value: MARK }, { value: MARK, origins: ["shop.example"] }, { value: MARK, origins: ["https://shop.example/login"] }]) {
     const { status, stderr } = run(["tools", "--config", configFile({ secrets: { word: entry } })]);

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::Serialize;
 
 use crate::contract::Location;
 use crate::error::{Error, Result};
@@ -65,8 +66,22 @@ struct State {
     was_interrupted: bool,
     /// Once the call has been held back, it stays so.
     refusal: Option<Error>,
-    /// The input that the act is for has yet to go out, whatever has gone before it.
-    is_unfinished: bool,
+    progress: Progress,
+}
+
+/// How far an act has got, for a cell that goes on with it once it has answered a dialog.
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Progress {
+    None,
+    /// Only what leads up to the input: a move of the mouse or of the focus.
+    Prepared,
+    /// Some of the input, from which there is no going on.
+    Part,
+    /// So many characters of a text.
+    Keys(usize),
+    #[default]
+    All,
 }
 
 impl Delivery {
@@ -90,12 +105,9 @@ impl Delivery {
     }
 
     /// How much of its input the call has sent.
-    pub fn progress(&self) -> &'static str {
-        match &*self.state.lock() {
-            State { sent: 0, .. } => "none",
-            State { is_unfinished: true, .. } => "part",
-            _ => "all",
-        }
+    pub fn progress(&self) -> Progress {
+        let state = self.state.lock();
+        if state.sent == 0 { Progress::None } else { state.progress }
     }
 
     /// Where the call's first input went.
@@ -211,9 +223,13 @@ pub(crate) fn check() -> Result<()> {
     delivery.check(state, &latest)
 }
 
-/// For an act of several inputs: whether its last one is still to come. A dialog may end the call in between.
-pub(crate) fn set_unfinished(is_unfinished: bool) {
-    current().inspect(|delivery| delivery.state.lock().is_unfinished = is_unfinished);
+/// For an act of several inputs, which a dialog may end in between: how far the next of them takes it.
+pub(crate) fn set_progress(progress: Progress) {
+    current().inspect(|delivery| delivery.state.lock().progress = progress);
+}
+
+pub(crate) fn has_sent() -> bool {
+    current().is_some_and(|delivery| delivery.has_sent())
 }
 
 /// To be called before a step that may change something, unless `admit` knows its command.

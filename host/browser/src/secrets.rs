@@ -14,6 +14,8 @@ use url::Url;
 use crate::error::{Code, Error, Result};
 
 const MAX_VALUE_CHARS: usize = 10_000;
+/// A value this long is also known in another case, or in groups as a mask shows it. A shorter one may be any word.
+const DISTINCTIVE_CHARS: usize = 10;
 
 /// A scheme, host and port, as a browser writes them.
 #[derive(Debug, Clone, PartialEq, Deserialize, schemars::JsonSchema)]
@@ -138,6 +140,8 @@ impl Secrets {
             let header = base64::engine::general_purpose::STANDARD.encode(format!("{username}:{}", password.0));
             values.extend([password.0.clone(), header].map(|value| (value, "httpCredentials")));
         }
+        // A field drops a last line break, and most reads drop spaces at the ends.
+        values.iter_mut().for_each(|(value, _)| *value = value.trim().into());
         values.retain(|(value, _)| !value.is_empty());
         values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
         let echoes = values.iter().map(|(value, name)| (echo_of(value), format!("[secret {name}]"))).collect();
@@ -238,6 +242,11 @@ fn echo_of(value: &str) -> Regex {
         let number = u32::from(character);
         format!(r"(?:(?:\\|%5[cC])*(?i:{in_url}|{in_json}|&#0*{number};|&#x0*{number:x};{own})|(?:\\|%5[cC])*{plain})")
     };
-    let pattern: String = value.chars().map(forms).collect();
-    RegexBuilder::new(&pattern).size_limit(usize::MAX).build().expect("each character is escaped")
+    let is_distinctive = value.chars().count() >= DISTINCTIVE_CHARS;
+    let pattern = Vec::from_iter(value.chars().map(forms)).join(if is_distinctive { "[ +-]?" } else { "" });
+    RegexBuilder::new(&pattern)
+        .case_insensitive(is_distinctive)
+        .size_limit(usize::MAX)
+        .build()
+        .expect("each character is escaped")
 }

@@ -366,7 +366,8 @@ impl Browser {
                 }
                 Ok(details)
             };
-            return with_consequences(tabs, &tab, self.max_tabs(), tab.run_or_report_dialog(acting)).await;
+            let reported = async { act.despite_dialog(&tab, tab.run_or_report_dialog(acting).await?) };
+            return with_consequences(tabs, &tab, self.max_tabs(), reported).await;
         }
         let acting = download::with_downloads(&tab, tab.run_or_report_dialog(Box::pin(act.run(tabs, &tab))));
         Ok(act.with_progress(with_consequences(tabs, &tab, self.max_tabs(), acting).await?))

@@ -18,6 +18,13 @@ function likenessTo(wanted) {
   return (/** @type {string} */ text) => ((other) => (2 * own.intersection(other).size) / (own.size + other.size))(pairs(text.slice(0, 200)));
 }
 
+/**
+ * No word is cut, since the start of a secret would not be known for one.
+ * @param {string} text
+ * @param {number} maxLength
+ */
+const firstWords = (text, maxLength) => (text.length > maxLength ? text.slice(0, maxLength + 1).replace(/ ?\S*$/, "") : text);
+
 /** @param {Element} element */
 function plainCss(element) {
   const name = element.getAttribute("name");
@@ -38,14 +45,15 @@ function waysTo(element, facts, isContainer) {
   /** @type {(text: string | null | undefined, step: (text: string, options: object) => Step) => Step[][]} */
   const by = (text, step) => {
     const said = tidy(text ?? "");
-    return (said.length > MAX_QUOTED ? [step(said.slice(0, MAX_QUOTED / 2), {})] : said ? [step(said, {}), step(said, { exact: true })] : []).map((one) => [one]);
+    const part = said.length > MAX_QUOTED ? firstWords(said, MAX_QUOTED / 2) : said;
+    return part ? [[step(part, {})], ...(part === said ? [[step(said, { exact: true })]] : [])] : [];
   };
   /** @type {Step} */
   const unnamed = role ? ["getByRole", role] : ["locator", plainCss(element)];
   const lines = isContainer && element instanceof HTMLElement && element.matches("tr, li, article, [role=row]") ? element.innerText.split(/[\t\n]/) : [];
   return [
     ...by(role && !(isContainer && facts.namedByContent.includes(role)) ? fact?.name : "", (name, options) => ["getByRole", role, { name, ...options }]),
-    ...lines.map(tidy).filter(Boolean).slice(0, 3).map((text) => [unnamed, /** @type {Step} */ (["filter", { hasText: text.slice(0, MAX_QUOTED / 2) }])]),
+    ...lines.map((line) => firstWords(tidy(line), MAX_QUOTED / 2)).filter(Boolean).slice(0, 3).map((text) => [unnamed, /** @type {Step} */ (["filter", { hasText: text }])]),
     ...by(labelsOf(element)[0], (text, options) => ["getByLabel", text, options]),
     ...by(element.getAttribute("data-testid"), (text) => ["getByTestId", text]),
     ...by(isContainer || element.matches("select, textarea, iframe") ? "" : textOf(element), (text, options) => ["getByText", text, options]),
@@ -139,6 +147,6 @@ function suggest(root, steps, found, facts) {
     hiddenCount: hidden.length,
     elements: elements.slice(0, MAX_SUGGESTIONS).map(describe),
     frames: frames.slice(0, MAX_SUGGESTIONS).map(describe),
-    complaints: complaints().map(({ element, text }) => ({ steps: uniqueSteps(element, facts), text: text.slice(0, 200) })),
+    complaints: complaints().map(({ element, text }) => ({ steps: uniqueSteps(element, facts), text: firstWords(text, 200) })),
   };
 }

@@ -34,6 +34,7 @@ pub(super) struct Manner {
     position: Option<Point>,
     pub force: bool,
     may_be_disabled: bool,
+    only_centres: bool,
     /// Only the checks are made.
     #[serde(skip)]
     pub trial: bool,
@@ -42,7 +43,13 @@ pub(super) struct Manner {
 impl Manner {
     pub fn parse(args: Args<'_>, position_key: &str) -> Result<Self> {
         let position = args.shaped(position_key, "{ x, y }, in CSS pixels")?;
-        Ok(Self { position, force: args.flag("force")?, may_be_disabled: false, trial: args.flag("trial")? })
+        Ok(Self {
+            position,
+            force: args.flag("force")?,
+            may_be_disabled: false,
+            only_centres: args.is_of_page(),
+            trial: args.flag("trial")?,
+        })
     }
 
     /// For an act that presses no control, which Playwright lets a disabled element have.

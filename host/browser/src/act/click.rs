@@ -13,7 +13,7 @@ use super::mouse::{self, Held, Mouse, Point, move_to};
 use super::navigation_watch::NavigationWatch;
 use super::select::Select;
 use crate::args::Args;
-use crate::delivery;
+use crate::delivery::{self, Progress};
 use crate::element::Element;
 use crate::error::{Code, Result};
 use crate::page::Page;
@@ -72,7 +72,7 @@ impl Click {
     pub(super) async fn run_and_keep_lock<'t>(&self, page: &'t Page) -> Result<tokio::sync::MutexGuard<'t, ()>> {
         let mut attempts = Attempts::new(&self.target, self.timeout + self.hover);
         let mut hover = self.hover;
-        delivery::set_unfinished(true);
+        delivery::set_progress(Progress::Prepared);
         loop {
             let input_lock = attempts.lock_input(page).await?;
             let purpose = if hover.is_zero() && !self.manner.trial { Purpose::Press } else { Purpose::Hover };
@@ -86,7 +86,7 @@ impl Click {
             if self.manner.trial {
                 return Ok(input_lock);
             }
-            delivery::set_unfinished(!hover.is_zero());
+            delivery::set_progress(if hover.is_zero() { Progress::All } else { Progress::Prepared });
             let Some((element, point)) = aimed else {
                 drop(input_lock);
                 self.choose_option(page).await?;
@@ -103,7 +103,7 @@ impl Click {
                 Some(miss) => attempts.failed(miss)?,
                 None => return Ok(input_lock),
             }
-            delivery::set_unfinished(true);
+            delivery::set_progress(Progress::Prepared);
         }
     }
 

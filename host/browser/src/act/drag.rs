@@ -12,7 +12,7 @@ use super::attempts::{Attempt, Attempts, Obstacle, Target};
 use super::mouse::{Mouse, Point};
 use super::navigation_watch::NavigationWatch;
 use crate::args::Args;
-use crate::delivery;
+use crate::delivery::{self, Progress};
 use crate::element::Element;
 use crate::error::{Result, within};
 use crate::page::Page;
@@ -66,7 +66,7 @@ impl Drag {
     pub async fn run(&self, page: &Page) -> Result<()> {
         let mut at_start = Attempts::new(&self.start, self.timeout);
         let mut at_end = Attempts::new(&self.end, self.timeout);
-        delivery::set_unfinished(true);
+        delivery::set_progress(Progress::Part);
         let purpose = loop {
             let _input_lock = at_end.lock_input(page).await?;
             if let Some(purpose) = at_end.check(self.survey_end(page, at_end.failures())).await? {
@@ -104,7 +104,7 @@ impl Drag {
             if !self.at_end.has_position() {
                 let_list_catch_up(&mut mouse, from, to, &element, &first).await?;
             }
-            delivery::set_unfinished(false);
+            delivery::set_progress(Progress::All);
             mouse.up(1).await?;
             element.call::<()>(page::AWAIT_FRAME, &[]).await
         };

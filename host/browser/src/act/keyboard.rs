@@ -54,6 +54,11 @@ impl Key {
         let is_it = |candidate: &str| candidate == name || (!is_character && candidate.eq_ignore_ascii_case(name));
         let by_value = LAYOUT.iter().filter(|key| is_it(key.key)).min_by_key(|key| key.code.starts_with("Numpad"));
         let shift = if is_character { Shift::ChangesCharacter } else { Shift::ChangesCode };
+        // The layout has these only on the number pad, or not at all.
+        let missing = [("+", "+", "Equal", 187), ("*", "*", "Digit8", 56), ("NumpadEnter", "Enter", "NumpadEnter", 13)];
+        if let Some((_, key, code, key_code)) = missing.into_iter().find(|(own, ..)| is_it(own)) {
+            return Some(Self { key: key.into(), code, key_code, shift });
+        }
         match by_value.or_else(|| LAYOUT.iter().find(|key| is_it(key.code))) {
             Some(key) => Some(Self { key: key.key.into(), code: key.code, key_code: key.key_code, shift }),
             None => (is_character && !name.contains(char::is_control)).then(|| Self {
@@ -142,6 +147,7 @@ impl Key {
             key: Some(self.key.clone()),
             code: Some(self.code.into()),
             windows_virtual_key_code: Some(self.key_code),
+            is_keypad: self.code.starts_with("Numpad").then_some(true),
             location: self.is_modifier().then_some(if self.code.ends_with("Right") { 2 } else { 1 }),
             ..DispatchKeyEventParams::new(phase)
         }

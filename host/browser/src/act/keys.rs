@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::input::{DispatchKeyEventParams, InsertTextParams};
+use chromiumoxide::cdp::browser_protocol::input::{CancelDraggingParams, DispatchKeyEventParams, InsertTextParams};
 
 use super::INPUT_TIMEOUT;
 use super::focus::Focus;
@@ -11,7 +11,7 @@ use super::mouse::Held;
 use super::navigation_watch::NavigationWatch;
 use super::text::{Text, enter_secret, focused_frame};
 use crate::args::Args;
-use crate::delivery;
+use crate::delivery::{self, Progress};
 use crate::error::{Result, within};
 use crate::page::Page;
 use crate::settings::Settings;
@@ -22,6 +22,7 @@ pub(crate) struct Keys {
     /// How long each key stays down.
     hold: Duration,
     modifiers: i64,
+    cancels_drag: bool,
 }
 
 enum Input {
@@ -58,11 +59,12 @@ impl Keys {
 
     fn of(args: Args<'_>, input: Input) -> Result<Self> {
         let modifiers = Held::parse(args)?.modifiers;
-        Ok(Self { focus: Focus::before_keys(args)?, input, hold: super::hold(args)?, modifiers })
+        let cancels_drag = args.word("key") == Some("Escape") && args.get("heldButtons").is_some();
+        Ok(Self { cancels_drag, focus: Focus::before_keys(args)?, input, hold: super::hold(args)?, modifiers })
     }
 
     pub async fn run(&self, page: &Page) -> Result<()> {
-        delivery::set_unfinished(true);
+        delivery::set_progress(Progress::Prepared);
         let (_input_lock, frame) = match &self.focus {
             Some(focus) => focus.take(page).await.map(|ready| (ready.input_lock, ready.element.frame.clone()))?,
             None => (super::lock_input(page).await?, page.main_frame()?),
@@ -72,12 +74,17 @@ impl Keys {
         if let Input::EachKey(Text::Plain(text)) = &self.input {
             let mut characters = text.chars();
             last = characters.next_back();
-            for character in characters {
+            for (character, count) in characters.zip(1..) {
+                delivery::set_progress(Progress::Keys(count));
                 within(INPUT_TIMEOUT, self.tap(page, character)).await?;
             }
         }
-        delivery::set_unfinished(false);
+        delivery::set_progress(Progress::All);
         let input = async {
+            // Input that DevTools sends passes by the part of the browser that ends a drag at this key.
+            if self.cancels_drag {
+                page.session()?.run(CancelDraggingParams {}).await?;
+            }
             match (&self.input, last) {
                 (Input::Chord(keys), _) => strike_over(page, keys, self.hold, self.modifiers).await?,
                 (Input::Event(event), _) => drop(page.session()?.run((**event).clone()).await?),

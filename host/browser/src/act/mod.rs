@@ -163,6 +163,17 @@ impl Act {
         details
     }
 
+    /// What to answer in place of `details`, if a dialog came only once the act had its result.
+    pub fn despite_dialog(&self, tab: &Tab, details: Value) -> Result<Value> {
+        let is_blocked = details["blockedByDialog"] == true && delivery::has_sent();
+        match self {
+            Self::Script(script) if is_blocked => {
+                script.result_so_far(tab).map_or(Ok(details), |result| Ok(tab.details(result?)))
+            }
+            _ => Ok(details),
+        }
+    }
+
     pub async fn run(&self, tabs: &Tabs, tab: &Tab) -> Result<Details> {
         let work = Box::pin(self.perform(tabs, tab));
         // Each act of a batch is guarded by itself.

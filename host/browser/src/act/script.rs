@@ -84,6 +84,13 @@ impl Script {
         finished.map_err(|_| unfinished())?.map(plain_value)
     }
 
+    /// The result, if it came before the dialog that ended the call, as when the script only set a timer for that.
+    pub(super) fn result_so_far(&self, tab: &Tab) -> Option<Result<Details>> {
+        let result = tab.unanswered.get(&self.key())?.now_or_never()?;
+        tab.unanswered.forget(&self.key());
+        Some(result.map(plain_value))
+    }
+
     /// The script's result in the page, if that is truthy.
     pub(super) async fn test(&self, tab: &Tab) -> Result<Option<Value>> {
         let Outcome { json, is_truthy, .. } = outcome(self.send(&tab.main_frame()?, &[])?).await?;

@@ -64,7 +64,7 @@ impl Select {
 
     pub async fn run(&self, page: &Page) -> Result<Details> {
         let attempts = Attempts::new(&self.target, self.timeout);
-        let arguments = [json!(self.values), json!({ "force": self.force, "takesFirst": self.is_of_page })];
+        let arguments = [json!(self.values), json!({ "force": self.force, "isOfPage": self.is_of_page })];
         let ready = attempts.until_ready(page, page::CHOOSE_OPTIONS, &arguments).await?;
         let (values, instead) = match ready.answer {
             Answer::Unfit(reason) => return Err(Code::OperationFailed.error(format!("{} {reason}", self.target))),

@@ -16,7 +16,7 @@ use super::navigation_watch::NavigationWatch;
 use super::read_back::{Need, ReadBack};
 use super::text::{Text, enter_secret};
 use crate::args::Args;
-use crate::delivery;
+use crate::delivery::{self, Progress};
 use crate::element::Element;
 use crate::error::{Code, Error, Result, within};
 use crate::page::{Details, Frame, Page};
@@ -134,10 +134,12 @@ impl Type {
     /// `found` is the target's element, if the caller holds it already.
     pub(super) async fn replace(&self, page: &Page, found: Option<Element>) -> Result<Typed> {
         let attempts = Attempts::new(&self.target, self.timeout).starting_with(found);
+        delivery::set_progress(Progress::Prepared);
         // A secret goes to no frame before that frame's origin has been checked.
         let arguments = |element: &Element| Ok(vec![json!(self.text.for_frame(&element.frame)?), json!(self.force)]);
         let Ready { input_lock: _input_lock, element, navigation, answer } =
             attempts.until_ready_with(page, page::PREPARE_FIELD, arguments).await?;
+        delivery::set_progress(Progress::All);
         let text = self.text.for_frame(&element.frame)?;
         let input = match answer {
             Prepared::Send(input) => input,

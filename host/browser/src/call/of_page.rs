@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::scope::Scope;
 use super::{Invocation, intent};
@@ -73,7 +73,7 @@ impl Invocation<'_> {
         };
         let Value::Object(fields) = &mut details else { return Ok(details) };
         if fields.contains_key("blockedByDialog") {
-            fields.insert("progress".into(), self.delivery.progress().into());
+            fields.insert("progress".into(), json!(self.delivery.progress()));
         }
         // One dialog's answer may bring the next.
         fields.extend(tab.browser_state().filter(|_| self.action == Action::Dialog));

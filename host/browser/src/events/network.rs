@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use base64::Engine;
 use chromiumoxide::cdp::browser_protocol::network::{EnableParams, GetResponseBodyParams};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -52,6 +53,8 @@ struct Message {
     headers: BTreeMap<String, String>,
     has_post_data: bool,
     post_data: Option<String>,
+    /// Absent if the body is too large. That of a file has no bytes.
+    post_data_entries: Option<IgnoredAny>,
 }
 
 impl Message {
@@ -102,8 +105,8 @@ impl Network {
                         "method": request.method,
                         "resourceType": r#type.to_ascii_lowercase(),
                         "headers": request.headers(),
-                        "postData": request.post_data,
-                        "hasPostData": request.has_post_data,
+                        "postData": request.post_data.as_ref().filter(|text| !text.is_empty()),
+                        "isPostDataTooLarge": request.has_post_data && request.post_data_entries.is_none() && request.post_data.is_none(),
                     });
                     push(EventKind::Request, fields.clone());
                     if exchanges.len() == MAX_REQUESTS {
