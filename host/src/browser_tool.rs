@@ -56,6 +56,7 @@ pub(crate) fn source(tool: Arc<BrowserTool>) -> Source {
             globals: &[("page", "Page"), ("secret", "(name: string) => Secret")],
             declarations: codecell_js::cell::PAGE_DECLARATIONS,
             introduction: browser::introduction(tool.0.settings()),
+            note: browser::secrets_note(tool.0.settings()),
         },
     };
     Source::built_in(definition, tool, Some(manual))

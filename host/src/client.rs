@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
+
 use crate::{host::Host, metrics::Metrics};
 use codecell_runs::{
-    admission::ConcurrencyLimit,
+    admission::{ConcurrencyLimit, RunPermit},
     result::{CellResult, Failure},
-    run::{self, CallOptions, ClientContext, RetryOf, RunServices},
+    run::{self, Asking, CallOptions, ClientContext, RetryOf, RunServices},
 };
 
 pub(crate) struct Client {
@@ -29,24 +31,33 @@ impl Client {
 
     /// Runs a cell until it ends or is suspended. Dropping the future cancels the run.
     pub async fn exec(&self, source: String, retry_of: Option<RetryOf>, options: CallOptions) -> CellResult {
-        self.when_admitted(run::exec(&self.runs, &self.context, source, retry_of, options)).await
+        self.when_admitted(options, |options| run::exec(&self.runs, &self.context, source, retry_of, options)).await
     }
 
     /// Resumes a suspended run. Dropping the future cancels the run.
     pub async fn wait(&self, run_id: &str, options: CallOptions) -> CellResult {
-        self.when_admitted(run::wait(&self.runs, &self.context, run_id, options)).await
+        self.when_admitted(options, |options| run::wait(&self.runs, &self.context, run_id, options)).await
     }
 
     /// Begins `call` once it may run, and not at all if it is refused.
-    async fn when_admitted(&self, call: impl Future<Output = Result<CellResult, Failure>>) -> CellResult {
+    async fn when_admitted<Call>(&self, mut options: CallOptions, call: impl FnOnce(CallOptions) -> Call) -> CellResult
+    where
+        Call: Future<Output = Result<CellResult, Failure>>,
+    {
         let timing = self.metrics.cell_began();
         let admitted = async {
-            let mut permits = Vec::new();
+            let mut permit = RunPermit::default();
             for quota in &self.context.quotas {
-                permits.push(quota.concurrency.enter().await?);
+                permit.acquire(&quota.concurrency).await?;
             }
-            let _permit = self.concurrency.enter().await?;
-            call.await
+            permit.acquire(&self.concurrency).await?;
+            let permit = Arc::new(permit);
+            if let Asking::DuringCall(ask) = options.asking.clone() {
+                let permit = Arc::downgrade(&permit);
+                let ask = move |question| RunPermit::release_during(permit.clone(), ask(question)).boxed();
+                options.asking = Asking::DuringCall(Arc::new(ask));
+            }
+            call(options).await
         };
         let result = admitted.await.unwrap_or_else(CellResult::from);
         if let Some(timing) = timing {

@@ -1,6 +1,9 @@
 //! What lasts as long as codecell does: the tools, the engine and the waiting runs.
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use codecell_runtime::Launch;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -32,6 +35,8 @@ pub(crate) struct Host {
     pub tools: Arc<Generations>,
     pub runs: Arc<RunServices>,
     pub browser: Option<Arc<BrowserTool>>,
+    /// Whether a client was sent the description of `exec` while servers were starting.
+    pub has_listed_early: AtomicBool,
 }
 
 impl Host {
@@ -78,7 +83,7 @@ impl Host {
             draining: Default::default(),
             closing: Default::default(),
         });
-        Ok(Arc::new(Self { limits, concurrency, metrics, tools, runs, browser }))
+        Ok(Arc::new(Self { limits, concurrency, metrics, tools, runs, browser, has_listed_early: false.into() }))
     }
 
     /// Starts the engine ahead of the first cell, for a host that is there to serve.

@@ -12,6 +12,7 @@ mod mcp;
 mod metrics;
 #[cfg(test)]
 mod protocol_tests;
+mod setup;
 
 pub use cli::main;
 pub use codecell_runs::engine::init;

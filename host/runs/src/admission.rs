@@ -3,9 +3,10 @@
 //! A call passes its client's limit, its token's, and then the host's. Each is first come, first served, so a flood
 //! queues at its own limit, and only its quota ever stands in front of anybody else.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
     limits::Limits,
@@ -20,14 +21,45 @@ pub struct ConcurrencyLimit {
     holder: &'static str,
     max_running: usize,
     max_queued: usize,
-    running: Semaphore,
-    /// For the calls that run or queue.
-    admitted: Semaphore,
+    running: Arc<Semaphore>,
+    /// For the calls that run, queue or await a person.
+    admitted: Arc<Semaphore>,
 }
 
-/// The right to run, until it is dropped.
-pub struct RunPermit<'a> {
-    _permits: [SemaphorePermit<'a>; 2],
+/// The right to run under each of a call's limits, until it is dropped.
+#[derive(Default)]
+pub struct RunPermit {
+    limits: Vec<(Arc<Semaphore>, OwnedSemaphorePermit)>,
+    running: Mutex<Vec<OwnedSemaphorePermit>>,
+}
+
+impl RunPermit {
+    pub async fn acquire(&mut self, limit: &ConcurrencyLimit) -> Result<(), Failure> {
+        let admitted = limit.admitted.clone().try_acquire_owned().map_err(|_| limit.refusal())?;
+        let running = limit.running.clone().acquire_owned().await.map_err(|_| limit.refusal())?;
+        self.limits.push((limit.running.clone(), admitted));
+        self.running.get_mut().push(running);
+        Ok(())
+    }
+
+    /// Lets another cell run until `answer` has come, and then queues again.
+    pub async fn release_during<T>(permit: Weak<Self>, answer: impl Future<Output = T>) -> T {
+        let Some(limits) = permit.upgrade().map(|permit| permit.release()) else { return answer.await };
+        let (answer, mut running) = (answer.await, Vec::new());
+        for limit in limits {
+            // A host that is closing lets the cell finish.
+            running.extend(limit.acquire_owned().await);
+        }
+        if let Some(permit) = permit.upgrade() {
+            *permit.running.lock() = running;
+        }
+        answer
+    }
+
+    fn release(&self) -> Vec<Arc<Semaphore>> {
+        self.running.lock().clear();
+        self.limits.iter().map(|(running, _)| running.clone()).collect()
+    }
 }
 
 impl ConcurrencyLimit {
@@ -38,13 +70,7 @@ impl ConcurrencyLimit {
 
     fn new(holder: &'static str, max_running: usize, max_queued: usize) -> Self {
         let (running, admitted) = (Semaphore::new(max_running), Semaphore::new(max_running + max_queued));
-        Self { holder, max_running, max_queued, running, admitted }
-    }
-
-    pub async fn enter(&self) -> Result<RunPermit<'_>, Failure> {
-        let admitted = self.admitted.try_acquire().map_err(|_| self.refusal())?;
-        let running = self.running.acquire().await.map_err(|_| self.refusal())?;
-        Ok(RunPermit { _permits: [running, admitted] })
+        Self { holder, max_running, max_queued, running: running.into(), admitted: admitted.into() }
     }
 
     fn refusal(&self) -> Failure {

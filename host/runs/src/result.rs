@@ -15,6 +15,9 @@ pub struct CellResult {
     pub output: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Of a run that completed with nothing to show: the tools that it called.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub called: Vec<String>,
     #[serde(flatten)]
     pub retry: Option<RetryOffer>,
     /// Of a retry: how many calls were answered from the earlier run.
@@ -25,6 +28,17 @@ pub struct CellResult {
     /// The pictures behind the output's `image` items. They travel beside the JSON.
     #[serde(skip)]
     pub images: Vec<Image>,
+    /// What the run needs a person to answer, for a caller that takes questions in results.
+    #[serde(skip)]
+    pub questions: Vec<Question>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Question {
+    /// Unique within its run.
+    pub id: String,
+    /// `{ mode, message, requestedSchema }`.
+    pub form: Value,
 }
 
 /// Says of a result that its run read a web page through `page`, whose values have no wrapper.
@@ -237,10 +251,12 @@ impl From<Status> for CellResult {
             status,
             output: Vec::new(),
             warnings: Vec::new(),
+            called: Vec::new(),
             retry: None,
             reused_calls: None,
             external: None,
             images: Vec::new(),
+            questions: Vec::new(),
         }
     }
 }

@@ -10,8 +10,8 @@ use url::Url;
 
 use super::Problem;
 use crate::config::Config;
-use codecell_tools::upstream::Endpoint;
 use codecell_tools::upstream::oauth::{SignIn, SignInOptions, url_for_sign_in};
+use codecell_tools::upstream::{Endpoint, OAuthSettings};
 
 const SECRET_VARIABLE: &str = "CODECELL_CLIENT_SECRET";
 const SYSTEM_OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
@@ -39,10 +39,13 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(arguments: Arguments, config: Config) -> Result<ExitCode, Problem> {
     let Arguments { name, client_id, port, scope, register, timeout } = arguments;
-    let url =
+    let (url, configured) =
         url_of(&name, &config).map_err(|reason| Problem::WrongUse(format!("cannot sign in to {name:?}: {reason}.")))?;
     let client_secret = std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
-    let options = SignInOptions { client_id, client_secret, port, scopes: scope, registers_again: register };
+    let client_secret = client_secret.or(configured.client_secret.filter(|_| client_id.is_none()));
+    let client_id = client_id.or(configured.client_id.filter(|_| !register));
+    let scopes = if scope.is_empty() { configured.scopes } else { scope };
+    let options = SignInOptions { client_id, client_secret, port, scopes, registers_again: register };
     let limit = humantime::format_duration(timeout);
     let work = async {
         let sign_in = SignIn::begin(&name, &url, &config.state_dir, options).await?;
@@ -58,9 +61,9 @@ pub(super) async fn run(arguments: Arguments, config: Config) -> Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-fn url_of(name: &str, config: &Config) -> Result<Url, String> {
+fn url_of(name: &str, config: &Config) -> Result<(Url, OAuthSettings), String> {
     match config.servers.iter().find(|server| server.name == name).map(|server| &server.endpoint) {
-        Some(Endpoint::Http(remote)) => url_for_sign_in(remote),
+        Some(Endpoint::Http(remote)) => Ok((url_for_sign_in(remote)?, remote.oauth.clone())),
         Some(Endpoint::Stdio(_)) => Err(r#"it has a "command", and only a server with a "url" uses OAuth"#.into()),
         Some(Endpoint::Unusable(reason)) => Err(reason.clone()),
         None if config.servers.is_empty() => {

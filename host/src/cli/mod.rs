@@ -5,6 +5,7 @@ mod approval;
 mod browser;
 mod doctor;
 mod exec;
+mod init;
 mod log;
 mod login;
 mod replay;
@@ -40,6 +41,9 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Add codecell to an MCP client, with the servers that your clients have
+    #[command(after_help = "Examples:\n  codecell init\n  codecell init --client codex --yes\n  codecell init --undo")]
+    Init(init::Arguments),
     /// Serve the tools exec and wait to an MCP client, on standard input and output
     #[command(after_help = "Example:\n  codecell mcp --config codecell.json")]
     Mcp {
@@ -125,10 +129,11 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<ExitCode, Problem> {
-    let config = Config::load(config_path.as_deref());
+    let config = || Config::load(config_path.as_deref());
     match command {
-        Command::Browser(arguments) => browser::run(arguments, config?, config_path),
-        Command::Doctor => doctor::run(config),
+        Command::Init(arguments) => init::run(arguments, config_path.as_deref()),
+        Command::Browser(arguments) => browser::run(arguments, config()?, config_path),
+        Command::Doctor => doctor::run(config()),
         Command::Completions { shell } => {
             // The generator panics if it cannot write.
             let mut script = Vec::new();
@@ -137,16 +142,16 @@ fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<Exit
         }
         Command::ConfigSchema => print(format!("{:#}\n", crate::config::schema::published())),
         Command::Replay(arguments) => replay::run(arguments),
-        Command::Tools(arguments) => with_host(config?, None, async |host| tools::list(arguments, host).await),
-        Command::Types => with_host(config?, None, tools::declare),
-        Command::Runs(arguments) => block_on(runs::run(arguments, config?)),
-        Command::Login(arguments) => block_on(login::run(arguments, config?)),
-        Command::Serve(arguments) => block_on(serve::run(arguments, config?)),
-        Command::Mcp { record } => with_host(config?, record.map(Recorder::Folder), async |host| {
+        Command::Tools(arguments) => with_host(config()?, None, async |host| tools::list(arguments, host).await),
+        Command::Types => with_host(config()?, None, tools::declare),
+        Command::Runs(arguments) => block_on(runs::run(arguments, config()?)),
+        Command::Login(arguments) => block_on(login::run(arguments, config()?)),
+        Command::Serve(arguments) => block_on(serve::run(arguments, config()?)),
+        Command::Mcp { record } => with_host(config()?, record.map(Recorder::Folder), async |host| {
             Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?)
         }),
         Command::Exec(arguments) => {
-            let (config, recorder, cell) = (config?, arguments.record.clone().map(Recorder::File), arguments.read()?);
+            let (config, recorder, cell) = (config()?, arguments.record.clone().map(Recorder::File), arguments.read()?);
             with_host(config, recorder, async |host| cell.run(host).await)
         }
     }

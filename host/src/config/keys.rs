@@ -9,20 +9,26 @@ const OTHERS_AT_TOP: &str = "globalShortcut preferences isUsingBuiltInNodeForMcp
     inputs sandbox acp agents approvals auth bindings broadcast canvasHost channels cli commands cron diagnostics \
     discovery env gateway hooks logging memory messages meta models nodeHost plugins session skills talk ui \
     update web wizard";
-const OTHERS_IN_SERVER: &str =
-    "alwaysAllow autoApprove description dev enabled gallery icon name source transport transportType version";
+const OTHERS_IN_SERVER: &str = "alwaysAllow alwaysLoad auth autoApprove description dev env_vars gallery icon name \
+    settings source transportType trust version";
 const OTHERS_IN_CODE_MODE: &str = "enabled executor languages mode runtime";
 const OTHERS_IN_BROWSER: &str = "color tabCleanup remoteCdpTimeoutMs remoteCdpHandshakeTimeoutMs";
 
 /// The warning for the key at `path`. There is none for a key that belongs to another program.
-pub(super) fn warning(path: &[String]) -> Option<String> {
+pub(super) fn warning(path: &[String], is_foreign: bool) -> Option<String> {
     let path: Vec<&str> = path.iter().map(String::as_str).collect();
     let (key, parents) = path.split_last()?;
     let is_among = |keys: &str| keys.split(' ').any(|other| other == *key);
     let is_anothers = match parents {
+        [] | ["mcp" | "tools"] if is_foreign => true,
         // VS Code's settings look like `editor.fontSize` and `[rust]`.
         [] => is_among(OTHERS_AT_TOP) || key.contains(['.', '[']) && !is_dotted_setting(key),
-        ["mcpServers" | "servers" | "mcp.servers", _] | ["mcp", "servers", _] => is_among(OTHERS_IN_SERVER),
+        ["mcpServers" | "servers" | "mcp.servers" | "mcp_servers" | "context_servers" | "mcp", _]
+            if *parents != ["mcp", "servers"] =>
+        {
+            is_among(OTHERS_IN_SERVER)
+        }
+        ["mcp", "servers", _] => is_among(OTHERS_IN_SERVER),
         ["codeMode"] | ["tools", "codeMode"] => is_among(OTHERS_IN_CODE_MODE),
         ["browser"] | ["browser", "profiles", _] => is_among(OTHERS_IN_BROWSER),
         _ => false,
@@ -40,8 +46,25 @@ pub(super) fn warning(path: &[String]) -> Option<String> {
     Some(format!("unknown key {} is ignored{advice}", path.join(".").escape_debug()))
 }
 
+/// For a key of a server's entry, once the restrictions that are known have been rewritten.
+pub(super) fn is_unknown_restriction(key: &str) -> bool {
+    let lower = key.to_lowercase();
+    let has_any = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+    let is_about_tools =
+        has_any(&["tool"]) && has_any(&["allow", "abled", "clude", "den", "block", "filter", "approv"]);
+    let is_own = ["toolFilter", "approveTools", "sandboxEnabled"].contains(&key);
+    let grants = has_any(&["always", "auto"]);
+    let is_typo = strsim::damerau_levenshtein(&lower, "toolfilter") <= 2;
+    !is_own
+        && !grants
+        && (is_about_tools
+            || is_typo
+            || lower == "tools"
+            || has_any(&["sandbox", "permission", "allowlist", "denylist", "blocklist"]))
+}
+
 fn is_dotted_setting(key: &str) -> bool {
-    ["codeMode.", "browser.", "mcpServers.", "policy.", "tools.codeMode"].iter().any(|section| key.starts_with(section))
+    ["codeMode.", "browser.", "mcpServers.", "tools.codeMode"].iter().any(|section| key.starts_with(section))
 }
 
 fn nearest(key: &str, parents: &[&str]) -> Option<String> {

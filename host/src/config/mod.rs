@@ -1,5 +1,8 @@
 //! Finds and reads the configuration file.
 
+mod env_file;
+pub(crate) mod file;
+pub(crate) mod foreign;
 mod keys;
 mod limits;
 mod nesting;
@@ -10,13 +13,9 @@ mod serve;
 mod server;
 #[cfg(test)]
 mod tests;
-mod variables;
+pub(crate) mod variables;
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -28,10 +27,6 @@ use codecell_runs::limits::Limits;
 use codecell_tools::upstream::ServerConfig;
 use nesting::Ancestors;
 use reader::Reader;
-
-const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
-/// The JSON5 parser recurses, and has no limit of its own.
-const MAX_NESTING: usize = 128;
 
 /// Everything that a user can set. The default has no servers, and the browser as its only tool.
 #[derive(Debug, Clone)]
@@ -63,7 +58,8 @@ pub struct ConfigError {
 struct Written {
     /// The MCP servers whose tools cells call, by name.
     #[schemars(with = "ServersSchema")]
-    mcp_servers: Servers,
+    #[serde(rename = "mcpServers")]
+    _mcp_servers: Servers,
     /// What one cell may use.
     #[schemars(with = "Option<limits::Written>")]
     code_mode: Option<Value>,
@@ -78,18 +74,20 @@ struct Written {
     serve: Option<Serve>,
     /// `mcpServers`, as in VS Code's mcp.json.
     #[schemars(with = "ServersSchema")]
-    servers: Servers,
-    mcp: Option<Mcp>,
+    #[serde(rename = "servers")]
+    _servers: Servers,
+    #[serde(rename = "mcp")]
+    _mcp: Option<Mcp>,
     /// `mcpServers`, as in VS Code's settings.
     #[serde(rename = "mcp.servers")]
     #[schemars(with = "ServersSchema")]
-    dotted_servers: Servers,
+    _dotted_servers: Servers,
     tools: Option<Tools>,
     #[serde(rename = "$schema")]
     _schema: Option<String>,
 }
 
-/// Read entry by entry, in the order of the file.
+/// Only the type is checked here. `foreign` finds the entries.
 type Servers = Option<Map<String, Value>>;
 type ServersSchema = Option<std::collections::BTreeMap<String, server::Written>>;
 
@@ -98,7 +96,8 @@ type ServersSchema = Option<std::collections::BTreeMap<String, server::Written>>
 #[serde(expecting = "an object")]
 struct Mcp {
     #[schemars(with = "ServersSchema")]
-    servers: Servers,
+    #[serde(rename = "servers")]
+    _servers: Servers,
 }
 
 /// Where OpenClaw has its limits.
@@ -128,39 +127,32 @@ impl Config {
     /// Reads `explicit`, else the file that `CODECELL_CONFIG` names, else `codecell/config.json` in the user's
     /// configuration folder. Only the last may be missing, which gives the default.
     pub fn load(explicit: Option<&Path>) -> Result<Self, ConfigError> {
-        let from_environment =
-            || std::env::var_os("CODECELL_CONFIG").filter(|name| !name.is_empty()).map(PathBuf::from);
-        let usual = || Some(dirs::config_dir()?.join("codecell").join("config.json")).filter(|path| path.exists());
-        let Some(path) = explicit.map(Path::to_owned).or_else(from_environment).or_else(usual) else {
-            return Ok(Self::default());
-        };
+        let usual = || usual_file().filter(|path| path.exists());
+        let Some(path) = named_file(explicit).or_else(usual) else { return Ok(Self::default()) };
         let _span = tracing::warn_span!("configuration", file = %path.display()).entered();
-        read(&path).and_then(|text| Self::parse(&text, &path)).map_err(|problem| ConfigError { path, problem })
+        let text = file::read(&path).map_err(|problem| {
+            problem.replace("its path and its permissions", "the path in --config or CODECELL_CONFIG")
+        });
+        text.and_then(|text| Self::parse(&text, &path)).map_err(|problem| ConfigError { path, problem })
     }
 
     fn parse(text: &str, file: &Path) -> Result<Self, String> {
-        check_nesting(text)?;
-        let document: Value = json5::from_str(text).map_err(|error| {
-            format!("{error}. Correct the syntax: the file holds one JSON or JSON5 object, `{{}}` at the least.")
-        })?;
-        if !document.is_object() {
-            return Err(r#"it is not an object. Write it as { "mcpServers": { … } }."#.into());
+        let document = file::parse(text, file)?;
+        let mut keys = document.as_object().into_iter().flat_map(Map::keys);
+        if let Some(key) = keys.find(|key| key.starts_with("policy.")) {
+            return Err(format!("the key {key:?} protects nothing. Write it as {{ policy: {{ … }} }}."));
         }
-        let mut reader = Reader::default();
+        let found = foreign::find(&document, file);
+        let mut reader = Reader { warnings: Vec::new(), is_foreign: found.is_foreign };
         let written: Written = reader.section(&[], document)?;
-        let blocks: [(&[&str], _); 4] = [
-            (&["mcpServers"], written.mcp_servers),
-            (&["servers"], written.servers),
-            (&["mcp", "servers"], written.mcp.and_then(|mcp| mcp.servers)),
-            (&["mcp.servers"], written.dotted_servers),
-        ];
+        found.warnings.into_iter().for_each(|warning| reader.warn(warning));
         let state_dir = written.state_dir.filter(|folder| !folder.as_os_str().is_empty());
         let mut policy = written.policy.unwrap_or_default();
         policy.audit_log = policy.audit_log.map(|path| locate("policy.auditLog", &path, file)).transpose()?;
         Ok(Self {
             policy,
             limits: reader.limits(written.tools.and_then(|tools| tools.code_mode), written.code_mode)?,
-            servers: reader.servers(blocks, &Ancestors::of(file))?,
+            servers: reader.servers(found.entries, &Ancestors::of(file)),
             browser: reader.browser(written.browser.unwrap_or_default(), written.secrets.unwrap_or_default())?,
             serve: written.serve.unwrap_or_default(),
             state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate("stateDir", &folder, file))?,
@@ -168,6 +160,16 @@ impl Config {
             warnings: reader.warnings,
         })
     }
+}
+
+/// `explicit`, or else the file that `CODECELL_CONFIG` names.
+pub(crate) fn named_file(explicit: Option<&Path>) -> Option<PathBuf> {
+    let from_environment = || std::env::var_os("CODECELL_CONFIG").filter(|name| !name.is_empty()).map(PathBuf::from);
+    explicit.map(Path::to_owned).or_else(from_environment)
+}
+
+pub(crate) fn usual_file() -> Option<PathBuf> {
+    Some(dirs::config_dir()?.join("codecell").join("config.json"))
 }
 
 /// An MCP client chooses the working folder, so a relative path starts from the file instead.
@@ -181,35 +183,6 @@ fn locate(key: &str, path: &Path, file: &Path) -> Result<PathBuf, String> {
     std::path::absolute(folder).map_err(|error| format!("{key}: {error}. Give an absolute path."))
 }
 
-fn default_state_dir() -> PathBuf {
+pub(crate) fn default_state_dir() -> PathBuf {
     dirs::state_dir().or_else(dirs::data_local_dir).unwrap_or_else(std::env::temp_dir).join("codecell")
-}
-
-fn read(path: &Path) -> Result<String, String> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES + 1)));
-    match text {
-        Ok(text) if text.len() as u64 <= MAX_FILE_BYTES => Ok(text),
-        Ok(_) => Err(format!("it is larger than {} MiB. Check that this is the right file.", MAX_FILE_BYTES >> 20)),
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-            Err("its encoding is not UTF-8. Save it as UTF-8.".into())
-        }
-        Err(error) => Err(format!("cannot read it: {error}. Check the path in --config or CODECELL_CONFIG.")),
-    }
-}
-
-fn check_nesting(text: &str) -> Result<(), String> {
-    let mut depth = 0_usize;
-    for byte in text.bytes() {
-        match byte {
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_NESTING {
-            return Err(format!(
-                "brackets are nested more than {MAX_NESTING} deep. Check that this is the right file."
-            ));
-        }
-    }
-    Ok(())
 }

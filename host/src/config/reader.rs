@@ -6,14 +6,15 @@ use serde::de::DeserializeOwned;
 use serde_ignored::Path;
 use serde_json::{Map, Value};
 
-use super::{Limits, ServerConfig, Servers, keys, limits, nesting::Ancestors, server};
+use super::{Limits, ServerConfig, foreign::Entry, keys, limits, nesting::Ancestors, server};
 
 /// Each suggestion takes time, and a file with more than this is the wrong file.
 const MAX_WARNINGS: usize = 100;
 
-#[derive(Default)]
 pub(super) struct Reader {
     pub warnings: Vec<String>,
+    /// The file is plainly another program's, so the keys beside its servers are that program's too.
+    pub is_foreign: bool,
 }
 
 impl Reader {
@@ -24,50 +25,68 @@ impl Reader {
 
     /// Reads the part of the file that stands under the keys `place`.
     pub fn section<T: DeserializeOwned>(&mut self, place: &[&str], value: Value) -> Result<T, String> {
+        let read = self.read(place, value);
+        read.map_err(|(key, problem)| format!("{key}: {problem}. Correct that, or remove it."))
+    }
+
+    /// An error has the key's path, and the problem.
+    fn read<T: DeserializeOwned>(&mut self, place: &[&str], value: Value) -> Result<T, (String, String)> {
         let mut unknown = |key: Path| {
             if self.warnings.len() < MAX_WARNINGS
-                && let Some(warning) = keys::warning(&keys_to(&key, place))
+                && let Some(warning) = keys::warning(&keys_to(&key, place), self.is_foreign)
             {
                 self.warn(warning);
             }
         };
         serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut unknown)).map_err(|error| {
             let key = format!("{}.{}", place.join("."), error.path());
-            format!("{}: {}. Correct that value, or remove it.", key.trim_matches('.'), error.inner())
+            (key.trim_matches('.').to_owned(), error.inner().to_string())
         })
     }
 
-    pub fn servers(
-        &mut self,
-        blocks: [(&[&str], Servers); 4],
-        ancestors: &Ancestors,
-    ) -> Result<Vec<ServerConfig>, String> {
+    /// An entry that cannot be used gives a server that stays down, and says why.
+    pub fn servers(&mut self, entries: Vec<Entry>, ancestors: &Ancestors) -> Vec<ServerConfig> {
         if ancestors.is_circular {
             self.warn(
                 "no servers are started, because this codecell is a server of one with the same file, or is nested \
                  too deep. Remove codecell's own entry from the file."
                     .into(),
             );
-            return Ok(Vec::new());
+            return Vec::new();
         }
         let (mut servers, mut names) = (Vec::new(), HashSet::new());
-        for (place, entries) in blocks {
-            let block = place.join(".");
-            for (name, mut entry) in entries.unwrap_or_default() {
-                if !names.insert(name.clone()) {
-                    self.warn(format!(
-                        "{block}.{name} is ignored: another block has a server of that name. Rename one."
-                    ));
-                } else if ancestors.is_self(&entry) {
-                    tracing::info!("{block}.{name} is codecell itself, and is left out");
-                } else if entry["enabled"] != false {
-                    ancestors.mark(&mut entry);
-                    let written: server::Written = self.section(&[place, &[name.as_str()]].concat(), entry)?;
-                    servers.extend(written.resolve(name).map_err(|problem| problem.replacen("mcpServers", &block, 1))?);
-                }
+        for Entry { block, name, mut value } in entries {
+            let place = format!("{}.{name}", block.join("."));
+            if !names.insert(name.clone()) {
+                self.warn(format!("{place} is ignored: another block has a server of that name. Rename one."));
+            } else if ancestors.is_self(&value) {
+                tracing::info!("{place} is codecell itself, and is left out");
+            } else if value["enabled"] != false {
+                ancestors.mark(&mut value);
+                let is_disabled = value["disabled"] == true;
+                let read = self.server(&[block, &[name.as_str()]].concat(), value);
+                servers.extend((!is_disabled).then(|| match read {
+                    Ok(written) => written.resolve(name),
+                    Err(problem) => server::unusable(name, problem),
+                }));
             }
         }
-        Ok(servers)
+        servers
+    }
+
+    fn server(&mut self, place: &[&str], entry: Value) -> Result<server::Written, String> {
+        if let Some(key) =
+            entry.as_object().into_iter().flat_map(Map::keys).find(|key| keys::is_unknown_restriction(key))
+        {
+            return Err(format!(
+                "its {key:?} looks like a restriction that codecell cannot keep. Write it as \"toolFilter\", or remove it"
+            ));
+        }
+        // A model reads the message, and serde's would quote the value.
+        self.read(place, entry).map_err(|(key, problem)| {
+            let expected = problem.rsplit_once("expected ").map_or("another value", |(_, expected)| expected);
+            format!("{key} is not valid. Write {expected} there")
+        })
     }
 
     /// A key of `codeMode` wins over the same key of `tools.codeMode`.

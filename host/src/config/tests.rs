@@ -36,7 +36,8 @@ fn servers_keep_their_order_and_settings() {
     let config = load(SAMPLE).unwrap();
     let [zebra, remote, apple] = &config.servers[..] else { panic!("{config:?}") };
     let env = [("TOKEN".into(), "hunter2".into())].into();
-    let program = Program { command: "node".into(), args: vec!["z.mjs".into()], env, cwd: Some("/srv".into()) };
+    let program =
+        Program { command: "node".into(), args: vec!["z.mjs".into()], env, unset: vec![], cwd: Some("/srv".into()) };
     assert_eq!(zebra.endpoint, Endpoint::Stdio(program));
     assert_eq!((zebra.exposure, zebra.timeout), (Exposure::Global, Some(Duration::from_millis(1500))));
     assert!(matches!(&remote.endpoint, Endpoint::Http(remote) if remote.headers["Authorization"] == "x"));
@@ -107,7 +108,7 @@ fn limits_are_clamped() {
 
 #[test]
 fn errors_name_the_file_and_the_place() {
-    let cases: [(&[u8], &str); 10] = [
+    let cases: [(&[u8], &str); 9] = [
         (b"{\n  \"a\": 1\n  \"b\": 2 }", "line 3 column 3"),
         (b"", "`{}` at the least"),
         (b"[]", "not an object"),
@@ -115,9 +116,8 @@ fn errors_name_the_file_and_the_place() {
         (&[b'['; 100_000], "nested more than"),
         (b"{ mcpServers: [] }", "mcpServers: invalid type"),
         (b"{ codeMode: 5 }", "codeMode: invalid type"),
-        (b"{ mcpServers: { a: 'npx' } }", "mcpServers.a: invalid type"),
-        (b"{ mcpServers: { a: { command: 'x', args: ['-p', 80] } } }", "mcpServers.a.args[1]: invalid type"),
-        (b"{ mcpServers: { a: { comand: 'x' } } }", "mcpServers.a has no \"command\""),
+        (b"{ policy: { denny: ['*'] } }", "policy.denny: unknown field `denny`, expected one of `deny`"),
+        (b"{ 'policy.deny': ['*'] }", "\"policy.deny\" protects nothing"),
     ];
     for (contents, expected) in cases {
         let message = load(contents).unwrap_err();
@@ -137,4 +137,29 @@ fn unknown_keys_are_warnings_with_their_path() {
     let log = load(text).unwrap().warnings.join("\n");
     let keys: Vec<_> = log.lines().filter_map(|line| line.split_once("unknown key ")?.1.split(' ').next()).collect();
     assert_eq!(keys, ["colour", "codeMode.timeout", "mcpServers.a.arg"], "{log}");
+}
+
+#[test]
+fn a_bad_entry_costs_only_itself_and_its_message_quotes_no_value() {
+    for (entry, expected) in [
+        ("'hunter2'", "mcpServers.a is not valid. Write an object such as"),
+        ("{ command: 'x', args: '--key hunter2' }", "mcpServers.a.args is not valid. Write a sequence there"),
+        ("{ comand: 'x' }", "it has no \"command\""),
+        ("{ command: 'x', toolFilter: { exlude: ['wipe'] } }", "`include` or `exclude`"),
+        ("{ command: 'x', toolfiltr: { exclude: ['wipe'] } }", "looks like a restriction"),
+        ("{ command: 'x', disabledTools: 'wipe' }", "looks like a restriction"),
+        ("{ command: 'x', deniedTools: ['wipe'] }", "looks like a restriction"),
+        ("{ command: 'x', sandboxEnabled: true }", "sandbox"),
+        ("{ command: 'x', envFile: 'absent.env' }", "absent.env: cannot read it"),
+    ] {
+        let config = load(format!("{{ mcpServers: {{ a: {entry}, b: {{ command: 'y' }} }} }}")).unwrap();
+        let Endpoint::Unusable(problem) = &config.servers[0].endpoint else { panic!("{entry} is used") };
+        assert!(problem.contains(expected) && !problem.contains("hunter2"), "{problem}");
+        assert!(matches!(config.servers[1].endpoint, Endpoint::Stdio(_)));
+    }
+}
+
+#[test]
+fn brackets_in_strings_are_not_nesting() {
+    assert!(load(format!(r#"{{ "projects": {{ "/a": {{ "history": "\"{}" }} }} }}"#, "[".repeat(500))).is_ok());
 }

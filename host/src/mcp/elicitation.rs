@@ -1,40 +1,34 @@
-//! Asks the client's user to approve a call.
+//! Chooses how a request's client can put a question to its user.
 
 use std::sync::Arc;
 
 use rmcp::{
     Peer, RoleServer,
-    model::{ElicitRequestParams, ElicitationAction},
-    service::ElicitationMode,
+    model::{ElicitRequestParams, ProtocolVersion},
+    service::RequestContext,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
-use codecell_runs::{machine::Verdict, run::Approver};
-use codecell_tools::text::printable;
+use codecell_runs::{result::Question, run::Asking};
 
-/// Nothing, unless the client offers elicitation.
-pub(super) fn approver(peer: &Peer<RoleServer>) -> Option<Approver> {
-    let peer = Some(peer).filter(|peer| peer.supported_elicitation_modes().contains(&ElicitationMode::Form))?.clone();
-    Some(Arc::new(move |call| {
-        let (tool, input, what) = (&call.tool, &call.input, call.describe().map(|words| format!(" ({words})")));
-        let what = what.unwrap_or_default();
-        let message =
-            printable(&format!("Allow this call of {tool}{what}? It has exactly these arguments:\n\n{input}"));
-        let form =
-            json!({ "mode": "form", "message": message, "requestedSchema": { "type": "object", "properties": {} } });
-        let peer = peer.clone();
-        Box::pin(async move {
-            let form: ElicitRequestParams = serde_json::from_value(form).ok()?;
-            let answer = peer.create_elicitation(form).await;
-            match answer
-                .inspect_err(|error| tracing::warn!("the client could not ask for approval: {error}"))
-                .ok()?
-                .action
-            {
-                ElicitationAction::Accept => Some(Verdict::Approved),
-                ElicitationAction::Decline => Some(Verdict::Refused),
-                _ => None,
-            }
-        })
-    }))
+pub(super) fn asking(context: &RequestContext<RoleServer>) -> Asking {
+    let offer = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+    if !offer.is_some_and(|offer| offer.supports_form()) {
+        return Asking::Nobody;
+    }
+    // From this revision on, a server sends no requests.
+    if context.protocol_version().is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str()) {
+        return Asking::InResult;
+    }
+    let peer = context.peer.clone();
+    Asking::DuringCall(Arc::new(move |question| Box::pin(ask(peer.clone(), question))))
+}
+
+async fn ask(peer: Peer<RoleServer>, question: Question) -> Option<Value> {
+    let form: ElicitRequestParams = serde_json::from_value(question.form).ok()?;
+    let answer = peer.create_elicitation(form).await;
+    answer
+        .inspect_err(|error| tracing::warn!("the client could not ask its user: {error}"))
+        .ok()
+        .map(|answer| json!(answer))
 }

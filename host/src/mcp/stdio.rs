@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use futures::future::OptionFuture;
 use rmcp::{ServiceExt, service::ServerInitializeError};
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
@@ -27,7 +28,7 @@ const LAST_CALLS: Duration = Duration::from_millis(500);
 /// Returns when the client has closed its end.
 pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
     host.get_ready();
-    let server = Server { client: Client::local(&host), host: host.clone() };
+    let server = Server::new(host.clone(), Client::local(&host));
     let (input_ended, calls) = (CancellationToken::new(), CancellationToken::new());
     let transport = LineTransport::new(input()?, output()?, input_ended.clone());
     let service = match server.serve_with_ct(transport, calls.clone()).await {
@@ -46,9 +47,11 @@ pub(crate) async fn serve_stdio(host: Arc<Host>) -> io::Result<()> {
         closing.cancel();
     });
     let peer = service.peer().clone();
+    // A client that has not sent `initialize` hears only of what it subscribes to.
+    let announce = || OptionFuture::from(peer.peer_info().map(|_| peer.notify_tool_list_changed()));
     tokio::select! {
         reason = service.waiting() => reason.map(drop).map_err(io::Error::other),
-        () = announce_changes(&host, || peer.notify_tool_list_changed()) => Ok(()),
+        () = announce_changes(&host, announce) => Ok(()),
     }
 }
 

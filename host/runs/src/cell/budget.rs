@@ -3,7 +3,7 @@
 use codecell_runtime::protocol::Clipped;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::saved::{MAX_REFERENCE_BYTES, SavedResults};
+use crate::saved::{MAX_REFERENCE_BYTES, SavedBy, SavedResults};
 use codecell_tools::text::{json_bytes, parse_json, prefix_within};
 
 const OUTPUT_GUIDANCE: &str = "The output was cut. Print less: filter or summarise in the cell.";
@@ -83,13 +83,19 @@ impl Budget {
             return parse_json(&value.text);
         }
         let cut = marker(&value.text, total_bytes, VALUE_GUIDANCE, room);
-        if !value.is_whole() || !value.text.starts_with(['[', '{']) {
-            return Ok(cut);
+        let whole = value.is_whole().then_some(value.text).and_then(|text| RawValue::from_string(text).ok());
+        let Some(json) = whole else { return Ok(cut) };
+        if json.get().starts_with('"') {
+            let Ok(reference) = results.save(json.clone(), SavedBy::Host, 0) else { return Ok(cut) };
+            let guidance = format!(
+                "The value was cut. In another cell, `await results.load('{}')` gives all of it.",
+                reference.id
+            );
+            return Ok(marker(json.get(), total_bytes, &guidance, room));
         }
         let mut saved = json!({ "truncated": true, "reference": 0, "guidance": REFERENCE_GUIDANCE });
         let reference_bytes = room.saturating_sub(json_bytes(&saved)).min(MAX_REFERENCE_BYTES);
-        let Ok(json) = RawValue::from_string(value.text) else { return Ok(cut) };
-        let Ok(reference) = results.save(json, reference_bytes) else { return Ok(cut) };
+        let Ok(reference) = results.save(json, SavedBy::Host, reference_bytes) else { return Ok(cut) };
         saved["reference"] = json!(reference);
         Ok(saved)
     }

@@ -124,6 +124,11 @@ impl History {
         self.calls.iter().map(|(n, call)| (*n, call))
     }
 
+    /// Those that its cell made, whether they were sent or reused.
+    pub fn calls_of_this_run(&self) -> impl Iterator<Item = &Call> {
+        self.calls().filter(|(n, call)| !self.is_recorded(call) || self.is_reused(*n)).map(|(_, call)| call)
+    }
+
     pub(super) fn call(&self, n: usize) -> &Call {
         &self.calls[&n]
     }

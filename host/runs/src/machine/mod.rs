@@ -289,10 +289,14 @@ impl Machine {
         self.awaiting_approval().any(|(id, _)| !self.announced.contains(&id))
     }
 
+    /// A `waiting` result is about to tell of them.
+    pub fn announce_held_calls(&mut self) {
+        self.announced = self.state.held_calls().map(|(id, _)| id).collect();
+    }
+
     /// Answers the yields, whose replies the next `wait` delivers, and has the run stored.
     pub fn suspend(&mut self) {
         Vec::from_iter(self.yields()).into_iter().for_each(|id| self.fire_timer(id));
-        self.announced = self.state.held_calls().map(|(id, _)| id).collect();
         self.record(Entry::Suspended);
         self.write_ahead.begin_storing();
         self.write_ahead.require(self.journal.entries().len(), Survives::PowerLoss);

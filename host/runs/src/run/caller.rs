@@ -1,26 +1,27 @@
 //! A call of `exec` or `wait` that awaits its result.
 
-use std::sync::Arc;
-
-use futures::future::BoxFuture;
-use tokio::sync::{oneshot, watch};
+use tokio::{
+    sync::{oneshot, watch},
+    time::Instant,
+};
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    machine::{HeldCall, Verdict},
-    result::{CellResult, Failure, Reason},
-};
-
-/// Asks a person about a call. It gives nothing if they could not be asked, or did not answer.
-pub type Approver = Arc<dyn Fn(&HeldCall) -> BoxFuture<'static, Option<Verdict>> + Send + Sync>;
+use super::questions::{Answers, Asking};
+use crate::result::{CellResult, Failure, Reason};
 
 #[derive(Default)]
 pub struct CallOptions {
     /// Holds the call open until the cell ends or yields.
     pub await_results: bool,
+    /// When the run is suspended at the latest, since the caller is known to give up soon after.
+    pub answer_by: Option<Instant>,
+    /// Stands in for `maxOutputBytes` in a new run.
+    pub output_bytes: Option<usize>,
     /// Is kept up to date with the names of the tools that are running.
     pub activity: Option<watch::Sender<Vec<String>>>,
-    pub approver: Option<Approver>,
+    pub asking: Asking,
+    /// To the questions of the run's last result.
+    pub answers: Answers,
     /// Fires if the result can no longer be delivered. The run goes on, and keeps its output for the next caller.
     pub disconnected: Option<CancellationToken>,
 }

@@ -169,6 +169,9 @@ impl Run {
         let writes = std::mem::take(&mut self.local.writes);
         let refusal = matches!(status, Status::Completed { .. }).then(|| self.client.store.commit(writes).err());
         let mut result = self.with_output(status);
+        if matches!(&result.status, Status::Completed { value } if value.is_null()) && result.output.is_empty() {
+            result.called = report::called(&self.machine.state().history);
+        }
         self.add_notes(&mut result);
         if kind == EndKind::Finished {
             result.warnings.extend(self.client.take_notices());

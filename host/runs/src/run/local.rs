@@ -13,7 +13,7 @@ use super::{
 use crate::{
     journal::Entry,
     machine::RunState,
-    saved::{MAX_REFERENCE_BYTES, Writes},
+    saved::{MAX_REFERENCE_BYTES, SavedBy, Writes},
 };
 use codecell_tools::{
     catalog::Catalog,
@@ -79,7 +79,9 @@ impl LocalRequests {
             Method::McpApi { server, schema } => catalog.mcp_api(server.as_deref(), given, schema),
             Method::ListFiles => catalog.list_files(given),
             Method::ReadFile => catalog.read_file(payload),
-            Method::SaveResult => Ok(to_json(&client.results.save(json(payload)?, MAX_REFERENCE_BYTES)?)),
+            Method::SaveResult => {
+                Ok(to_json(&client.results.save(json(payload)?, SavedBy::Cell, MAX_REFERENCE_BYTES)?))
+            }
             Method::LoadResult => client.results.load(payload),
             Method::DeleteResult => client.results.delete(payload).map(|()| to_json(&true)),
             Method::Store { key } => {

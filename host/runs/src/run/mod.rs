@@ -30,10 +30,18 @@ use tokio::{
 };
 use uuid::Uuid;
 
+pub use self::{
+    caller::CallOptions,
+    idle_workers::{IdleWorkers, MAX_IDLE_WORKERS},
+    questions::{Answers, Asker, Asking},
+    services::{ClientContext, PictureReader, RunServices},
+    start::{MAX_SOURCE_BYTES, RetryOf, exec, wait},
+    waiting::WaitingRuns,
+};
 use self::{
     caller::Caller,
     calls::{Progress, ToolCalls},
-    deadline::Deadline,
+    deadline::{Deadline, Hold},
     idle_workers::WorkerLease,
     local::LocalRequests,
     questions::Questions,
@@ -43,19 +51,12 @@ use self::{
     waiting::Callers,
     writer::{JournalWriter, StorageEvent},
 };
-pub use self::{
-    caller::{Approver, CallOptions},
-    idle_workers::{IdleWorkers, MAX_IDLE_WORKERS},
-    services::{ClientContext, PictureReader, RunServices},
-    start::{MAX_SOURCE_BYTES, RetryOf, exec, wait},
-    waiting::WaitingRuns,
-};
 use crate::{
     cell::Stop,
     generation::Generation,
     journal::now_ms,
     machine::{Command, Halt, Machine},
-    result::{Failure, Reason, Status},
+    result::{Failure, Question, Reason, Status},
     storage::{Claim, Order},
 };
 use codecell_tools::tool::Reply;
@@ -74,6 +75,8 @@ enum Phase {
     Storing(Status),
     /// And once storage knows that the output goes with it.
     Reporting(Status),
+    /// The caller gets these once storage has the run. The output stays for a later result.
+    Asking(Vec<Question>),
     /// Nothing is delivered until the next caller comes.
     Waiting,
     /// The cell has ended. Its calls in flight get until the deadline, so that few are cut off half done.
@@ -106,6 +109,8 @@ struct Run {
     phase: Phase,
     caller: Option<Caller>,
     deadline: Deadline,
+    /// How many calls of `wait` in a row have had nothing new. Absent until `exec` has answered.
+    quiet_waits: Option<u32>,
     questions: Questions,
     /// Present once `wait` can reach the run.
     callers: Option<Callers>,
@@ -129,7 +134,7 @@ impl Run {
         caller: Caller,
     ) -> Self {
         let now = Instant::now();
-        Self {
+        let mut run = Self {
             id,
             started: now,
             generation: None,
@@ -138,8 +143,9 @@ impl Run {
             calls: ToolCalls::new(id, services.clone(), client.clone()),
             timers: Timers::default(),
             phase: Phase::Running,
-            deadline: Deadline::new(services.limits.timeout, caller.options.await_results, now),
-            questions: Questions::new(caller.options.approver.clone()),
+            deadline: Deadline::new(services.limits.timeout, Hold::default(), now),
+            quiet_waits: None,
+            questions: Questions::default(),
             caller: Some(caller),
             callers: None,
             is_known: false,
@@ -151,7 +157,9 @@ impl Run {
             machine,
             local,
             writer,
-        }
+        };
+        run.hear_caller();
+        run
     }
 
     fn generation(&self) -> Arc<Generation> {
@@ -184,7 +192,7 @@ impl Run {
                 () = &mut alarm, if due.is_some() => Event::Alarm,
                 id = self.timers.next() => Event::Timer(id),
                 (id, progress) = self.calls.progress() => Event::Call(id, progress),
-                answer = self.questions.answer() => Event::Verdict(answer),
+                (id, answer) = self.questions.next_answer() => Event::Answer(id, answer),
                 event = self.turns.worker.next() => Event::Worker(event),
                 Some(()) = OptionFuture::from(self.worker_lease.as_mut().map(WorkerLease::evicted)) => Event::Evicted,
             };
@@ -211,7 +219,7 @@ impl Run {
                 warnings.for_each(|warning| self.machine.warn(warning));
                 self.machine.answer(id, reply);
             }
-            Event::Verdict(answer) => answer.into_iter().for_each(|(id, verdict)| self.machine.decide(id, verdict)),
+            Event::Answer(id, answer) => self.questions.accept(&mut self.machine, &id, answer),
             Event::Worker(event) => self.handle_worker_event(event)?,
             Event::Evicted => self.give_up_worker(),
         }
@@ -231,7 +239,9 @@ impl Run {
             self.run_commands();
             let next = match &self.phase {
                 Phase::Running => self.run_cell()?,
-                Phase::Storing(_) | Phase::Reporting(_) if self.machine.is_up_to_date() => self.report()?,
+                Phase::Storing(_) | Phase::Reporting(_) | Phase::Asking(_) if self.machine.is_up_to_date() => {
+                    self.report()?
+                }
                 Phase::Finishing(stop) if !self.machine.has_active_calls() => return Err(stop.clone()),
                 _ => Next::AwaitEvent,
             };
@@ -275,7 +285,7 @@ impl Run {
     fn next_alarm(&self) -> Option<Instant> {
         match (&self.phase, &self.turns.worker) {
             (Phase::Running, WorkerSlot::Ready(_)) => Some(self.deadline.alarm()),
-            (Phase::Running | Phase::Storing(_) | Phase::Reporting(_), _) => None,
+            (Phase::Running | Phase::Storing(_) | Phase::Reporting(_) | Phase::Asking(_), _) => None,
             (Phase::Waiting, _) => Some(self.expires),
             (Phase::Finishing(_), _) => Some(self.deadline.at()),
         }
@@ -298,7 +308,7 @@ enum Event {
     Alarm,
     Timer(u32),
     Call(u32, Progress),
-    Verdict(Option<(u32, crate::machine::Verdict)>),
+    Answer(String, serde_json::Value),
     Worker(rebuild::WorkerEvent),
     /// Another waiting run needs the room for its worker.
     Evicted,

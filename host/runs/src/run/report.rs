@@ -1,6 +1,7 @@
 //! How results describe a run's requests and calls.
 
 use codecell_runtime::protocol::Method;
+use hashlink::LinkedHashMap;
 use uuid::Uuid;
 
 use crate::{
@@ -13,6 +14,7 @@ use codecell_tools::tool::{CallStatus, Kind};
 const FEW_CALLS: usize = 10;
 const MAX_PLACE_BYTES: usize = 200;
 const MAX_LISTED_CALLS: usize = 50;
+const MAX_NAMED_TOOLS: usize = 20;
 const AFTER_FAILURE: &str = "Fix the cell, and exec all of it with retryOf: this retryId. A call that is `done` then \
                              gets its recorded result and is not sent again, unless its n is in `rerun`. One that is `unknown` may have taken effect: put its n in `rerun` to go past it.";
 const AFTER_CUT: &str = "To see another part, exec the changed cell with retryOf: this retryId. No effect is repeated.";
@@ -86,4 +88,26 @@ pub(super) fn retry_after_failure(run: Uuid, history: Option<&History>) -> Retry
 /// For a completed run whose result was cut.
 pub(super) fn retry_after_cut(run: Uuid) -> RetryOffer {
     RetryOffer { retry_id: run.to_string(), calls: Vec::new(), omitted_calls: None, retry_hint: AFTER_CUT }
+}
+
+/// Each tool once for each way that its calls ended, such as `add ×3` and `pay (failed)`.
+pub(super) fn called(history: &History) -> Vec<String> {
+    let mut counts = LinkedHashMap::new();
+    for call in history.calls_of_this_run() {
+        let ending = match call.status() {
+            CallStatus::Done => "",
+            CallStatus::Failed => " (failed)",
+            CallStatus::Unknown => " (unknown)",
+        };
+        match counts.get_mut(&(call.name(), ending)) {
+            Some(count) => *count += 1,
+            None => drop(counts.insert((call.name(), ending), 1)),
+        }
+    }
+    let named = counts.iter().take(MAX_NAMED_TOOLS).map(|((name, ending), count)| match count {
+        1 => format!("{name}{ending}"),
+        _ => format!("{name} ×{count}{ending}"),
+    });
+    let more = counts.len().saturating_sub(MAX_NAMED_TOOLS);
+    named.chain((more > 0).then(|| format!("and {more} more"))).collect()
 }

@@ -68,7 +68,7 @@ pub async fn exec(
         setup: generation.setup.clone(),
         limits: CellLimits {
             max_in_flight: limits.max_pending_calls,
-            output_bytes: limits.max_output_bytes,
+            output_bytes: options.output_bytes.unwrap_or(limits.max_output_bytes),
             data_bytes: limits.data_allowance(),
         },
         bindings: Some(generation.catalog.bindings().clone()),
@@ -246,6 +246,7 @@ async fn recover(services: Arc<RunServices>, client: Arc<ClientContext>, id: Uui
     let mut run = Run::new(id, services, client, machine, local, writer, caller);
     // It was allowed to wait once, so it is not stopped for want of a share now.
     (run.callers, run.permits_to_wait, run.is_known) = (Some(callers), Some(Vec::new()), true);
+    run.quiet_waits = Some(0);
     match orders.into_iter().try_for_each(|order| run.apply_order(order)) {
         Ok(()) => run.run().await,
         Err(stop) => run.end(stop).await,

@@ -4,25 +4,41 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Next, Phase, Run, caller::Caller, questions::Questions, rebuild::WorkerSlot, report, waiting};
+use super::{
+    Next, Phase, Run, caller::Caller, deadline::Hold, questions::Asking, rebuild::WorkerSlot, report, waiting,
+};
 use crate::{
     cell::Stop,
     journal,
-    result::{CellResult, Status, WaitReason},
+    result::{CellResult, Question, Status, WaitReason},
 };
 
 impl Run {
     /// The caller is answered `waiting`, or else with `status`, once the run is stored.
     pub(super) fn suspend(&mut self, status: Option<Status>) -> Result<(), Stop> {
+        self.begin_waiting()?;
+        self.phase = Phase::Storing(status.unwrap_or_else(|| report::waiting(self.id, self.machine.state())));
+        self.machine.announce_held_calls();
+        self.machine.suspend();
+        Ok(())
+    }
+
+    /// The questions go to the client's user and not to its model, so the held calls stay unannounced.
+    pub(super) fn suspend_to_ask(&mut self, questions: Vec<Question>) -> Result<(), Stop> {
+        self.begin_waiting()?;
+        self.phase = Phase::Asking(questions);
+        self.machine.suspend();
+        Ok(())
+    }
+
+    fn begin_waiting(&mut self) -> Result<(), Stop> {
         if self.permits_to_wait.is_none() {
             let permits: Result<_, _> = self.client.quotas.iter().map(|quota| quota.permit_to_wait()).collect();
             self.permits_to_wait = Some(permits.map_err(Stop::Refused)?);
             self.callers.get_or_insert_with(|| self.services.waiting.register(self.id, &self.client.token));
             self.services.waiting.admit(self.id).map_err(Stop::Refused)?;
         }
-        self.questions = Questions::default();
-        self.phase = Phase::Storing(status.unwrap_or_else(|| report::waiting(self.id, self.machine.state())));
-        self.machine.suspend();
+        self.questions.set_asking(Asking::Nobody);
         Ok(())
     }
 
@@ -38,16 +54,23 @@ impl Run {
             }
             Phase::Reporting(status) if is_connected => self.with_output(status),
             Phase::Storing(status) | Phase::Reporting(status) => status.into(),
+            Phase::Asking(questions) => {
+                CellResult { questions, ..report::waiting(self.id, self.machine.state()).into() }
+            }
             _ => unreachable!("only a run that is being suspended reports"),
         };
-        if is_connected {
+        let is_for_model = result.questions.is_empty();
+        if is_connected && is_for_model {
             self.add_notes(&mut result);
             result.warnings.extend(self.client.take_notices());
+            let has_news =
+                !result.output.is_empty() || matches!(result.status, Status::Waiting { reason: WaitReason::Yield, .. });
+            self.quiet_waits = Some(self.quiet_waits.filter(|_| !has_news).map_or(0, |count| count + 1));
         }
         if !self.caller.take().is_some_and(|caller| caller.answer(result)) {
             return Err(Stop::Cancelled);
         }
-        self.is_known = true;
+        self.is_known |= is_for_model;
         self.expires = Instant::now() + self.time_to_live();
         if let WorkerSlot::Ready(_) = self.turns.worker {
             self.worker_lease = Some(self.services.idle_workers.lease(self.id));
@@ -99,13 +122,30 @@ impl Run {
             caller.answer(waiting::busy());
             return;
         }
-        if let Phase::Waiting | Phase::Running = self.phase {
-            self.deadline.restart(caller.options.await_results, Instant::now());
-            self.questions = Questions::new(caller.options.approver.clone());
-            (self.phase, self.worker_lease) = (Phase::Running, None);
-        }
         if let Some(replaced) = self.caller.replace(caller) {
             replaced.answer(waiting::busy());
         }
+        if let Phase::Waiting | Phase::Running | Phase::Asking(_) = self.phase {
+            self.deadline.restart(self.hold(), Instant::now());
+            (self.phase, self.worker_lease) = (Phase::Running, None);
+        }
+        self.hear_caller();
+    }
+
+    /// Takes in how the caller reaches a person, and the answers that it has brought.
+    pub(super) fn hear_caller(&mut self) {
+        let Some(options) = self.caller.as_mut().map(|caller| &mut caller.options) else { return };
+        self.questions.set_asking(std::mem::take(&mut options.asking));
+        for (id, answer) in std::mem::take(&mut options.answers) {
+            self.questions.accept(&mut self.machine, &id, answer);
+        }
+    }
+
+    pub(super) fn hold(&self) -> Hold {
+        self.caller.as_ref().map_or_else(Hold::default, |Caller { options, .. }| Hold {
+            await_results: options.await_results,
+            quiet_waits: self.quiet_waits.unwrap_or(0),
+            answer_by: options.answer_by,
+        })
     }
 }

@@ -57,10 +57,9 @@ impl Turns {
 impl Run {
     /// The worker has been through every turn of the journal. The caller's time counts from here.
     pub(super) fn attach(&mut self, worker: WorkerSlot) {
-        let await_results = self.caller.as_ref().is_some_and(|caller| caller.options.await_results);
         let now = Instant::now();
         (self.turns.worker, self.turns.is_output_exact) = (worker, true);
-        self.deadline = Deadline::new(self.services.limits.timeout, await_results, now);
+        self.deadline = Deadline::new(self.services.limits.timeout, self.hold(), now);
         if self.machine.turns_in_progress() > 0 {
             self.begin_turn(now);
         }
@@ -92,8 +91,15 @@ impl Run {
                 return Ok(Next::Advance);
             }
             // Calls of one turn are announced together, so those that are still being located come first.
-            let must_announce = must_announce && !self.machine.has_replies() && !self.machine.is_locating();
-            if must_announce || self.machine.has_yield() || self.deadline.has_passed(now) {
+            let has_passed = self.deadline.has_passed(now);
+            let is_idle = !self.machine.has_replies() && !self.machine.is_locating();
+            if (is_idle || has_passed) && !self.machine.has_yield() {
+                let questions = self.questions.for_result(&self.machine);
+                if !questions.is_empty() {
+                    return self.suspend_to_ask(questions).map(|()| Next::Advance);
+                }
+            }
+            if (must_announce && is_idle) || self.machine.has_yield() || has_passed {
                 return self.suspend(None).map(|()| Next::Advance);
             }
             let awaited = if self.questions.is_open() { Awaited::Person } else { Awaited::Requests };
@@ -204,7 +210,9 @@ impl Run {
                 }
             }
             // An idle cell has done nothing to its worker.
-            (Phase::Storing(_) | Phase::Reporting(_) | Phase::Waiting, _) if is_whole => self.drop_worker(),
+            (Phase::Storing(_) | Phase::Reporting(_) | Phase::Asking(_) | Phase::Waiting, _) if is_whole => {
+                self.drop_worker()
+            }
             _ => return Err(cause),
         }
         Ok(())

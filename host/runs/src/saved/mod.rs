@@ -5,6 +5,6 @@ mod results;
 mod store;
 
 pub use self::{
-    results::{MAX_REFERENCE_BYTES, SavedResults},
+    results::{MAX_REFERENCE_BYTES, SavedBy, SavedResults},
     store::{Store, Writes},
 };

@@ -1,9 +1,7 @@
 //! `results.save`, `load` and `delete`.
 
-use std::collections::HashMap;
-
+use hashlink::LinkedHashMap;
 use parking_lot::Mutex;
-
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -21,7 +19,7 @@ pub const MAX_REFERENCE_BYTES: usize = 768;
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reference {
-    id: String,
+    pub id: String,
     bytes: usize,
     count: usize,
     shape: String,
@@ -29,10 +27,19 @@ pub struct Reference {
     preview_truncated: bool,
 }
 
-/// When full it refuses, and never evicts: an id that a cell was given stays good.
+/// Who wanted a value kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SavedBy {
+    /// It stays until it is deleted.
+    Cell,
+    /// It was too large for a result, and gives way to any newer value.
+    Host,
+}
+
 pub struct SavedResults {
     max_bytes: usize,
-    values: Mutex<HashMap<String, Json>>,
+    /// The one used longest ago first.
+    values: Mutex<LinkedHashMap<String, (Json, SavedBy)>>,
 }
 
 impl SavedResults {
@@ -41,33 +48,39 @@ impl SavedResults {
     }
 
     /// The reference takes at most `reference_bytes` as JSON.
-    pub fn save(&self, value: Json, reference_bytes: usize) -> Result<Reference, CallError> {
-        let mut values = self.values.lock();
-        let used: usize = values.values().map(|value| value.get().len()).sum();
-        let (bytes, max_bytes) = (value.get().len(), self.max_bytes);
-        if values.len() >= MAX_RESULTS || used + bytes > max_bytes {
-            return Err(CallError::invalid_input(format!(
-                "The saved results are full: they hold {} of {MAX_RESULTS} values and {used} of {max_bytes} bytes, and \
-                 this value needs {bytes}. Free some with results.delete(id), or save less.",
-                values.len()
-            )));
-        }
+    pub fn save(&self, value: Json, by: SavedBy, reference_bytes: usize) -> Result<Reference, CallError> {
         let reference = describe(&value, reference_bytes);
-        values.insert(reference.id.clone(), value);
-        Ok(reference)
+        self.insert(reference.id.clone(), value, by).map(|()| reference)
     }
 
     /// Puts back what a rebuilt run had saved, if there is room.
     pub fn restore(&self, id: String, value: Json) {
+        let _ = self.insert(id, value, SavedBy::Cell);
+    }
+
+    /// Evicts nothing for a value that would not fit all the same.
+    fn insert(&self, id: String, value: Json, by: SavedBy) -> Result<(), CallError> {
         let mut values = self.values.lock();
-        let used: usize = values.values().map(|value| value.get().len()).sum();
-        if values.len() < MAX_RESULTS && used + value.get().len() <= self.max_bytes {
-            values.insert(id, value);
+        let size = |(value, _): &(Json, SavedBy)| value.get().len();
+        let lasting = || values.values().filter(|(_, by)| *by == SavedBy::Cell);
+        let (count, used) = (lasting().count(), lasting().map(size).sum::<usize>());
+        let (bytes, max_bytes) = (value.get().len(), self.max_bytes);
+        if count >= MAX_RESULTS || used + bytes > max_bytes {
+            return Err(CallError::invalid_input(format!(
+                "The saved results are full: they hold {count} of {MAX_RESULTS} values and {used} of {max_bytes} bytes, \
+                 and this value needs {bytes}. Free some with results.delete(id), or save less."
+            )));
         }
+        while values.len() >= MAX_RESULTS || values.values().map(size).sum::<usize>() + bytes > max_bytes {
+            let oldest = values.iter().find(|(_, (_, by))| *by == SavedBy::Host).map(|(id, _)| id.clone());
+            values.remove(&oldest.expect("the lasting values leave room"));
+        }
+        values.insert(id, (value, by));
+        Ok(())
     }
 
     pub fn load(&self, id: &str) -> Result<Json, CallError> {
-        self.values.lock().get(id).cloned().ok_or_else(|| unknown(id))
+        self.values.lock().to_back(id).map(|(value, _)| value.clone()).ok_or_else(|| unknown(id))
     }
 
     pub fn delete(&self, id: &str) -> Result<(), CallError> {
@@ -77,7 +90,8 @@ impl SavedResults {
 
 fn unknown(id: &str) -> CallError {
     CallError::invalid_input(format!(
-        "No saved result has the id \"{}\". It was deleted, or saved on another connection. Use the `id` that results.save gave.",
+        "No saved result has the id \"{}\". It was deleted, or saved on another connection, or was an oversized value that made room for newer ones. \
+         Use the `id` that results.save gave.",
         prefix_within(id, 80)
     ))
 }

@@ -18,10 +18,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::tenant::Tenant;
-use crate::{
-    client::Client,
-    mcp::{Disconnected, Server, changes::announce_changes, server_info},
-};
+use crate::mcp::{Disconnected, Server, changes::announce_changes, server_info};
 
 pub(super) struct Connection {
     tenant: Arc<Tenant>,
@@ -31,7 +28,7 @@ pub(super) struct Connection {
 }
 
 struct Session {
-    client: Arc<Client>,
+    server: Server,
     _permit: OwnedSemaphorePermit,
     _announcements: DropGuard,
 }
@@ -42,11 +39,7 @@ impl Connection {
     }
 
     fn server(&self) -> Server {
-        let of_session = self.session.get().map(|session| session.client.clone());
-        Server {
-            host: self.tenant.host.clone(),
-            client: of_session.unwrap_or_else(|| self.tenant.sessionless_client()),
-        }
+        self.session.get().map_or_else(|| self.tenant.sessionless_server(), |session| session.server.clone())
     }
 
     fn waits(&self) -> MutexGuard<'_, HashMap<RequestId, CancellationToken>> {
@@ -56,7 +49,7 @@ impl Connection {
 
 impl ServerHandler for Connection {
     fn get_info(&self) -> ServerConfig {
-        server_info()
+        server_info(&self.tenant.host)
     }
 
     async fn initialize(
@@ -65,10 +58,10 @@ impl ServerHandler for Connection {
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
         if self.session.get().is_none() {
-            let (client, permit) = self.tenant.session_client()?;
+            let (server, permit) = self.tenant.session_server()?;
             let (host, peer, ended) = (self.tenant.host.clone(), context.peer.clone(), CancellationToken::new());
             self.session.get_or_init(|| Session {
-                client,
+                server,
                 _permit: permit,
                 _announcements: ended.clone().drop_guard(),
             });
@@ -92,7 +85,8 @@ impl ServerHandler for Connection {
         request: CallToolRequestParams,
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        if request.name != "wait" {
+        // With no session, hanging up is how a client cancels.
+        if request.name != "wait" || self.session.get().is_none() {
             return self.server().call_tool(request, context).await;
         }
         // rmcp also cancels a request whose connection or session has ended, but the run's token may come back for it.
@@ -114,18 +108,11 @@ impl ServerHandler for Connection {
         }
     }
 
-    /// rmcp narrows this to the capabilities.
     fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        Some(requested.clone())
+        self.server().accepted_subscription_filter(requested)
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let host = &self.tenant.host;
-        tokio::select! {
-            () = context.cancelled() => {}
-            () = host.runs.closing.cancelled() => {}
-            () = announce_changes(host, || context.sink().notify_tool_list_changed()) => {}
-        }
-        Ok(())
+        self.server().listen(context).await
     }
 }

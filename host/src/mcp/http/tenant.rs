@@ -11,7 +11,7 @@ use std::{
 use rmcp::{ErrorData, transport::streamable_http_server::session::local::LocalSessionManager};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::{client::Client, config::Serve, host::Host};
+use crate::{client::Client, config::Serve, host::Host, mcp::Server};
 use codecell_runs::{admission::Quota, run::ClientContext};
 
 const MAX_SESSIONS: usize = 4096;
@@ -32,7 +32,7 @@ pub(super) struct Tenant {
     running_per_client: usize,
     /// Absent if there is no other token to leave room for.
     quota: Option<Arc<Quota>>,
-    sessionless: OnceLock<Arc<Client>>,
+    sessionless: OnceLock<Server>,
 }
 
 impl Tenant {
@@ -62,8 +62,8 @@ impl Tenant {
         self.max_sessions - self.session_permits.available_permits()
     }
 
-    /// The client of a new session, which counts as open until the permit is dropped.
-    pub fn session_client(&self) -> Result<(Arc<Client>, OwnedSemaphorePermit), ErrorData> {
+    /// For a new session, which counts as open until the permit is dropped.
+    pub fn session_server(&self) -> Result<(Server, OwnedSemaphorePermit), ErrorData> {
         let permit = self.session_permits.clone().try_acquire_owned().map_err(|_| {
             let advice = "End one with DELETE, or connect again when an idle one has expired.";
             let most = self.max_sessions;
@@ -74,18 +74,19 @@ impl Tenant {
         })?;
         // A session's id lets one use it, so logs get a number instead.
         let number = self.sessions_opened.fetch_add(1, Ordering::Relaxed) + 1;
-        Ok((self.client(&format!("#{number}")), permit))
+        Ok((self.server(&format!("#{number}")), permit))
     }
 
-    /// The one client of all requests that come without a session.
-    pub fn sessionless_client(&self) -> Arc<Client> {
-        self.sessionless.get_or_init(|| self.client("")).clone()
+    /// All requests that come without a session count as one client's.
+    pub fn sessionless_server(&self) -> Server {
+        self.sessionless.get_or_init(|| self.server("")).clone()
     }
 
-    fn client(&self, suffix: &str) -> Arc<Client> {
+    fn server(&self, suffix: &str) -> Server {
         let name = format!("{}{suffix}", if self.name.is_empty() { "anonymous" } else { &self.name });
         let own = Quota::new("this client", &self.host.limits, self.running_per_client);
         let quotas = std::iter::once(own).chain(self.quota.clone()).collect();
-        Client::new(&self.host, ClientContext::isolated(&name, self.name.clone(), quotas, &self.host.limits))
+        let context = ClientContext::isolated(&name, self.name.clone(), quotas, &self.host.limits);
+        Server::new(self.host.clone(), Client::new(&self.host, context))
     }
 }

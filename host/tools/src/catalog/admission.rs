@@ -59,6 +59,9 @@ impl Catalog {
             (Ruling::Deny(subject), _) => Admission::Denied(subject),
             (_, Err(refusal)) => Admission::Invalid(refusal),
             (Ruling::Approve, Ok(call)) => Admission::NeedsApproval(call),
+            (Ruling::Allow, Ok(call)) if entry.is_some_and(|entry| entry.tool.needs_approval()) => {
+                Admission::NeedsApproval(call)
+            }
             (Ruling::Allow, Ok(call)) => Admission::Allowed(call),
         }
     }

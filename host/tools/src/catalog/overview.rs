@@ -2,19 +2,21 @@
 
 use super::{Catalog, CatalogTool, Companions, HINT_BYTES, typescript};
 
-const MAX_BYTES: usize = 8000;
-const MAX_SERVERS_BYTES: usize = 2000;
-/// Tried in turn, until every tool has a line.
-const HINT_SIZES: [usize; 4] = [HINT_BYTES, 300, 120, 60];
-/// Room for the heading and for the line that counts what was left out.
-const FRAME_BYTES: usize = 200;
+/// Every tool gets the first, and then each next one while there is room.
+const HINT_SIZES: [usize; 4] = [60, 120, 300, HINT_BYTES];
+/// Room for a heading and for the line that counts what was left out.
+const FRAME_BYTES: usize = 190;
 
 impl Catalog {
-    /// At most 8,000 characters, and empty for an empty catalog.
-    pub fn index(&self) -> String {
-        let servers = self.server_index();
-        let tools = self.tool_index(MAX_BYTES - servers.len() - FRAME_BYTES);
-        format!("{servers}\n{tools}").trim().to_owned()
+    /// At most `room` bytes, and empty for an empty catalog.
+    pub fn index(&self, room: usize) -> String {
+        let notes: String =
+            self.globals().filter_map(CatalogTool::manual).map(|manual| &*manual.companions.note).collect();
+        let room = room.saturating_sub(notes.len() + 2 * FRAME_BYTES);
+        // The servers take what the global tools leave, and are sure of half.
+        let least_for_tools: usize = self.globals().take(room).map(|entry| line(entry, HINT_SIZES[0]).len()).sum();
+        let (servers, used) = self.server_index(room - least_for_tools.min(room / 2));
+        format!("{notes}{servers}{}", self.tool_index(room - used)).trim().to_owned()
     }
 
     /// A paragraph on the globals that come with each built-in tool.
@@ -28,31 +30,38 @@ impl Catalog {
         self.globals().filter_map(CatalogTool::manual).map(|manual| introduce(&manual.companions)).collect()
     }
 
-    fn server_index(&self) -> String {
-        let lines = self.servers.iter().map(|server| {
-            format!(
-                "- MCP.{}: {} tools, declared in {}\n",
-                server.identifier,
-                server.tools().count(),
-                server.api_path()
-            )
-        });
-        let shown = fitting(lines.collect(), String::len, MAX_SERVERS_BYTES - FRAME_BYTES);
-        section("MCP servers, called as MCP.server.method(input):", &shown, self.servers.len(), "MCP.$api()")
+    /// Also gives how much of `room` its lines take.
+    fn server_index(&self, room: usize) -> (String, usize) {
+        let listed = self
+            .servers
+            .iter()
+            .map(|server| format!("- MCP.{}: {} tools\n", server.identifier, server.tools().count()));
+        let unlisted = self.configured.iter().filter(|server| server.unlisted_state.is_some());
+        let unlisted = unlisted.map(|server| format!("- {:?}: not up yet; catalog.search waits for it\n", server.name));
+        let lines: Vec<_> = listed.chain(unlisted).collect();
+        let total = lines.len();
+        let shown = fitting(lines, String::len, room);
+        let heading =
+            "MCP servers, called as MCP.server.method(input). `await MCP.server.$api()` declares the methods:";
+        (section(heading, &shown, total, "MCP.$api()"), shown.iter().map(String::len).sum())
     }
 
     fn tool_index(&self, room: usize) -> String {
         let mut tools: Vec<&CatalogTool> = self.globals().collect();
         // When room runs out, those at the end are left out.
         tools.sort_by_cached_key(|entry| (!entry.is_built_in(), entry.output_rank()));
-        let mut shown = Vec::new();
-        for hint_bytes in HINT_SIZES {
-            let lines = tools.iter().map(|entry| (entry.output_rank(), line(entry, hint_bytes)));
-            shown = fitting(lines.collect(), |(_, line)| line.len(), room);
-            if shown.len() == tools.len() {
-                break;
+        let lines = tools.iter().take(room).map(|entry| (*entry, line(entry, HINT_SIZES[0])));
+        let mut shown = fitting(lines.collect(), |(_, line)| line.len(), room);
+        let mut left = room - shown.iter().map(|(_, line)| line.len()).sum::<usize>();
+        for hint_bytes in &HINT_SIZES[1..] {
+            for (entry, short) in &mut shown {
+                let longer = line(entry, *hint_bytes);
+                if let Some(rest) = (left + short.len()).checked_sub(longer.len()) {
+                    (left, *short) = (rest, longer);
+                }
             }
         }
+        let mut shown: Vec<_> = shown.into_iter().map(|(entry, line)| (entry.output_rank(), line)).collect();
         shown.sort();
         let lines: Vec<String> = shown.into_iter().map(|(_, line)| line).collect();
         section(

@@ -76,6 +76,8 @@ pub struct Companions {
     pub declarations: &'static str,
     /// For the description of `exec`.
     pub introduction: String,
+    /// Lines that come after the essentials there.
+    pub note: String,
 }
 
 /// What a namespaced server may offer besides tools.
@@ -98,6 +100,11 @@ impl Operation {
         }
     }
 
+    /// What stands for a tool's own name.
+    pub fn name(self) -> String {
+        self.method().replace('.', "_")
+    }
+
     pub(super) fn definition(self) -> ToolDefinition {
         let string = json!({ "type": "string" });
         let (description, properties, required) = match self {
@@ -111,7 +118,7 @@ impl Operation {
             ),
         };
         ToolDefinition {
-            name: self.method().replace('.', "_"),
+            name: self.name(),
             label: None,
             description: description.into(),
             input_schema: json!({

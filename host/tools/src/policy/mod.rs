@@ -17,7 +17,7 @@ const MAX_APPROVAL_SECONDS: u64 = 30 * DAY_SECONDS;
 
 /// A pattern is a callable name with `*` wildcards, or `browser:ACTION`, or `browser:act:KIND`.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase", expecting = "an object with `deny` and `approve`")]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object with `deny` and `approve`")]
 #[schemars(rename = "Policy")]
 pub struct Settings {
     /// Patterns of calls that are never sent.
@@ -64,16 +64,18 @@ impl Subject {
     }
 }
 
+/// Only `*` is special. NUL stands in for the one-character wildcard, so that `?` means itself.
+pub(crate) type Glob = WildMatchPattern<'*', '\0'>;
+
 struct Pattern {
     text: String,
-    /// Only `*` is special. NUL stands in for the one-character wildcard, so that `?` means itself.
-    glob: WildMatchPattern<'*', '\0'>,
+    glob: Glob,
 }
 
 impl Pattern {
     fn new(text: &str) -> Self {
         let text = text.trim();
-        Self { text: text.to_owned(), glob: WildMatchPattern::new(text) }
+        Self { text: text.to_owned(), glob: Glob::new(text) }
     }
 
     /// `*close*` is about tools, and not about a tool's action of that name.

@@ -30,6 +30,11 @@ pub trait Tool: Send + Sync {
         Vec::new()
     }
 
+    /// Whether its own settings ask for a person's approval of each call, whatever the policy says.
+    fn needs_approval(&self) -> bool {
+        false
+    }
+
     /// Every subject that a call could have.
     fn possible_subjects(&self) -> Vec<String> {
         Vec::new()

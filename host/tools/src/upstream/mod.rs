@@ -31,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::catalog::Source;
 use server::Server;
-pub use settings::{Endpoint, Exposure, Program, Remote, ServerConfig};
+pub use settings::{Endpoint, Exposure, OAuthSettings, Program, Remote, ServerConfig, ToolRules};
 
 /// How long after launch cells wait for servers on their first start.
 const START_TIMEOUT: Duration = Duration::from_secs(10);
@@ -65,6 +65,11 @@ impl Upstreams {
             });
         }
         Self { servers, changes, start_deadline, stop, running }
+    }
+
+    /// As the configuration has them.
+    pub fn names(&self) -> Vec<&str> {
+        self.servers.iter().map(|server| server.name()).collect()
     }
 
     /// Waits until every server is up or has failed, or until ten seconds after launch; then for announced tools.

@@ -33,6 +33,9 @@ impl Process {
     pub fn spawn(program: &Program) -> Result<(Self, Pipes), String> {
         let mut command = Command::new(&program.command);
         command.args(&program.args).envs(&program.env).kill_on_drop(true);
+        for name in &program.unset {
+            command.env_remove(name);
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(folder) = &program.cwd {
             command.current_dir(folder);

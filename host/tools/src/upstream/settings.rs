@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
+use crate::policy::Glob;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ServerConfig {
     pub name: String,
@@ -10,6 +12,30 @@ pub struct ServerConfig {
     pub timeout: Option<Duration>,
     pub exposure: Exposure,
     pub supports_parallel_calls: bool,
+    pub tool_rules: ToolRules,
+}
+
+/// Patterns of the server's own names for its tools, in which `*` is any text.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ToolRules {
+    /// With none, every tool.
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    pub approve: Vec<String>,
+}
+
+impl ToolRules {
+    pub(super) fn offers(&self, tool: &str) -> bool {
+        (self.include.is_empty() || matches(&self.include, tool)) && !matches(&self.exclude, tool)
+    }
+
+    pub(super) fn needs_approval(&self, tool: &str) -> bool {
+        matches(&self.approve, tool)
+    }
+}
+
+fn matches(patterns: &[String], tool: &str) -> bool {
+    patterns.iter().any(|pattern| Glob::new(pattern.trim()).matches(tool))
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,10 +46,19 @@ pub enum Endpoint {
     Unusable(String),
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Remote {
     pub url: String,
     pub headers: BTreeMap<String, String>,
+    pub oauth: OAuthSettings,
+}
+
+/// What a sign-in uses unless its command line says otherwise.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct OAuthSettings {
+    pub scopes: Vec<String>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
 }
 
 /// Any part of it may be a credential.
@@ -38,6 +73,8 @@ pub struct Program {
     pub command: String,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// Variables of codecell's that the program does not get.
+    pub unset: Vec<String>,
     pub cwd: Option<PathBuf>,
 }
 

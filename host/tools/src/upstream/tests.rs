@@ -19,12 +19,25 @@ const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/upstream/test-ser
 
 fn program(mode: &str) -> Program {
     let env = [("TOKEN".into(), "correct-horse".into())].into();
-    Program { command: "node".into(), args: vec![SCRIPT.into(), mode.into()], env, cwd: Some("/".into()) }
+    Program {
+        command: "node".into(),
+        args: vec![SCRIPT.into(), mode.into()],
+        env,
+        unset: vec![],
+        cwd: Some("/".into()),
+    }
 }
 
 fn server(name: &str, exposure: Exposure, program: Program) -> ServerConfig {
     let endpoint = Endpoint::Stdio(program);
-    ServerConfig { name: name.into(), endpoint, timeout: None, exposure, supports_parallel_calls: false }
+    ServerConfig {
+        name: name.into(),
+        endpoint,
+        timeout: None,
+        exposure,
+        supports_parallel_calls: false,
+        tool_rules: Default::default(),
+    }
 }
 
 struct Rig {

@@ -40,6 +40,9 @@ pub(super) fn source(handle: &Arc<ServerHandle>, capabilities: &ServerCapabiliti
             tracing::warn!("MCP server {server:?} lists a tool with no name, or one name twice; that entry is ignored");
             continue;
         };
+        if !config.tool_rules.offers(&definition.name) {
+            continue;
+        }
         let tool = ServerTool { handle: handle.clone(), name: definition.name.clone(), exposure: config.exposure };
         tools.push(DefinedTool { definition: Arc::new(definition), tool: Arc::new(tool) });
     }
@@ -48,10 +51,10 @@ pub(super) fn source(handle: &Arc<ServerHandle>, capabilities: &ServerCapabiliti
     }
     let resources = capabilities.resources.as_ref().map(|_| [Operation::ListResources, Operation::ReadResource]);
     let prompts = capabilities.prompts.as_ref().map(|_| [Operation::ListPrompts, Operation::GetPrompt]);
-    let operations =
-        resources.into_iter().chain(prompts).flatten().map(|operation| {
-            (operation, Arc::new(ServerOperation { handle: handle.clone(), operation }) as Arc<dyn Tool>)
-        });
+    let offered =
+        resources.into_iter().chain(prompts).flatten().filter(|operation| config.tool_rules.offers(&operation.name()));
+    let operations = offered
+        .map(|operation| (operation, Arc::new(ServerOperation { handle: handle.clone(), operation }) as Arc<dyn Tool>));
     Source::Namespace { server, tools, operations: operations.collect() }
 }
 
@@ -98,6 +101,10 @@ impl Tool for ServerTool {
             Ok(Reply::new(outcome, effect))
         };
         Box::pin(self.handle.call(&self.name, work))
+    }
+
+    fn needs_approval(&self) -> bool {
+        self.handle.config.tool_rules.needs_approval(&self.name)
     }
 
     /// Headers and variables are left out, since they hold credentials that get renewed.

@@ -103,8 +103,8 @@ fn the_index_is_bounded_and_counts_what_it_leaves_out() {
     tools.push(typed("typed", "PROSE", json!({}), Some(json!({ "type": "string" }))));
     let mut sources: Vec<_> = (0..200).map(|n| namespace(&format!("server-{n}"), vec![])).collect();
     sources.extend([global(tools), Source::BuiltIn(tool("zoo", "PROSE"), None)]);
-    let index = Catalog::new(sources).index();
-    assert!(index.len() <= 8000 && !index.contains("PROSE"), "{index}");
+    let index = Catalog::new(sources).index(2000);
+    assert!(index.len() <= 2000 && !index.contains("PROSE"), "{index}");
     let lines: Vec<_> = index.lines().filter(|line| line.starts_with("- ") && line.contains("->")).collect();
     assert_eq!(lines[..2], ["- typed(unknown) -> string", "- tool_0({ path?: string }) -> ?"]);
     assert!(lines.last().unwrap().starts_with("- zoo("), "a built-in tool is never left out");

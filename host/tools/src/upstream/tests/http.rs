@@ -57,7 +57,7 @@ async fn answer(State(seen): State<Arc<Seen>>, request: String) -> Response<Body
 
 async fn start() -> (Rig, Arc<Seen>, JoinHandle<()>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let remote = Remote { url: format!("http://{}/mcp", listener.local_addr().unwrap()), headers: [].into() };
+    let remote = Remote { url: format!("http://{}/mcp", listener.local_addr().unwrap()), ..Remote::default() };
     let seen = Arc::new(Seen::default());
     let router = Router::new().route("/mcp", post(answer)).with_state(seen.clone());
     let serving = tokio::spawn(async { axum::serve(listener, router).await.unwrap() });

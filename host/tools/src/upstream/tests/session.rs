@@ -92,7 +92,7 @@ async fn respond(State(mock): State<Arc<Mock>>, verb: Method, headers: HeaderMap
 
 async fn start() -> (Rig, Arc<Mock>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let remote = Remote { url: format!("http://{}/mcp", listener.local_addr().unwrap()), headers: [].into() };
+    let remote = Remote { url: format!("http://{}/mcp", listener.local_addr().unwrap()), ..Remote::default() };
     let mock = Arc::new(Mock::default());
     let router = Router::new().route("/mcp", any(respond)).with_state(mock.clone());
     tokio::spawn(async { axum::serve(listener, router).await.unwrap() });
