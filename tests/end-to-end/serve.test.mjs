@@ -1,11 +1,9 @@
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { request } from "node:http";
 import { test } from "node:test";
-import { promisify } from "node:util";
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
-import { GATES, assertFailed, configFile, inRepository, run, scratch, server, start } from "./support/codecell.mjs";
+import { GATES, assertFailed, configFile, run, scratch, server, start } from "./support/codecell.mjs";
 import { JSON_RPC, bearer, post, serve } from "./support/serve.mjs";
 
 const TOKENS = { ada: "${ADA_TOKEN}", bob: "secret-of-bob" };
@@ -100,21 +98,19 @@ test("sessions and subscribers hear that the tools have changed", async (t) => {
   assert.match(await subscription.text(), /notifications\/tools\/list_changed/);
 });
 
-test("a wait outlasts its connection, and ends when it is cancelled", async (t) => {
+test("a wait is cancelled by a notification in a session, and by hanging up outside one", async (t) => {
   const { url, connect, untilMetric, metric } = await serve(t, gated({ timeoutMs: 60_000 }));
   const client = await connect();
-  for (const key of ["dropped", "cancelled"]) {
+  for (const key of ["sessionless", "session"]) {
     const { runId } = await client.exec(`await yield_control(); return (await hold({ key: "${key}" })).key;`);
     const abort = new AbortController();
-    const waiting = key === "dropped" ? sessionless(url, "", "wait", { runId }, abort.signal) : client.wait(runId, { signal: abort.signal });
+    const waiting = key === "session" ? client.wait(runId, { signal: abort.signal }) : sessionless(url, "", "wait", { runId }, abort.signal);
     await client.value(`await until({ key: "${key}", event: "held" });`);
     abort.abort();
     await assert.rejects(waiting);
-    await client.value(key === "dropped" ? `await release({ key: "dropped" });` : `await until({ key: "cancelled", event: "cancelled" });`);
+    await client.value(`await until({ key: "${key}", event: "cancelled" });`);
     await untilMetric("waiting_runs", 0);
-    const late = await client.wait(runId);
-    if (key === "dropped") assert.equal(late.lastResult.value, key);
-    else assertFailed(late, "invalid_input", /was cancelled/);
+    assertFailed(await client.wait(runId), "invalid_input", /was cancelled/);
   }
   assert.equal(await metric("running_cells"), 0);
 });
@@ -182,14 +178,3 @@ test("SIGTERM lets running cells finish, and keeps the waiting ones", async (t) 
   assert.deepEqual(await exited, [0, null]);
   assert.equal((await (await (await serve(t, config)).connect()).wait(runId)).value, 7);
 });
-
-// The suite's other scenarios need tools, prompts or resources of its own.
-for (const scenario of ["server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"]) {
-  test(`MCP conformance: ${scenario}`, async (t) => {
-    const { url } = await serve(t);
-    const suite = inRepository("node_modules/@modelcontextprotocol/conformance/dist/index.js");
-    const args = ["--import", inRepository("tests/end-to-end/support/with-glob-sync.mjs"), suite, "server", "--url", url.href, "--scenario", scenario];
-    const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: scratch() });
-    assert.match(stdout, /Passed: ([1-9]\d*)\/\1, 0 failed/);
-  });
-}

@@ -6,6 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { BINARY, configFile } from "./codecell.mjs";
+import { about } from "./stateless.mjs";
 
 export const JSON_RPC = { "content-type": "application/json", accept: "application/json, text/event-stream" };
 export const bearer = (token) => (token ? { authorization: `Bearer ${token}` } : {});
@@ -13,13 +14,8 @@ export const bearer = (token) => (token ? { authorization: `Bearer ${token}` } :
 /** A request in the revision of the protocol that has no sessions. */
 export function post(url, token, method, params, signal) {
   const version = "2026-07-28";
-  const _meta = {
-    "io.modelcontextprotocol/protocolVersion": version,
-    "io.modelcontextprotocol/clientCapabilities": {},
-    "io.modelcontextprotocol/clientInfo": { name: "codecell-tests", version: "1" },
-  };
   const headers = { ...JSON_RPC, ...bearer(token), "mcp-protocol-version": version, "mcp-method": method };
-  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } });
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { _meta: about(undefined, {}), ...params } });
   if (params.name) headers["mcp-name"] = params.name;
   return fetch(url, { method: "POST", headers, body, signal });
 }

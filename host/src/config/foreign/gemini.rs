@@ -23,6 +23,11 @@ pub(super) fn is_its_file(document: &Value, file: &Path) -> bool {
 pub(super) fn rewrite(entry: &mut Fields, name: &str, document: &Value) {
     fields::rewrite_strings(entry, with_braces);
     fields::rename(entry, "timeout", "timeoutMs");
+    // With these left in, a file that the entry is copied to would pass for Gemini CLI's.
+    fields::remove(entry, &["trust"]);
+    if let Some(url) = entry.shift_remove("httpUrl") {
+        entry.insert("url".into(), url);
+    }
     let names_it = |list: &Value| fields::strings(list).any(|other| other.eq_ignore_ascii_case(name));
     let is_excluded = [&document["mcp"]["excluded"], &document["excludeMCPServers"]].into_iter().any(names_it);
     let mut allowed = [&document["mcp"]["allowed"], &document["allowMCPServers"]].into_iter();
@@ -43,7 +48,7 @@ fn with_braces(text: &str) -> String {
     pieces.fold(start, |done, piece| {
         let (name, rest) =
             piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()));
-        if name.starts_with(|first: char| !first.is_ascii_digit()) {
+        if name.starts_with(|first: char| !first.is_ascii_digit()) && !done.ends_with(":-") {
             format!("{done}${{{name}:-${name}}}{rest}")
         } else {
             format!("{done}${piece}")

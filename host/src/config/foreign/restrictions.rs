@@ -1,5 +1,8 @@
 //! Rewrites the ways in which clients restrict tools as `toolFilter` and `approveTools`. In doubt, it restricts more.
 
+use std::collections::BTreeSet;
+
+use codecell_tools::policy::Glob;
 use serde_json::{Value, json};
 
 use super::fields::{self, Fields};
@@ -74,7 +77,13 @@ fn include_only(entry: &mut Fields, mut names: Vec<String>) {
     }
     let Some(filter) = fields::object(entry, "toolFilter") else { return };
     match filter.get("include") {
-        Some(Value::Array(earlier)) if !earlier.is_empty() => names.retain(|name| earlier.contains(&json!(name))),
+        Some(Value::Array(earlier)) if !earlier.is_empty() => {
+            let earlier = Vec::from_iter(earlier.iter().filter_map(Value::as_str).map(String::from));
+            let is_in =
+                |patterns: &[String], name: &str| patterns.iter().any(|pattern| Glob::new(pattern).matches(name));
+            let in_both = names.iter().chain(&earlier).filter(|name| is_in(&names, name) && is_in(&earlier, name));
+            names = Vec::from_iter(in_both.cloned().collect::<BTreeSet<_>>());
+        }
         Some(Value::Array(_)) | None => {}
         Some(_) => return,
     }

@@ -65,7 +65,7 @@ impl Subject {
 }
 
 /// Only `*` is special. NUL stands in for the one-character wildcard, so that `?` means itself.
-pub(crate) type Glob = WildMatchPattern<'*', '\0'>;
+pub type Glob = WildMatchPattern<'*', '\0'>;
 
 struct Pattern {
     text: String,
