@@ -101,6 +101,25 @@ test("init shows no secret, keeps every client's restrictions, and gives Codex i
   assert.equal(statSync(user.path(OWN)).mode & 0o77, 0);
 });
 
+test("rules in a client's other files are kept, also for a server that codecell has already", () => {
+  const gates = { command: process.execPath, args: GATES.args };
+  const user = home([
+    [".claude/settings.json", JSON.stringify({ permissions: { deny: ["mcp__gates__hold"] } })],
+    [".gemini/settings.json", JSON.stringify({ mcpServers: { off: gates } })],
+    [".gemini/mcp-server-enablement.json", '{ "off": { "enabled": false } }'],
+    [".codex/config.toml", `[mcp_servers.other]\ncommand = ${node}\nargs = [${script}]\n`],
+    ["app/.codex/config.toml", '[mcp_servers.other]\nenabled_tools = ["events"]\n'],
+  ]);
+  user.write(".claude.json", JSON.stringify({ projects: { [user.path("app")]: { mcpServers: { gates } } } }));
+  const inProject = { cwd: user.path("app") };
+  assert.match(user.codecell(["init", "--dry-run"]).stdout, /"gates".* for the project/);
+  assert.doesNotMatch(user.codecell(["tools", "--config", user.path(".claude.json")], inProject).stdout, /gates\.hold/);
+  assert.match(user.codecell(["init", "--client", "codex", "--yes"], inProject).stdout, /"gates" is this project's/);
+  user.write(".cursor/mcp.json", JSON.stringify({ mcpServers: { gates: { ...gates, disabledTools: ["until"] } } }));
+  user.codecell(["init", "--client", "cursor", "--yes"]);
+  assert.deepEqual(user.tools(), [...ALLOWED, "MCP.other.events"]);
+});
+
 test("undo keeps what was changed since, and codecell's file while a client needs it", () => {
   const user = home([["dotfiles/mcp.json", FILES.cursor[1]], FILES.codex]);
   mkdirSync(user.path(".cursor"));

@@ -30,7 +30,7 @@ test("wrong use has status 2, and names the cause", () => {
     [["exec", file("cell.js", Buffer.from("\ufeffreturn 1;", "utf16le"))], /not UTF-8/],
     [["exec", file("cell.js", " ".repeat(5 << 20))], /over the limit/],
     [["exec", "-e", "1", "--config", "no-such-config.json"], /no-such-config\.json/],
-    [["mcp", "--config", file("config.json", "{ mcpServers: { a: { command: 5 } } }")], /mcpServers\.a\.command/],
+    [["mcp", "--config", file("config.json", "{ policy: { denny: [] } }")], /policy\.denny/],
     [["mcp", "--config", file("config.json", "{\n  oops\n}")], /line 3/],
     [["frobnicate"], /Usage/],
   ]) {

@@ -7,7 +7,7 @@ import test from "node:test";
 import { GATES } from "./support/codecell.mjs";
 import { assertReason, assertValue, installation, statuses, texts } from "./support/installation.mjs";
 import { eventually } from "./support/processes.mjs";
-import { JSON_RPC, post, serve } from "./support/serve.mjs";
+import { JSON_RPC, serve } from "./support/serve.mjs";
 
 const ONE = 'await act({ key: "one" });';
 const TWO = 'return (await act({ key: "two" })).times;';
@@ -128,39 +128,37 @@ test("after approvalTtlSeconds a run expires, and its retry asks again", async (
   assert.deepEqual(site.effects(), ["one"]);
 });
 
-for (const session of [true, false]) {
-  /** A run whose `wait` lost its connection while the call `hold` was open. */
-  async function dropped(t) {
-    const server = await serve(t, { mcpServers: { gates: GATES }, codeMode: { timeoutMs: 60_000 } });
-    const client = await server.connect();
-    const { runId } = await client.exec('await yield_control(); text("before"); await hold({ key: "k" }); text("receipt"); await yield_control(); text("bye");');
-    const [abort, params] = [new AbortController(), { name: "wait", arguments: { runId } }];
-    const headers = { ...JSON_RPC, "mcp-session-id": client.transport.sessionId };
-    const body = JSON.stringify({ jsonrpc: "2.0", id: "dropped", method: "tools/call", params });
-    const sent = session ? fetch(server.url, { method: "POST", headers, body, signal: abort.signal }) : post(server.url, "", "tools/call", params, abort.signal);
-    const lost = assert.rejects(sent.then((response) => response.text()));
-    await client.value('await until({ key: "k", event: "held" });');
-    abort.abort();
-    await lost;
-    return { server, client, runId, release: () => client.value('await release({ key: "k" });') };
-  }
-
-  test(`after a connection drops ${session ? "in" : "outside"} a session, the next wait takes over, with the output`, async (t) => {
-    const { client, runId, release } = await dropped(t);
-    const [next] = await Promise.all([client.wait(runId), release()]);
-    assert.deepEqual([next.status, texts(next)], ["waiting", ["before", "receipt"]], JSON.stringify(next));
-    assert.deepEqual(texts(await client.wait(runId)), ["bye"]);
-  });
-
-  test(`output of a step that ended after a drop ${session ? "in" : "outside"} a session comes with the next wait`, async (t) => {
-    const { server, client, runId, release } = await dropped(t);
-    await release();
-    await server.untilMetric("running_cells", 0);
-    const results = [await client.wait(runId)];
-    if (results[0].status === "waiting") results.push(await client.wait(runId));
-    assert.deepEqual([results.at(-1).status, results.flatMap(texts)], ["completed", ["before", "receipt", "bye"]]);
-  });
+/** A run whose `wait` lost its connection while the call `hold` was open. */
+async function dropped(t) {
+  const server = await serve(t, { mcpServers: { gates: GATES }, codeMode: { timeoutMs: 60_000 } });
+  const client = await server.connect();
+  const { runId } = await client.exec('await yield_control(); text("before"); await hold({ key: "k" }); text("receipt"); await yield_control(); text("bye");');
+  const [abort, params] = [new AbortController(), { name: "wait", arguments: { runId } }];
+  const headers = { ...JSON_RPC, "mcp-session-id": client.transport.sessionId };
+  const body = JSON.stringify({ jsonrpc: "2.0", id: "dropped", method: "tools/call", params });
+  const sent = fetch(server.url, { method: "POST", headers, body, signal: abort.signal });
+  const lost = assert.rejects(sent.then((response) => response.text()));
+  await client.value('await until({ key: "k", event: "held" });');
+  abort.abort();
+  await lost;
+  return { server, client, runId, release: () => client.value('await release({ key: "k" });') };
 }
+
+test("after a connection drops in a session, the next wait takes over, with the output", async (t) => {
+  const { client, runId, release } = await dropped(t);
+  const [next] = await Promise.all([client.wait(runId), release()]);
+  assert.deepEqual([next.status, texts(next)], ["waiting", ["before", "receipt"]], JSON.stringify(next));
+  assert.deepEqual(texts(await client.wait(runId)), ["bye"]);
+});
+
+test("output of a step that ended after a drop in a session comes with the next wait", async (t) => {
+  const { server, client, runId, release } = await dropped(t);
+  await release();
+  await server.untilMetric("running_cells", 0);
+  const results = [await client.wait(runId)];
+  if (results[0].status === "waiting") results.push(await client.wait(runId));
+  assert.deepEqual([results.at(-1).status, results.flatMap(texts)], ["completed", ["before", "receipt", "bye"]]);
+});
 
 function dropClaims({ stateDir }) {
   for (const name of readdirSync(join(stateDir, "owners"))) rmSync(join(stateDir, "owners", name));

@@ -84,13 +84,14 @@ fn show(found: &[Found]) {
     if found.is_empty() {
         say("No client's configuration was found.");
     }
-    for Found { client, path, servers } in found {
+    for Found { client, path, servers, warnings } in found {
         say(&format!("{}: {}", client.title(), path.display()));
         match servers {
             Ok(servers) if servers.is_empty() => say("  no servers"),
             Ok(servers) => servers.iter().for_each(|server| say(&format!("  {} ({})", server.name, server.describe()))),
             Err(problem) => say(&format!("  left out: {problem}")),
         }
+        warnings.iter().for_each(|warning| say(&format!("  {warning}")));
     }
 }
 

@@ -9,6 +9,7 @@ pub(super) fn read(path: &Path) -> Result<BTreeMap<String, String>, String> {
 
 fn parse(text: &str) -> Result<BTreeMap<String, String>, String> {
     let mut variables = BTreeMap::new();
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
     while let Some((line, number)) = lines.next() {
         let line = line.trim_start();

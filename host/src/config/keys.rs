@@ -60,7 +60,14 @@ pub(super) fn is_unknown_restriction(key: &str) -> bool {
         && (is_about_tools
             || is_typo
             || lower == "tools"
-            || has_any(&["sandbox", "permission", "allowlist", "denylist", "blocklist"]))
+            || has_any(&["sandbox", "permission", "confirm", "approval", "allowlist", "denylist", "blocklist"]))
+}
+
+/// For a key at the top of the file.
+pub(super) fn is_misspelt_policy(key: &str, value: &Value) -> bool {
+    let has_rules = value.get("deny").or(value.get("approve")).is_some();
+    key.starts_with("policy.")
+        || (key != "policy" && has_rules && strsim::damerau_levenshtein(&key.to_lowercase(), "policy") <= 3)
 }
 
 fn is_dotted_setting(key: &str) -> bool {

@@ -138,8 +138,8 @@ impl Config {
 
     fn parse(text: &str, file: &Path) -> Result<Self, String> {
         let document = file::parse(text, file)?;
-        let mut keys = document.as_object().into_iter().flat_map(Map::keys);
-        if let Some(key) = keys.find(|key| key.starts_with("policy.")) {
+        let mut keys = document.as_object().into_iter().flatten();
+        if let Some((key, _)) = keys.find(|(key, value)| keys::is_misspelt_policy(key, value)) {
             return Err(format!("the key {key:?} protects nothing. Write it as {{ policy: {{ … }} }}."));
         }
         let found = foreign::find(&document, file);

@@ -108,7 +108,7 @@ fn limits_are_clamped() {
 
 #[test]
 fn errors_name_the_file_and_the_place() {
-    let cases: [(&[u8], &str); 9] = [
+    let cases: [(&[u8], &str); 10] = [
         (b"{\n  \"a\": 1\n  \"b\": 2 }", "line 3 column 3"),
         (b"", "`{}` at the least"),
         (b"[]", "not an object"),
@@ -117,6 +117,7 @@ fn errors_name_the_file_and_the_place() {
         (b"{ mcpServers: [] }", "mcpServers: invalid type"),
         (b"{ codeMode: 5 }", "codeMode: invalid type"),
         (b"{ policy: { denny: ['*'] } }", "policy.denny: unknown field `denny`, expected one of `deny`"),
+        (b"{ Policies: { deny: ['*'] } }", "\"Policies\" protects nothing"),
         (b"{ 'policy.deny': ['*'] }", "\"policy.deny\" protects nothing"),
     ];
     for (contents, expected) in cases {

@@ -6,8 +6,8 @@ use rmcp::{RoleServer, service::RequestContext};
 
 use codecell_runs::limits::Limits;
 
-/// Leaves time for a stretch of JavaScript that has just begun, and for storing the run.
-const MARGIN: Duration = Duration::from_secs(15);
+/// Leaves time for storing the run, and for the answer to travel.
+const MARGIN: Duration = Duration::from_secs(5);
 /// Clients, and the proxies before a server, often give up on a response after this.
 const HTTP_TIMEOUT_SECONDS: u64 = 60;
 
@@ -46,8 +46,9 @@ impl ClientTraits {
         self.max_output_bytes.filter(|_| !is_raised).unwrap_or(usize::MAX).min(limits.max_output_bytes)
     }
 
-    /// How long a call may stay open.
-    pub fn longest_hold(&self) -> Option<Duration> {
-        self.timeout_seconds.map(|seconds| Duration::from_secs(seconds) - MARGIN)
+    /// How long a call may stay open. A stretch of JavaScript that begins just then still has all of `timeoutMs`.
+    pub fn longest_hold(&self, limits: &Limits) -> Option<Duration> {
+        let timeout = Duration::from_secs(self.timeout_seconds?);
+        Some(timeout.saturating_sub(limits.timeout + MARGIN).max(timeout / 3))
     }
 }

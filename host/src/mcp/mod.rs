@@ -68,7 +68,7 @@ impl Server {
 
     fn options(&self, traits: ClientTraits, context: &RequestContext<RoleServer>) -> CallOptions {
         CallOptions {
-            answer_by: traits.longest_hold().map(|hold| Instant::now() + hold),
+            answer_by: traits.longest_hold(&self.host.limits).map(|hold| Instant::now() + hold),
             output_bytes: Some(traits.output_bytes(&self.host.limits)),
             asking: elicitation::asking(context),
             disconnected: context.extensions.get::<Disconnected>().map(|Disconnected(token)| token.clone()),

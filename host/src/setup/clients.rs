@@ -93,12 +93,4 @@ impl ClientKind {
         files.retain(|file| file.exists());
         Ok(files)
     }
-
-    /// Files that restrict the servers of its other files.
-    pub(super) fn permission_files(self) -> Vec<PathBuf> {
-        let folder = folder_from("CLAUDE_CONFIG_DIR").or_else(|| Some(dirs::home_dir()?.join(".claude")));
-        let in_project = [".claude/settings.json", ".claude/settings.local.json"].map(PathBuf::from);
-        let files = folder.map(|folder| folder.join("settings.json")).into_iter().chain(in_project);
-        files.filter(|file| self == Self::ClaudeCode && file.exists()).collect()
-    }
 }

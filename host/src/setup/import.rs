@@ -14,6 +14,7 @@ pub(crate) struct Found {
     pub path: PathBuf,
     /// Or why the file cannot be read.
     pub servers: Result<Vec<Server>, String>,
+    pub warnings: Vec<String>,
 }
 
 pub(crate) struct Server {
@@ -27,13 +28,17 @@ impl Server {
         ["httpUrl", "url", "serverUrl"].iter().find_map(|key| self.entry[key].as_str())
     }
 
+    fn has_endpoint(&self) -> bool {
+        self.entry["command"].is_string() || self.url().is_some()
+    }
+
     fn why_left_out(&self) -> Option<&'static str> {
         if runs_codecell(&self.entry) || self.name == "codecell" {
             Some("codecell itself")
         } else if self.entry["enabled"] == false || self.entry["disabled"] == true {
             Some("turned off")
-        } else if !self.entry["command"].is_string() && self.url().is_none() {
-            Some("left out: it has no command or url")
+        } else if !self.has_endpoint() {
+            Some("it has no command or url")
         } else {
             None
         }
@@ -43,7 +48,7 @@ impl Server {
     pub fn describe(&self) -> String {
         let program = || {
             Some(
-                Path::new(self.entry["command"].as_str()?.split(' ').next()?)
+                Path::new(self.entry["command"].as_str()?.split(' ').find(|word| !word.contains('='))?)
                     .file_name()?
                     .to_string_lossy()
                     .into_owned(),
@@ -58,17 +63,19 @@ pub(crate) fn discover() -> Result<Vec<Found>, String> {
     let mut found = Vec::new();
     for &client in ClientKind::value_variants() {
         for path in client.files()? {
-            found.push(Found { client, servers: read(client, &path), path });
+            let mut warnings = Vec::new();
+            found.push(Found { client, servers: read(client, &path, &mut warnings), path, warnings });
         }
     }
     Ok(found)
 }
 
-fn read(client: ClientKind, path: &Path) -> Result<Vec<Server>, String> {
+fn read(client: ClientKind, path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Server>, String> {
     let document = Document::open(path.to_owned())?.value;
-    let mut entries = foreign::find(&document, path).entries;
+    let mut entries;
+    foreign::Found { entries, warnings: *warnings, .. } = foreign::find(&document, path);
     // A rule in one of a client's files holds for the servers in its others.
-    for other in client.files()?.into_iter().chain(client.permission_files()).filter(|other| other != path) {
+    for other in client.files()?.into_iter().filter(|other| other != path) {
         let mut rules = Document::open(other)?.value;
         if let Some(projects) = rules["projects"].as_object_mut() {
             projects
@@ -112,6 +119,15 @@ pub(super) fn choose(
                 chosen.push((server, server.entry.clone()));
                 continue;
             };
+            // A project's entry may only change some keys of the user's.
+            if !first.has_endpoint() && server.has_endpoint() {
+                let changes = std::mem::replace(entry, server.entry.clone());
+                entry
+                    .as_object_mut()
+                    .into_iter()
+                    .for_each(|entry| entry.extend(changes.as_object().cloned().unwrap_or_default()));
+                *first = server;
+            }
             restrictions::merge(entry, &server.entry);
             let is_same = first.url() == server.url()
                 && ["command", "args", "env", "headers"].iter().all(|key| first.entry[key] == server.entry[key]);
@@ -124,11 +140,19 @@ pub(super) fn choose(
             }
         }
     }
-    chosen.retain(|(server, _)| server.why_left_out().is_none());
+    chosen.retain(|(server, entry)| server.why_left_out().is_none() && entry["enabled"] != false);
     for (Server { name, .. }, entry) in &chosen {
         if entry.to_string().contains("${input:") {
             notes.push(format!(
                 "{name:?} stays down until you replace its ${{input:…}} with an environment variable, as ${{NAME}}."
+            ));
+        }
+        if entry["cwd"]
+            .as_str()
+            .is_some_and(|folder| std::env::current_dir().is_ok_and(|current| current == Path::new(folder)))
+        {
+            notes.push(format!(
+                "{name:?} is this project's, and will run in all projects. Take it out unless you trust its command."
             ));
         }
         if entry["sandboxEnabled"] == true {
@@ -136,4 +160,20 @@ pub(super) fn choose(
         }
     }
     chosen.into_iter().map(|(server, entry)| (server.name.clone(), entry)).collect()
+}
+
+/// Gives the entries that codecell has already the restrictions that `client` has for them, and says which changed.
+pub(super) fn restrict(found: &[Found], client: ClientKind, ours: &mut Document) -> Result<Vec<String>, String> {
+    let mut changed = Vec::new();
+    for Server { name, entry } in
+        found.iter().filter(|file| file.client == client).flat_map(|file| file.servers.iter().flatten())
+    {
+        let (before, mut after) = (ours.value["mcpServers"][name].clone(), ours.value["mcpServers"][name].clone());
+        restrictions::merge(&mut after, entry);
+        for key in ["toolFilter", "approveTools"].into_iter().filter(|key| after[key] != before[key]) {
+            ours.set(&["mcpServers", name, key], after[key].clone())?;
+            changed.push(format!("the {key} of {name}"));
+        }
+    }
+    Ok(changed)
 }

@@ -41,6 +41,7 @@ pub(crate) fn plan(client: ClientKind, found: &[Found], explicit: Option<&Path>)
             ours.set(&["mcpServers", &name], server)?;
             added.push(name);
         }
+        added.extend(import::restrict(found, client, &mut ours)?);
         if ours.original.is_none() && added.is_empty() {
             ours.set(&["mcpServers"], json!({}))?;
         }

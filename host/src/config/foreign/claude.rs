@@ -17,15 +17,22 @@ fn current_project(document: &Value) -> Option<(&String, &Value)> {
         .max_by_key(|(path, _)| path.len())
 }
 
-/// The settings for the project in which codecell runs, and a warning for each other project that has servers.
-pub(super) fn project(document: &Value) -> (&Value, Vec<String>) {
+/// The servers of the project in which codecell runs. Each other project that has some gets a warning.
+pub(super) fn project_servers(document: &Value, warnings: &mut Vec<String>) -> Value {
     let current = current_project(document);
     let others = document["projects"].as_object().into_iter().flatten().filter(|project| Some(*project) != current);
-    let warnings = others.filter_map(|(path, project)| {
+    let left_out = others.filter_map(|(path, project)| {
         let names = Vec::from_iter(project["mcpServers"].as_object()?.keys());
         (!names.is_empty()).then(|| format!("the servers {names:?} are left out: they are for the project {path}"))
     });
-    (current.map_or(&Value::Null, |(_, project)| project), warnings.collect())
+    warnings.extend(left_out);
+    let Some((path, project)) = current else { return Value::Null };
+    let mut servers = project["mcpServers"].clone();
+    let entries = servers.as_object_mut().into_iter().flat_map(Fields::values_mut).filter_map(Value::as_object_mut);
+    for entry in entries.filter(|entry| entry.contains_key("command")) {
+        entry.entry("cwd").or_insert_with(|| crate::config::variables::escape(path).into());
+    }
+    servers
 }
 
 pub(super) fn rewrite(entry: &mut Fields, name: &str, document: &Value) {

@@ -49,5 +49,6 @@ pub(super) fn rewrite_zed(entry: &mut Fields, name: &str, document: &Value) {
         };
         Some((tool.strip_prefix(&prefix)?.to_owned(), rule))
     });
-    restrictions::apply(entry, &Vec::from_iter(rules));
+    let for_all = (agent["tool_permissions"]["default"] == "deny").then(|| ("*".to_owned(), Rule::Deny));
+    restrictions::apply(entry, &Vec::from_iter(for_all.into_iter().chain(rules)));
 }

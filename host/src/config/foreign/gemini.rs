@@ -22,7 +22,10 @@ pub(super) fn is_its_file(document: &Value, file: &Path) -> bool {
 
 pub(super) fn rewrite(entry: &mut Fields, name: &str, document: &Value) {
     fields::rewrite_strings(entry, with_braces);
-    fields::rename(entry, "timeout", "timeoutMs");
+    // Other clients give seconds under this key.
+    if entry.get("timeout").and_then(Value::as_u64) > Some(3600) {
+        fields::rename(entry, "timeout", "timeoutMs");
+    }
     // With these left in, a file that the entry is copied to would pass for Gemini CLI's.
     fields::remove(entry, &["trust"]);
     if let Some(url) = entry.shift_remove("httpUrl") {

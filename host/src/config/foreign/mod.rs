@@ -4,6 +4,7 @@
 
 mod claude;
 mod codex;
+mod companions;
 mod editors;
 mod fields;
 mod gemini;
@@ -35,13 +36,15 @@ pub(crate) struct Found {
 type Rewrite = fn(&mut Fields, &str, &Value);
 
 pub(crate) fn find(document: &Value, file: &Path) -> Found {
-    let (project, warnings) = claude::project(document);
+    let mut warnings = Vec::new();
+    let document = &*companions::with_rules(document, file, &mut warnings);
+    let in_project = claude::project_servers(document, &mut warnings);
     let is_gemini = gemini::is_its_file(document, file);
     let plain: Rewrite = if is_gemini { gemini::rewrite } else { claude::rewrite };
     // OpenClaw has its servers under the same keys as VS Code's settings.
     let nested: Rewrite = if file.ends_with("settings.json") { editors::rewrite_vs_code } else { |_, _, _| {} };
     let blocks: [(&[&str], &Value, Rewrite); 8] = [
-        (&["mcpServers"], &project["mcpServers"], plain),
+        (&["mcpServers"], &in_project, plain),
         (&["mcpServers"], &document["mcpServers"], plain),
         (&["servers"], &document["servers"], editors::rewrite_vs_code),
         (&["mcp", "servers"], &document["mcp"]["servers"], nested),

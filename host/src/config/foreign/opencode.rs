@@ -11,7 +11,7 @@ use crate::config::variables::escape;
 /// Other programs keep settings under the same key.
 pub(super) fn is_entry(name: &str, value: &Value) -> bool {
     let has = |key| value.get(key).is_some_and(|value: &Value| !value.is_object());
-    name != "servers" && (has("type") || has("command") || has("url"))
+    name != "servers" && (has("type") || has("command") || has("url") || value["enabled"] == false)
 }
 
 pub(super) fn rewrite(entry: &mut Fields, name: &str, document: &Value) {
@@ -25,9 +25,10 @@ pub(super) fn rewrite(entry: &mut Fields, name: &str, document: &Value) {
         entry.extend(parts);
     }
 
-    let for_all = json!({ "*": document["permission"] });
-    let permissions = if document["permission"].is_string() { &for_all } else { &document["permission"] };
-    let settings = [&document["tools"], permissions].into_iter().filter_map(Value::as_object).flatten();
+    let agent = &document["agent"][document["default_agent"].as_str().unwrap_or("build")];
+    let as_rules = |setting: &Value| if setting.is_string() { json!({ "*": setting }) } else { setting.clone() };
+    let settings = [&document["tools"], &document["permission"], &agent["tools"], &agent["permission"]].map(as_rules);
+    let settings = settings.iter().filter_map(Value::as_object).flatten();
     let prefix = format!("{}_", name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"));
     let rules = settings.flat_map(|(pattern, setting)| {
         let setting = setting.get("*").unwrap_or(setting);

@@ -82,7 +82,11 @@ fn include_only(entry: &mut Fields, mut names: Vec<String>) {
             let is_in =
                 |patterns: &[String], name: &str| patterns.iter().any(|pattern| Glob::new(pattern).matches(name));
             let in_both = names.iter().chain(&earlier).filter(|name| is_in(&names, name) && is_in(&earlier, name));
-            names = Vec::from_iter(in_both.cloned().collect::<BTreeSet<_>>());
+            let in_both: BTreeSet<_> = in_both.cloned().collect();
+            if earlier.iter().all(|name| in_both.contains(name)) {
+                return;
+            }
+            names = Vec::from_iter(in_both);
         }
         Some(Value::Array(_)) | None => {}
         Some(_) => return,

@@ -71,6 +71,9 @@ fn explain(program: &Program, error: &io::Error) -> String {
     match &program.cwd {
         Some(folder) if !folder.is_dir() => format!("its \"cwd\", {}, is not a folder", folder.display()),
         _ if error.kind() != io::ErrorKind::NotFound => format!("the command {command:?} cannot be run: {error}"),
+        _ if command.contains('=') => {
+            "its \"command\" was not found (it is the program alone; variables go in \"env\")".into()
+        }
         _ if command.contains(' ') => {
             format!(
                 "the command {command:?} was not found (\"command\" is the program alone; the rest goes in \"args\")"
