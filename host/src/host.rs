@@ -62,8 +62,8 @@ impl Host {
         let audit = Arc::new(Audit::open(config.policy.audit_log.as_deref(), count)?);
         let browser = config.browser.enabled.then(|| BrowserTool::new(config.browser.clone(), state_dir.clone()));
         let built_in = Vec::from_iter(browser.clone().map(browser_tool::source));
-        let sources =
-            ToolSources { own: own_tools, servers: &config.servers, built_in, origin: config.file.as_deref() };
+        let (servers, origin, embeddings) = (&config.servers, config.file.as_deref(), config.embeddings);
+        let sources = ToolSources { own: own_tools, servers, built_in, origin, embeddings };
         let tools = Arc::new(Generations::start(sources, policy, &limits, launch.clone(), state_dir));
         let runs = Arc::new(RunServices {
             limits,
@@ -90,7 +90,10 @@ impl Host {
     pub fn get_ready(&self) {
         let tools = self.tools.clone();
         tokio::spawn(self.runs.closing.clone().run_until_cancelled_owned(async move {
-            tools.ready().await.pool.refill().await;
+            let generation = tools.ready().await;
+            // The first search reports a failure.
+            tools.embeddings.iter().for_each(|model| drop(model.index(generation.catalog.search_texts())));
+            generation.pool.refill().await;
         }));
     }
 

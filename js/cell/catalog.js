@@ -2,6 +2,7 @@
 
 import { toolNames } from "./advice.js";
 import { Promise, defineProperty, freeze, isInteger, keys, min, withOwnMethods } from "./builtins.js";
+import { withData } from "./mcp-result.js";
 import { browserMembers, pageGlobals } from "./page.js";
 import { invalidInput, request } from "./requests.js";
 import { encodeArguments, standIns } from "./values.js";
@@ -29,11 +30,12 @@ const put = (target, name, value) => defineProperty(target, name, { value, enume
 
 /**
  * @param {string} tool
+ * @param {(reply: any) => unknown} [convert]
  * @returns {Callable}
  */
-function callable(tool) {
+function callable(tool, convert) {
   const method = { call: { tool } };
-  return (input) => request(method, () => (input === undefined ? "{}" : encodeArguments(input)));
+  return (input) => request(method, () => (input === undefined ? "{}" : encodeArguments(input)), convert);
 }
 
 /** @param {ToolMetadata} metadata */
@@ -44,7 +46,7 @@ const isBrowser = ({ source, toolName }) => source === "codecell" && toolName ==
  * @param {() => Promise<unknown>} describe
  */
 function handle(metadata, describe) {
-  const tool = callable(metadata.callableName);
+  const tool = callable(metadata.callableName, metadata.source === "mcp" ? withData : undefined);
   for (const name of keys(metadata)) put(tool, name, Reflect.get(metadata, name));
   const toJSON = () => ({ ...metadata });
   defineProperty(tool, "name", { value: metadata.callableName });

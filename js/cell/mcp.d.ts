@@ -13,6 +13,8 @@ interface McpToolResult<Structured = unknown> {
   content: McpContent[];
   structuredContent?: Structured;
   isError?: boolean;
+  /** `structuredContent`, else the text parsed as JSON, else the text. Reading it throws if `isError` is set. */
+  data: Structured;
 }
 
 interface McpServerApi {

@@ -20,6 +20,7 @@ pub const MODULES: &[(&str, &str)] = modules![
     "image.js",
     "inspect.js",
     "main.js",
+    "mcp-result.js",
     "ops.js",
     "output.js",
     "page.js",

@@ -28,3 +28,9 @@ test("MiniWoB++", (t) => t.diagnostic(passes("browser/run.mjs", "--cases", inRep
 test("cells, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs")));
 test("beyond, with spawned workers", (t) => t.diagnostic(passesSpawned("run.mjs", ...BEYOND_CASES)));
 test("containment, with spawned workers", (t) => t.diagnostic(passesSpawned("containment.mjs")));
+
+test("servers, sign-in and configuration from the field", (t) => {
+  const { status, stdout } = spawnSync(process.execPath, [inRepository("tests/conformance/field/servers.mjs"), BINARY], { encoding: "utf8" });
+  assert.equal(status, 0, stdout);
+  t.diagnostic(stdout.trim().split("\n").at(-1));
+});

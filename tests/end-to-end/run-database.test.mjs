@@ -8,7 +8,7 @@ import { BINARY, assertFailed, file, inRepository } from "./support/codecell.mjs
 import { assertValue, installation } from "./support/installation.mjs";
 import { BROWSER, openShop } from "./support/shop.mjs";
 
-const FORMAT = 2;
+const FORMAT = 3;
 const sample = (name) => readFileSync(inRepository(`tests/formats/runs-${name}.sqlite`));
 const SAMPLE = sample(1);
 const [WAITING, FAILED] = [1, 2].map(sampleId);

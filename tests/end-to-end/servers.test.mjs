@@ -185,7 +185,23 @@ test("an HTTP server is told of a call that is cancelled", async (t) => {
   assert.equal(await codecell.value("return await act({ how: 'next' })"), "next");
 });
 
-test("a server with only the older SSE transport is explained", async (t) => {
-  const codecell = await start(t, { mcpServers: { old: { type: "sse", url: (await everything(t, "sse")).url } } });
-  assert.match((await codecell.exec("return 1")).warnings[0], /"old".*SSE transport is not supported/);
+for (const type of ["sse", undefined]) {
+  test(`a server with only the old SSE transport works, with the type ${type}`, async (t) => {
+    const config = { mcpServers: { old: { type, url: (await everything(t, "sse")).url } } };
+    const codecell = await start(t, config, { elicit: () => ({ action: "decline" }) });
+    assert.equal(await codecell.value("return (await MCP.old.echo({ message: 'hi' })).data"), "Echo: hi");
+    assert.match(await codecell.value("return (await MCP.old.triggerElicitationRequest()).data"), /declined/);
+  });
+}
+
+test("the reference server's task runs to its result, and its question reaches the person", async (t) => {
+  const asked = [];
+  const elicit = ({ message, requestedSchema }) => {
+    asked.push(message);
+    return { action: "accept", content: { interpretation: requestedSchema.properties.interpretation.oneOf[0].const } };
+  };
+  const codecell = await start(t, { mcpServers: { all: { command: process.execPath, args: [reference("everything")] } } }, { elicit });
+  const code = "return (await MCP.all.simulateResearchQuery({ topic: 'python', ambiguous: true })).data";
+  assert.match((await codecell.call("exec", { code, awaitResults: true })).value, /Research Report: python/);
+  assert.match(asked.join(), /^MCP server "all" asks: .*python/);
 });

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 use crate::limits::Limits;
 use codecell_tools::{
-    catalog::{Catalog, GivenNames, LearnedShapes, Source},
+    catalog::{Catalog, EmbeddingSettings, Embeddings, GivenNames, LearnedShapes, Source},
     policy::Policy,
     upstream::{Exposure, ServerConfig, Upstreams},
 };
@@ -25,6 +25,7 @@ pub struct Generation {
 pub struct Generations {
     pub upstreams: Upstreams,
     pub policy: Policy,
+    pub embeddings: Option<Arc<Embeddings>>,
     own_tools: Vec<Source>,
     built_in_tools: Vec<Source>,
     learned: Arc<LearnedShapes>,
@@ -41,6 +42,7 @@ pub struct ToolSources<'a> {
     pub built_in: Vec<Source>,
     /// Tells this set of servers from others that share the state folder.
     pub origin: Option<&'a Path>,
+    pub embeddings: Option<EmbeddingSettings>,
 }
 
 struct Latest {
@@ -54,13 +56,14 @@ struct Latest {
 impl Generations {
     /// Starts the upstream servers, and does not wait for them.
     pub fn start(sources: ToolSources, policy: Policy, limits: &Limits, launch: Launch, state_dir: &Path) -> Self {
-        let ToolSources { own: own_tools, servers, built_in: built_in_tools, origin } = sources;
-        let upstreams = Upstreams::start(servers, state_dir);
+        let ToolSources { own: own_tools, servers, built_in: built_in_tools, origin, embeddings } = sources;
+        let upstreams = Upstreams::start(servers, state_dir, limits.durable);
         let state_dir = limits.durable.then_some(state_dir);
         let global_servers = servers.iter().filter(|server| server.exposure == Exposure::Global);
         let names = GivenNames::new(state_dir, origin, global_servers.map(|server| server.name.clone()).collect());
         Self {
             policy,
+            embeddings: embeddings.map(|settings| Embeddings::new(settings, state_dir)),
             own_tools,
             built_in_tools,
             learned: LearnedShapes::new(state_dir),

@@ -37,13 +37,15 @@ struct Check {
 pub(super) fn run(config: Result<Config, ConfigError>) -> Result<ExitCode, Problem> {
     let mut checks = configuration(&config);
     // The other checks are worth having even if the file is at fault.
-    let config = config.unwrap_or_default();
+    let mut config = config.unwrap_or_default();
+    config.servers.iter_mut().for_each(|server| server.is_lazy = false);
     let names: Vec<_> = config.servers.iter().map(|server| server.name.clone()).collect();
     let state = state_folder(&config.state_dir);
     with_host(config, None, async |host| {
         checks.extend(engine(host.clone()).await);
         checks.push(state);
         checks.extend(names.iter().map(|name| server(name, &host)));
+        checks.extend(embeddings(&host).await);
         checks.extend(browser(&host).await);
         Ok(report(&checks)?)
     })
@@ -99,6 +101,14 @@ fn server(name: &str, host: &Host) -> Check {
         (trouble, _) => (Verdict::Fail, trouble.unwrap_or_else(|| "is not up. RUST_LOG=debug shows why.".into())),
     };
     Check { subject: format!("server {name}"), verdict, finding }
+}
+
+async fn embeddings(host: &Host) -> Option<Check> {
+    let (model, generation) = (host.tools.embeddings.as_ref()?, host.tools.latest());
+    let (_, warning) = generation.catalog.search_with(model, "which tools are there", 1).await;
+    let (verdict, finding) =
+        warning.map_or((Verdict::Pass, "its embeddings answer".into()), |text| (Verdict::Warn, text));
+    Some(Check { subject: "search".into(), verdict, finding })
 }
 
 /// The browser's own checks, which launch nothing.

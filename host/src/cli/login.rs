@@ -23,7 +23,13 @@ pub(super) struct Arguments {
     /// A client that you registered with the provider; its secret, if any, is read from $CODECELL_CLIENT_SECRET
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
-    /// The port of the callback, http://127.0.0.1:PORT/callback [default: the one used last, or a free one]
+    /// The https address of a client ID metadata document, for a provider that takes one in place of a registration
+    #[arg(long, value_name = "URL", conflicts_with_all = ["client_id", "register"])]
+    client_metadata_url: Option<String>,
+    /// The callback address that the provider knows [default: http://127.0.0.1:PORT/callback]
+    #[arg(long, value_name = "URL")]
+    redirect_uri: Option<String>,
+    /// The port to listen on for the callback [default: that address's, the one used last, or a free one]
     #[arg(long)]
     port: Option<u16>,
     /// A scope to ask for; may be repeated [default: those that the server names]
@@ -38,18 +44,30 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments, config: Config) -> Result<ExitCode, Problem> {
-    let Arguments { name, client_id, port, scope, register, timeout } = arguments;
+    let Arguments { name, client_id, client_metadata_url, redirect_uri, port, scope, register, timeout } = arguments;
     let (url, configured) =
         url_of(&name, &config).map_err(|reason| Problem::WrongUse(format!("cannot sign in to {name:?}: {reason}.")))?;
     let client_secret = std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
     let client_secret = client_secret.or(configured.client_secret.filter(|_| client_id.is_none()));
-    let client_id = client_id.or(configured.client_id.filter(|_| !register));
-    let scopes = if scope.is_empty() { configured.scopes } else { scope };
-    let options = SignInOptions { client_id, client_secret, port, scopes, registers_again: register };
+    let widens_scopes = scope.is_empty();
+    let settings = OAuthSettings {
+        client_id: client_id.or(configured.client_id.filter(|_| !register && client_metadata_url.is_none())),
+        client_secret,
+        client_metadata_url: client_metadata_url.or(configured.client_metadata_url.filter(|_| !register)),
+        scopes: if widens_scopes { configured.scopes } else { scope },
+        redirect_uri: redirect_uri.or(configured.redirect_uri),
+        port: port.or(configured.port),
+    };
+    if settings.client_metadata_url.as_ref().is_some_and(|address| !address.starts_with("https://")) {
+        return Err(Problem::WrongUse(format!("the clientMetadataUrl of {name:?} must start with https://.")));
+    }
+    let options = SignInOptions { settings, widens_scopes, registers_again: register };
     let limit = humantime::format_duration(timeout);
     let work = async {
         let sign_in = SignIn::begin(&name, &url, &config.state_dir, options).await?;
-        eprintln!("To sign in to {name:?}, open this address within {limit}:\n\n{}\n", sign_in.address);
+        let scopes =
+            if sign_in.scopes.is_empty() { String::new() } else { format!(" for {:?}", sign_in.scopes.join(" ")) };
+        eprintln!("To sign in to {name:?}{scopes}, open this address within {limit}:\n\n{}\n", sign_in.address);
         open(&sign_in.address);
         sign_in.finish().await
     };

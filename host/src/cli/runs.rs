@@ -13,7 +13,7 @@ use crate::config::Config;
 use codecell_runs::{
     journal::{Call, Journal},
     machine::{RunState, Verdict},
-    storage::{Order, Sqlite, Storage, StorageError, Summary},
+    storage::{Details, Order, Sqlite, Storage, StorageError, Summary},
 };
 use codecell_tools::text::{parse_json, prefix_within, printable};
 
@@ -36,12 +36,26 @@ enum Command {
     /// Print a run's source, and each call with its arguments, duration and outcome
     #[command(after_help = "Example:\n  codecell runs show 3f2a")]
     Show(Named),
-    /// Let the calls that await approval go out, with exactly the arguments that `show` prints
-    #[command(after_help = "Example:\n  codecell runs approve 3f2a")]
-    Approve(Answered),
-    /// Refuse the calls that await approval
-    #[command(after_help = "Example:\n  codecell runs deny 3f2a --request 2")]
-    Deny(Answered),
+    /// Let the calls that await approval go out, with exactly the arguments that `show` prints, or answer a question
+    #[command(
+        after_help = "Examples:\n  codecell runs approve 3f2a\n  codecell runs approve 3f2a --answer '{\"seat\": 14}'"
+    )]
+    Approve {
+        #[command(flatten)]
+        answered: Answered,
+        /// The fields of the form that a server has asked to have filled in
+        #[arg(long, value_name = "JSON", value_parser = approval::parse_answer)]
+        answer: Option<serde_json::Map<String, Value>>,
+    },
+    /// Refuse the calls that await approval, or decline a question
+    #[command(after_help = "Example:\n  codecell runs deny 3f2a --request 2 --reason 'Use the test account'")]
+    Deny {
+        #[command(flatten)]
+        answered: Answered,
+        /// Why, for the model
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
     /// End a run, and cancel its calls
     #[command(after_help = "Example:\n  codecell runs cancel 3f2a")]
     Cancel(Named),
@@ -57,9 +71,8 @@ struct Named {
 struct Answered {
     #[command(flatten)]
     named: Named,
-    /// Only the call with this request number, as `show` gives it
-    #[arg(long, value_name = "N")]
-    request: Option<u32>,
+    #[command(flatten)]
+    choice: approval::Choice,
 }
 
 impl From<StorageError> for Problem {
@@ -77,11 +90,11 @@ pub(super) async fn run(Arguments { json, command }: Arguments, config: Config) 
             let run = named.find(&runs)?;
             show(run, &storage.load(run.id).await?.ok_or_else(|| named.absent())?, json)
         }
-        Command::Approve(ref answered) | Command::Deny(ref answered) => {
-            let id = answered.named.find(&runs)?.id;
-            let journal = storage.load(id).await?.ok_or_else(|| answered.named.absent())?;
-            let verdict = if let Command::Approve(_) = command { Verdict::Approved } else { Verdict::Refused };
-            approval::answer(&storage, id, &RunState::of(&journal), answered.request, verdict, json).await?
+        Command::Approve { answered, answer: content } => {
+            answered.answer(&storage, &runs, Verdict::Approved, Details { content, ..Details::default() }, json).await?
+        }
+        Command::Deny { answered, reason } => {
+            answered.answer(&storage, &runs, Verdict::Refused, Details { reason, ..Details::default() }, json).await?
         }
         Command::Cancel(named) => {
             let id = named.find(&runs)?.id;
@@ -95,6 +108,23 @@ pub(super) async fn run(Arguments { json, command }: Arguments, config: Config) 
     };
     writeln!(io::stdout(), "{text}")?;
     Ok(ExitCode::SUCCESS)
+}
+
+impl Answered {
+    async fn answer(
+        &self,
+        storage: &dyn Storage,
+        runs: &[Summary],
+        verdict: Verdict,
+        details: Details,
+        as_json: bool,
+    ) -> Result<String, Problem> {
+        let id = self.named.find(runs)?.id;
+        let journal = storage.load(id).await?.ok_or_else(|| self.named.absent())?;
+        let user = std::env::var("USER").unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
+        let details = Details { by: Some(format!("shell:{user}")), ..details };
+        approval::answer(storage, (id, &RunState::of(&journal)), &self.choice, (verdict, details), as_json).await
+    }
 }
 
 impl Named {
@@ -129,6 +159,7 @@ fn fields(run: &Summary, journal: &Journal, state: &RunState, calls: Value) -> V
         "source": journal.head.source,
         "calls": calls,
         "awaitingApproval": state.held_calls().map(approval::describe).collect::<Vec<_>>(),
+        "questions": state.questions().map(approval::describe_question).collect::<Vec<_>>(),
     })
 }
 
@@ -143,7 +174,7 @@ async fn list(storage: &dyn Storage, runs: &[Summary], as_json: bool) -> Result<
         let state = RunState::of(&journal);
         let calls = state.history.count();
         let start = printable(prefix_within(journal.head.source.trim().lines().next().unwrap_or_default(), 60));
-        let mark = if state.held_calls().next().is_none() { "" } else { "[needs approval] " };
+        let mark = if state.awaits_a_person() { "[needs approval] " } else { "" };
         lines.push(format!("{}  {:6}  {}  {calls:5}  {mark}{start}", run.id, holder(run), time(run.expires_at)));
         objects.push(fields(run, &journal, &state, calls.into()));
     }
@@ -197,6 +228,11 @@ fn show(run: &Summary, journal: &Journal, as_json: bool) -> String {
     }
     for (id, call) in state.held_calls() {
         text += &format!("\nRequest {id} awaits approval: {}", approval::in_words(call));
+    }
+    for (_, question) in state.questions() {
+        let form = &question.form["requestedSchema"];
+        text +=
+            &format!("\nQuestion {} awaits an answer. {}\n   Its form: {form}", question.number, question.message());
     }
     printable(&text)
 }

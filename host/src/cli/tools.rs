@@ -22,7 +22,12 @@ pub(super) struct Arguments {
 pub(super) async fn list(Arguments { query, limit, json }: Arguments, host: Arc<Host>) -> Result<ExitCode, Problem> {
     let generation = host.tools.ready().await;
     let query = query.join(" ");
-    let tools = generation.catalog.listing(Some(query.trim()).filter(|query| !query.is_empty()), limit.get());
+    let (found, warning) = match &host.tools.embeddings {
+        Some(model) => generation.catalog.search_with(model, &query, limit.get()).await,
+        None => (generation.catalog.search(&query, limit.get()), None),
+    };
+    warning.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let tools = generation.catalog.listing((!query.trim().is_empty()).then_some(&found));
     if json {
         return print(format!("{:#}\n", serde_json::Value::from(tools)));
     }

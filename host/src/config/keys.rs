@@ -71,7 +71,9 @@ pub(super) fn is_misspelt_policy(key: &str, value: &Value) -> bool {
 }
 
 fn is_dotted_setting(key: &str) -> bool {
-    ["codeMode.", "browser.", "mcpServers.", "tools.codeMode"].iter().any(|section| key.starts_with(section))
+    ["codeMode.", "browser.", "mcpServers.", "tools.codeMode", "search.embeddings"]
+        .iter()
+        .any(|section| key.starts_with(section))
 }
 
 fn nearest(key: &str, parents: &[&str]) -> Option<String> {

@@ -24,7 +24,7 @@ use serde_json::{Map, Value};
 pub(crate) use serve::Serve;
 
 use codecell_runs::limits::Limits;
-use codecell_tools::upstream::ServerConfig;
+use codecell_tools::{catalog::EmbeddingSettings, upstream::ServerConfig};
 use nesting::Ancestors;
 use reader::Reader;
 
@@ -33,6 +33,7 @@ use reader::Reader;
 pub struct Config {
     /// The servers that are not disabled, in the order of the file.
     pub(crate) servers: Vec<ServerConfig>,
+    pub(crate) embeddings: Option<EmbeddingSettings>,
     pub(crate) limits: Limits,
     pub(crate) browser: codecell_browser::Settings,
     pub(crate) policy: codecell_tools::policy::Settings,
@@ -69,6 +70,8 @@ struct Written {
     secrets: Option<Map<String, Value>>,
     /// Which calls are denied, and which need approval.
     policy: Option<codecell_tools::policy::Settings>,
+    #[schemars(with = "Option<Search>")]
+    search: Option<Value>,
     /// The folder for what outlasts a process. A relative path starts from this file's folder.
     state_dir: Option<PathBuf>,
     serve: Option<Serve>,
@@ -85,6 +88,12 @@ struct Written {
     tools: Option<Tools>,
     #[serde(rename = "$schema")]
     _schema: Option<String>,
+}
+
+/// How `catalog.search` ranks tools.
+#[derive(Deserialize, JsonSchema)]
+struct Search {
+    embeddings: Option<EmbeddingSettings>,
 }
 
 /// Only the type is checked here. `foreign` finds the entries.
@@ -112,6 +121,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             servers: Vec::new(),
+            embeddings: None,
             limits: Limits::default(),
             browser: Default::default(),
             policy: Default::default(),
@@ -149,8 +159,14 @@ impl Config {
         let state_dir = written.state_dir.filter(|folder| !folder.as_os_str().is_empty());
         let mut policy = written.policy.unwrap_or_default();
         policy.audit_log = policy.audit_log.map(|path| locate("policy.auditLog", &path, file)).transpose()?;
+        // Another program's file may have a `search` of its own.
+        let search = written
+            .search
+            .filter(|search| !found.is_foreign && search.is_object() || search.get("embeddings").is_some());
+        let search = search.map(|search| reader.section::<Search>(&["search"], search)).transpose()?;
         Ok(Self {
             policy,
+            embeddings: search.and_then(|search| search.embeddings),
             limits: reader.limits(written.tools.and_then(|tools| tools.code_mode), written.code_mode)?,
             servers: reader.servers(found.entries, &Ancestors::of(file)),
             browser: reader.browser(written.browser.unwrap_or_default(), written.secrets.unwrap_or_default())?,

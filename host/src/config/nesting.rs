@@ -7,8 +7,8 @@ use std::{
 
 use serde_json::{Value, json};
 
-/// Given to each server: the configuration file of each codecell above it.
-pub(super) const VARIABLE: &str = "CODECELL_ANCESTORS";
+pub(super) use codecell_tools::upstream::ANCESTORS_VARIABLE as VARIABLE;
+
 const MAX_ANCESTORS: usize = 4;
 
 pub(super) struct Ancestors {

@@ -1,6 +1,11 @@
 //! One entry of `mcpServers`.
 
-use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU32, NonZeroU64},
+    path::PathBuf,
+    time::Duration,
+};
 
 use codecell_tools::upstream::{Endpoint, Exposure, OAuthSettings, Program, Remote, ServerConfig, ToolRules};
 use serde::Deserialize;
@@ -26,7 +31,7 @@ pub(super) struct Written {
     /// The program's working folder.
     #[serde(alias = "workingDirectory")]
     cwd: Option<String>,
-    /// The address of a server on streamable HTTP.
+    /// The address of a server on streamable HTTP, or on the old SSE transport.
     url: Option<String>,
     /// Another name for `url`.
     server_url: Option<String>,
@@ -53,12 +58,15 @@ pub(super) struct Written {
     expose: Option<String>,
     /// Lets the calls to a namespaced server overlap.
     supports_parallel_tool_calls: Option<bool>,
-    /// The transport, as other clients name it. Without effect: `command` or `url` already tells.
+    /// `false` starts the server at launch, even if its tools are known from an earlier one.
+    lazy: Option<bool>,
+    /// Stops the server after this many seconds without a call. The next call starts it again.
+    idle_seconds: Option<NonZeroU32>,
+    /// `"sse"` tries the old SSE transport first. Otherwise `command` or `url` already tells.
     #[serde(rename = "type")]
-    _type: Option<String>,
+    kind: Option<String>,
     /// Another name for `type`.
-    #[serde(rename = "transport")]
-    _transport: Option<String>,
+    transport: Option<String>,
 }
 
 /// Which tools cells get, by the server's names for them. `*` is any text.
@@ -81,6 +89,13 @@ struct OAuth {
     client_id: Option<String>,
     /// That client's secret.
     client_secret: Option<String>,
+    /// The https address of a client ID metadata document, for a provider that takes one in place of a registration.
+    client_metadata_url: Option<String>,
+    /// The callback address that the provider knows.
+    #[serde(alias = "redirectUrl")]
+    redirect_uri: Option<String>,
+    /// The port to listen on for the callback, whose address is then `http://localhost:PORT/callback`.
+    callback_port: Option<u16>,
 }
 
 /// A string, or a number or boolean that stands for its text.
@@ -110,6 +125,8 @@ pub(super) fn unusable(name: String, problem: String) -> ServerConfig {
         exposure: Exposure::Namespace,
         supports_parallel_calls: false,
         tool_rules: ToolRules::default(),
+        is_lazy: false,
+        idle_limit: None,
     }
 }
 
@@ -139,6 +156,8 @@ impl Written {
             exposure,
             supports_parallel_calls: self.supports_parallel_tool_calls.unwrap_or(false),
             tool_rules: ToolRules { include, exclude, approve: self.approve_tools.unwrap_or_default() },
+            is_lazy: self.lazy.unwrap_or(true),
+            idle_limit: self.idle_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
         }
     }
 
@@ -171,7 +190,8 @@ impl Written {
         }
         let headers = self.headers.iter().flatten().map(|(name, value)| Ok((name.clone(), value.text(expand)?)));
         let oauth = self.oauth.as_ref().map(OAuth::resolve).transpose()?.unwrap_or_default();
-        Ok(Remote { url, headers: headers.collect::<Result<_, String>>()?, oauth })
+        let prefers_sse = self.kind.iter().chain(&self.transport).any(|name| name.eq_ignore_ascii_case("sse"));
+        Ok(Remote { url, headers: headers.collect::<Result<_, String>>()?, oauth, prefers_sse })
     }
 }
 
@@ -182,6 +202,10 @@ impl OAuth {
             scopes: text(&self.scope)?.unwrap_or_default().split_whitespace().map(String::from).collect(),
             client_id: text(&self.client_id)?,
             client_secret: text(&self.client_secret)?,
+            client_metadata_url: text(&self.client_metadata_url)?,
+            redirect_uri: text(&self.redirect_uri)?
+                .or(self.callback_port.map(|port| format!("http://localhost:{port}/callback"))),
+            port: self.callback_port,
         })
     }
 }

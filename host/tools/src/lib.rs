@@ -3,9 +3,11 @@
 //! It knows nothing of runs, clients or the browser.
 
 pub mod catalog;
+mod http_client;
 pub mod json_lines;
 pub mod policy;
 pub mod private_folder;
+mod state_file;
 pub mod text;
 pub mod tool;
 pub mod upstream;

@@ -273,7 +273,7 @@ mod tests {
     fn chords_are_read_by_value_code_and_alias() {
         for (chord, expected) in [
             ("Control+Shift+T", Some("Control/ControlLeft Shift/ShiftLeft T/KeyT")),
-            ("Ctrl++", Some("Control/ControlLeft +/NumpadAdd")),
+            ("Ctrl++", Some("Control/ControlLeft +/Equal")),
             ("cmd + KeyA", Some("Meta/MetaLeft a/KeyA")),
             ("Space", Some(" /Space")),
             (" ", Some(" /Space")),

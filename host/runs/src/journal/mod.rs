@@ -6,10 +6,14 @@ pub mod written;
 use std::{sync::Arc, time::SystemTime};
 
 use codecell_runtime::protocol::{CellLimits, ClockReading, Request, Setup, Start, StartMode};
+use serde_json::Value;
 use uuid::Uuid;
 
 pub use self::record::{Call, CallInfo, Record, Retry};
-use codecell_tools::tool::{Bindings, IssuedIds, Observation, Reply};
+use codecell_tools::{
+    text::json_bytes,
+    tool::{Bindings, IssuedIds, Observation, Reply},
+};
 
 pub const MAX_BYTES: usize = 64 << 20;
 
@@ -64,6 +68,22 @@ pub enum Entry {
         reply: Arc<Reply>,
         at: i64,
     },
+    /// The call's server runs it as a task, which any process can follow with this.
+    Task {
+        id: u32,
+        task: Arc<str>,
+    },
+    /// The call has a question for a person, in place of any earlier one. Questions are numbered from 1.
+    Asked {
+        id: u32,
+        number: u32,
+        form: Arc<Value>,
+    },
+    /// The question has been answered or withdrawn.
+    Settled {
+        id: u32,
+        number: u32,
+    },
     /// The run is about to answer `waiting`.
     Suspended,
     /// A `waiting` result carried the output so far.
@@ -80,7 +100,9 @@ impl Entry {
             Self::Sent { info, .. } => info.bytes(),
             Self::Answered { reply, .. } => record::reply_bytes(reply),
             Self::Held { input, .. } => input.len(),
-            Self::Reused { .. } | Self::Suspended | Self::Reported => 0,
+            Self::Task { task, .. } => task.len(),
+            Self::Asked { form, .. } => json_bytes(form),
+            Self::Reused { .. } | Self::Settled { .. } | Self::Suspended | Self::Reported => 0,
         };
         size_of::<Self>() + held
     }

@@ -223,7 +223,7 @@ impl Machine {
     }
 
     /// An approved call takes the whole path again, less the approval. A second verdict changes nothing.
-    pub fn decide(&mut self, id: u32, verdict: Verdict) {
+    pub fn decide(&mut self, id: u32, verdict: Verdict, remark: Option<&str>) {
         let Some((_, held)) = self.awaiting_approval().find(|(held, _)| *held == id) else { return };
         let reason = match verdict {
             Verdict::Approved => {
@@ -231,7 +231,10 @@ impl Machine {
                 let request = self.state.request(id).map(|open| open.request.clone());
                 return request.into_iter().for_each(|request| self.check(request));
             }
-            Verdict::Refused => "a person refused it",
+            Verdict::Refused => match remark {
+                Some(remark) => &format!("a person refused it, saying {remark:?}"),
+                None => "a person refused it",
+            },
             Verdict::NobodyToAsk => {
                 "it needs a person's approval, but this client cannot ask for that, and with `codeMode.durable` off \
                  neither can `codecell runs approve`"

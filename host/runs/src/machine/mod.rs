@@ -4,6 +4,7 @@
 
 mod calls;
 mod history;
+mod in_flight;
 mod plan;
 #[cfg(test)]
 mod simulation;
@@ -25,7 +26,7 @@ pub use self::{
     calls::{Check, PermittedCall, Verdict},
     history::{History, UNKNOWN_SCOPE},
     plan::Admitted,
-    state::{HeldCall, RunState, Stage},
+    state::{HeldCall, OpenQuestion, QUESTION_BASE, RunState, Stage},
     write_ahead::{Durability, Halt, Survives, Write, WriteOutcome},
 };
 use crate::journal::{Entry, Journal};
@@ -54,6 +55,12 @@ pub enum Command {
     },
     /// Start the call, and answer with [`Machine::answer`].
     Send(PermittedCall),
+    /// Follow a call that an earlier process started, and answer with [`Machine::answer`].
+    Resume {
+        request: Arc<Request>,
+        tool: ToolId,
+        task: Arc<str>,
+    },
     /// The call has ended without being sent.
     Close {
         id: u32,
@@ -91,7 +98,7 @@ pub struct Machine {
     calls: Calls,
     /// For each turn that the worker has yet to end, the reply that begins it.
     turns: VecDeque<Option<u32>>,
-    /// The held calls that a `waiting` result of this process has told of.
+    /// The held calls and the questions that a `waiting` result of this process has told of.
     announced: HashSet<u32>,
     warnings: Vec<String>,
     /// Milliseconds since the epoch.
@@ -133,6 +140,9 @@ impl Machine {
         });
         for (request, made_at, was_sent) in open {
             match &request.method {
+                Method::Call { .. } if let Some(resume) = machine.resumption(request.id) => {
+                    machine.commands.push_back(resume);
+                }
                 Method::Call { tool } if was_sent => {
                     let message = format!(
                         "{tool} was sent, but codecell ended before it answered. Check whether it took effect."
@@ -232,7 +242,7 @@ impl Machine {
             return Err(ProtocolViolation("it made too many requests at once"));
         }
         let ids = std::iter::once(self.state.last_request()).chain(requests.iter().map(|request| request.id));
-        if !ids.is_sorted_by(|earlier, later| earlier < later) {
+        if !ids.chain([QUESTION_BASE]).is_sorted_by(|earlier, later| earlier < later) {
             return Err(ProtocolViolation("it used a request's id again"));
         }
         if open == 0 && !has_ended {
@@ -269,6 +279,7 @@ impl Machine {
             Some(Stage::Pending) => false,
             Some(Stage::Held(_) | Stage::Sent { .. }) => true,
         };
+        self.settle_question(id);
         self.record(Entry::Answered { id, reply, at: self.now });
         if ends_call {
             self.write_ahead.require(self.journal.entries().len(), Survives::Crash);
@@ -284,14 +295,23 @@ impl Machine {
         self.yields().next().is_some()
     }
 
-    /// Whether a call awaits approval, and the client has not been told.
+    /// The requests that await approval, and the keys of the open questions.
+    fn awaiting_a_person(&self) -> impl Iterator<Item = u32> {
+        self.awaiting_approval().map(|(id, _)| id).chain(self.state.questions().map(|(_, question)| question.key()))
+    }
+
+    pub fn awaits_a_person(&self) -> bool {
+        self.awaiting_a_person().next().is_some()
+    }
+
+    /// Whether a call awaits a person, and the client has not been told.
     pub fn has_unannounced_call(&self) -> bool {
-        self.awaiting_approval().any(|(id, _)| !self.announced.contains(&id))
+        self.awaiting_a_person().any(|key| !self.announced.contains(&key))
     }
 
     /// A `waiting` result is about to tell of them.
     pub fn announce_held_calls(&mut self) {
-        self.announced = self.state.held_calls().map(|(id, _)| id).collect();
+        self.announced = self.awaiting_a_person().collect();
     }
 
     /// Answers the yields, whose replies the next `wait` delivers, and has the run stored.

@@ -16,6 +16,30 @@ pub struct OpenRequest {
     pub request: Arc<Request>,
     pub made_at: i64,
     pub stage: Stage,
+    /// Set once its server has made a task of it.
+    pub task: Option<Arc<str>>,
+    pub question: Option<OpenQuestion>,
+}
+
+/// Orders name a question by its number plus this, which is above the id of any request.
+pub const QUESTION_BASE: u32 = 1 << 31;
+
+/// What a call's server asks of a person.
+#[derive(Clone)]
+pub struct OpenQuestion {
+    pub number: u32,
+    /// `{ mode, message, requestedSchema }`.
+    pub form: Arc<serde_json::Value>,
+}
+
+impl OpenQuestion {
+    pub fn key(&self) -> u32 {
+        QUESTION_BASE | self.number
+    }
+
+    pub fn message(&self) -> &str {
+        self.form["message"].as_str().unwrap_or_default()
+    }
 }
 
 impl OpenRequest {
@@ -62,6 +86,7 @@ pub struct RunState {
     has_begun: bool,
     has_dispatched: bool,
     round: usize,
+    last_question: u32,
 }
 
 impl RunState {
@@ -74,6 +99,7 @@ impl RunState {
             has_begun: false,
             has_dispatched: false,
             round: 0,
+            last_question: 0,
         }
     }
 
@@ -95,8 +121,9 @@ impl RunState {
                 for request in requests {
                     self.last_request = request.id;
                     self.has_dispatched |= !matches!(request.method, Method::Sleep { .. } | Method::ShowImage { .. });
-                    let open = OpenRequest { request: request.clone(), made_at: *at, stage: Stage::Pending };
-                    self.open.insert(request.id, open);
+                    let (request, stage) = (request.clone(), Stage::Pending);
+                    self.open
+                        .insert(request.id, OpenRequest { request, made_at: *at, stage, task: None, question: None });
                 }
             }
             Entry::Held { id, tool, input, located, destination } => {
@@ -128,6 +155,15 @@ impl RunState {
                 }
                 self.answered.push_back(*id);
             }
+            Entry::Task { id, task } => {
+                self.open.get_mut(id).into_iter().for_each(|open| open.task = Some(task.clone()))
+            }
+            Entry::Asked { id, number, form } => {
+                let Some(open) = self.open.get_mut(id) else { return };
+                (self.last_question, open.question) =
+                    (*number, Some(OpenQuestion { number: *number, form: form.clone() }));
+            }
+            Entry::Settled { id, .. } => self.open.get_mut(id).into_iter().for_each(|open| open.question = None),
             Entry::Suspended | Entry::Reported => self.round += 1,
         }
     }
@@ -159,6 +195,19 @@ impl RunState {
         self.open
             .iter()
             .filter_map(|(id, open)| if let Stage::Held(held) = &open.stage { Some((*id, held)) } else { None })
+    }
+
+    /// Each with the id of its call's request.
+    pub fn questions(&self) -> impl Iterator<Item = (u32, &OpenQuestion)> {
+        self.open.iter().filter_map(|(id, open)| Some((*id, open.question.as_ref()?)))
+    }
+
+    pub fn awaits_a_person(&self) -> bool {
+        self.held_calls().next().is_some() || self.questions().next().is_some()
+    }
+
+    pub(super) fn last_question(&self) -> u32 {
+        self.last_question
     }
 
     pub(super) fn last_request(&self) -> u32 {

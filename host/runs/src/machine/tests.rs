@@ -53,7 +53,7 @@ fn trace(durability: Durability, events: &[Event]) -> String {
             Reply(id) => machine.fire_timer(id),
             Suspend => machine.suspend(),
             Wrote(outcome) => trace.extend(machine.finish_write(outcome).err().map(|halt| format!("{halt:?}"))),
-            Decide(id, verdict) => machine.decide(id, verdict),
+            Decide(id, verdict) => machine.decide(id, verdict, None),
             Crash => {
                 let stored = machine.journal.entries()[..machine.stored_entries().unwrap()].to_vec();
                 machine = Machine::recover(Journal::new((*machine.journal.head).clone(), stored), 0, |_, _| {});

@@ -124,7 +124,8 @@ pub(super) fn write(journal: &Journal, timeout: Duration, result: RunResult) -> 
                 lines.extend((!clock.is_empty()).then(|| Line::Clock(written::Clock::of(clock))));
                 lines.extend(requests.iter().map(|request| Line::Request((&**request).into())));
             }
-            Entry::Sent { .. } | Entry::Reused { .. } | Entry::Held { .. } | Entry::Suspended | Entry::Reported => {}
+            // The cell sees nothing of the others.
+            _ => {}
         }
     }
     // The first of these may have begun a turn that never ended.

@@ -7,6 +7,7 @@ use std::{
 
 use codecell_runtime::protocol::{Method, Request};
 use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use tokio::sync::mpsc;
 use tracing::Instrument;
 use uuid::Uuid;
 
@@ -16,13 +17,19 @@ use crate::{
     machine::{Admitted, Check, PermittedCall},
 };
 use codecell_tools::{
-    catalog::{Admission, PreparedCall},
+    catalog::{Admission, Embeddings, PreparedCall},
     policy::{AuditLine, Decision},
-    tool::{CallContext, CallError, CallStatus, ClientState, Observation, Reply, ToolId},
+    tool::{
+        CallContext, CallError, CallStatus, ClientState, Notice, Observation, Reply, RunEnd, RunLink, ToolId, to_json,
+    },
 };
+
+/// A call with one more waits until the run has taken some.
+const MAX_QUEUED_NOTICES: usize = 64;
 
 pub(super) enum Progress {
     Located(Result<Observation, CallError>),
+    Notice(Notice),
     Replied(Reply),
 }
 
@@ -42,12 +49,24 @@ pub(super) struct ToolCalls {
     /// The callable name of each call in flight.
     running: BTreeMap<u32, String>,
     life: Arc<()>,
+    run_end: Arc<RunEnd>,
+    notices: mpsc::Receiver<(u32, Notice)>,
+    /// It comes after the notices that its call sent.
+    next: Option<(u32, Progress)>,
 }
 
 impl ToolCalls {
     pub fn new(run: Uuid, services: Arc<RunServices>, client: Arc<ClientContext>) -> Self {
+        let (sender, notices) = mpsc::channel(MAX_QUEUED_NOTICES);
         Self {
             run,
+            run_end: Arc::new(RunEnd {
+                notices: sender,
+                token: client.token.clone(),
+                closing: services.closing.clone(),
+            }),
+            notices,
+            next: None,
             services,
             client,
             unsent: HashMap::new(),
@@ -57,13 +76,22 @@ impl ToolCalls {
         }
     }
 
-    fn for_client(&self, client: Option<ClientState>, context: CallContext) -> CallContext {
-        CallContext { client, token: self.client.token.clone(), life: Arc::downgrade(&self.life), ..context }
+    fn for_client(&self, id: u32, client: Option<ClientState>, context: CallContext) -> CallContext {
+        let link = RunLink::new(id, self.run_end.clone());
+        CallContext { client, token: self.client.token.clone(), life: Arc::downgrade(&self.life), link, ..context }
     }
 
     fn audit_line(&self, name: &str) -> AuditLine {
         let (audit, client) = (self.services.audit.clone(), self.client.name.clone());
-        AuditLine { audit, client, run: self.run, tool: name.to_owned(), decision: Decision::Undecided, outcome: None }
+        AuditLine {
+            audit,
+            client,
+            run: self.run,
+            tool: name.to_owned(),
+            decision: Decision::Undecided,
+            by: None,
+            outcome: None,
+        }
     }
 
     pub fn check(&mut self, generation: &Generation, request: &Request, tool: &ToolId) -> Check {
@@ -97,7 +125,7 @@ impl ToolCalls {
 
     pub fn locate(&mut self, id: u32, context: CallContext) {
         let (call, client) = self.unsent[&id].call.as_ref().expect("only an admitted call is located");
-        let located = call.locate(self.for_client(client.clone(), context));
+        let located = call.locate(self.for_client(id, client.clone(), context));
         self.in_progress.push(Box::pin(async move { (id, Progress::Located(located.await)) }));
     }
 
@@ -108,9 +136,40 @@ impl ToolCalls {
         };
         line.decision = decision;
         let call = if let Some(input) = &held_input { call.with_input(input) } else { call };
+        let sent = call.send(self.for_client(id, client, context));
+        self.await_reply(id, line, sent);
+    }
+
+    pub fn resume(&mut self, generation: &Generation, request: &Request, tool: &ToolId, task: &str) {
+        let name = if let Method::Call { tool } = &request.method { tool.as_str() } else { "" };
+        let context = self.for_client(request.id, None, CallContext::default());
+        let mut line = self.audit_line(name);
+        line.decision = Decision::Allowed;
+        self.await_reply(request.id, line, generation.catalog.resume(name, tool, context, task.into()));
+    }
+
+    /// A search that asks a model takes time, as a call does.
+    pub fn search(&mut self, generation: Arc<Generation>, model: Arc<Embeddings>, request: Arc<Request>, limit: usize) {
+        let link = RunLink::new(request.id, self.run_end.clone());
+        self.in_progress.push(Box::pin(async move {
+            let (found, warning) = generation.catalog.search_with(&model, &request.payload, limit).await;
+            if let Some(warning) = warning {
+                link.tell(Notice::Warning(warning)).await;
+            }
+            (request.id, Progress::Replied(Reply::done(to_json(&found))))
+        }));
+    }
+
+    /// The first to answer is the one who decided.
+    pub fn note_decider(&mut self, id: u32, by: Option<String>) {
+        if let Some(unsent) = self.unsent.get_mut(&id).filter(|unsent| unsent.line.by.is_none()) {
+            unsent.line.by = by;
+        }
+    }
+
+    fn await_reply(&mut self, id: u32, line: AuditLine, sent: BoxFuture<'static, Reply>) {
         let span = tracing::debug_span!("call", id, tool = line.tool);
         self.running.insert(id, line.tool.clone());
-        let sent = call.send(self.for_client(client, context));
         let replied = async move {
             let (mut line, start) = (line, std::time::Instant::now());
             line.outcome = Some(CallStatus::Unknown);
@@ -131,7 +190,17 @@ impl ToolCalls {
 
     /// Lets the calls go on until one of them has news. Nothing is lost if the future is dropped.
     pub async fn progress(&mut self) -> (u32, Progress) {
-        let Some((id, progress)) = self.in_progress.next().await else { return std::future::pending().await };
+        if self.next.is_none() {
+            tokio::select! {
+                biased;
+                Some(next) = self.in_progress.next() => self.next = Some(next),
+                Some((id, notice)) = self.notices.recv() => return (id, Progress::Notice(notice)),
+            }
+        }
+        if let Ok((id, notice)) = self.notices.try_recv() {
+            return (id, Progress::Notice(notice));
+        }
+        let (id, progress) = self.next.take().expect("it was set above");
         if let Progress::Replied(reply) = &progress {
             self.running.remove(&id);
             if let Some(ids) = reply.observation.as_ref().and_then(|observation| observation.issued_ids.as_ref()) {

@@ -65,15 +65,17 @@ impl LocalRequests {
         }
     }
 
+    pub fn search_limit(&self, asked: Option<u32>) -> usize {
+        let limits = &self.services.limits;
+        asked.map_or(limits.search_default_limit, |limit| limit as usize).min(limits.max_search_limit)
+    }
+
     pub fn serve(&mut self, catalog: &Catalog, request: &Request) -> Outcome {
         let (client, payload) = (&self.client, request.payload.as_str());
         let given = (!payload.is_empty()).then_some(payload);
         match request.method.clone() {
             Method::Search { limit } => {
-                let limits = &self.services.limits;
-                let limit = limit.map_or(limits.search_default_limit, |limit| limit as usize);
-                let query = prefix_within(payload, MAX_QUERY_BYTES);
-                Ok(to_json(&catalog.search(query, limit.min(limits.max_search_limit))))
+                Ok(to_json(&catalog.search(prefix_within(payload, MAX_QUERY_BYTES), self.search_limit(limit))))
             }
             Method::Describe { tool } => catalog.describe(&tool),
             Method::McpApi { server, schema } => catalog.mcp_api(server.as_deref(), given, schema),

@@ -1,9 +1,11 @@
 //! A run's task: one loop that feeds events to the [`Machine`], and carries out its commands.
 
+mod answers;
 mod caller;
 mod calls;
 mod deadline;
 mod end;
+mod extra_content;
 mod idle_workers;
 mod images;
 mod local;
@@ -12,6 +14,7 @@ mod rebuild;
 mod recent;
 mod report;
 mod retries;
+mod server_questions;
 mod services;
 mod start;
 mod suspension;
@@ -42,10 +45,12 @@ use self::{
     caller::Caller,
     calls::{Progress, ToolCalls},
     deadline::{Deadline, Hold},
+    extra_content::ExtraContent,
     idle_workers::WorkerLease,
     local::LocalRequests,
     questions::Questions,
     rebuild::WorkerSlot,
+    server_questions::ServerQuestions,
     timers::Timers,
     turns::Turns,
     waiting::Callers,
@@ -57,9 +62,10 @@ use crate::{
     journal::now_ms,
     machine::{Command, Halt, Machine},
     result::{Failure, Question, Reason, Status},
-    storage::{Claim, Order},
+    storage::Claim,
 };
-use codecell_tools::tool::Reply;
+use codecell_runtime::protocol::{Method, Request};
+use codecell_tools::tool::{Notice, Reply};
 
 /// Where the run that a retry goes on from is kept.
 #[derive(Clone, Copy)]
@@ -112,6 +118,8 @@ struct Run {
     /// How many calls of `wait` in a row have had nothing new. Absent until `exec` has answered.
     quiet_waits: Option<u32>,
     questions: Questions,
+    server_questions: ServerQuestions,
+    extra_content: ExtraContent,
     /// Present once `wait` can reach the run.
     callers: Option<Callers>,
     /// Whether a client has been given its id.
@@ -146,6 +154,8 @@ impl Run {
             deadline: Deadline::new(services.limits.timeout, Hold::default(), now),
             quiet_waits: None,
             questions: Questions::default(),
+            server_questions: ServerQuestions::default(),
+            extra_content: ExtraContent::default(),
             caller: Some(caller),
             callers: None,
             is_known: false,
@@ -210,27 +220,41 @@ impl Run {
             Event::Timer(id) => self.machine.fire_timer(id),
             Event::Call(id, Progress::Located(located)) => {
                 self.machine.locate(id, located);
-                if self.machine.has_unannounced_call() {
-                    self.expires = self.expires.max(Instant::now() + self.services.approval_ttl);
-                }
+                self.leave_time_to_answer();
             }
+            Event::Call(id, Progress::Notice(notice)) => self.take_notice(id, notice),
             Event::Call(id, Progress::Replied(mut reply)) => {
                 let warnings = reply.observation.iter_mut().flat_map(|seen| std::mem::take(&mut seen.warnings));
                 warnings.for_each(|warning| self.machine.warn(warning));
+                self.server_questions.end_call(id);
                 self.machine.answer(id, reply);
             }
-            Event::Answer(id, answer) => self.questions.accept(&mut self.machine, &id, answer),
+            Event::Answer(id, answer) => self.accept_answer(&id, answer),
             Event::Worker(event) => self.handle_worker_event(event)?,
             Event::Evicted => self.give_up_worker(),
         }
         Ok(())
     }
 
-    fn apply_order(&mut self, order: Order) -> Result<(), Stop> {
-        let Order::Decide { request, verdict } = order else { return Err(Stop::Cancelled) };
-        self.machine.decide(request, verdict);
-        self.expires = self.expires.max(Instant::now() + self.services.limits.waiting_ttl);
-        Ok(())
+    fn take_notice(&mut self, id: u32, notice: Notice) {
+        match notice {
+            Notice::Question { form, answer } => {
+                self.server_questions.add(&mut self.machine, id, form, answer);
+                self.leave_time_to_answer();
+            }
+            Notice::Warning(warning) => self.machine.warn(warning),
+            Notice::ExtraContent { tool, blocks } => self.extra_content.add(tool, blocks),
+            Notice::Task(task) => self.machine.note_task(id, task),
+        }
+    }
+
+    fn serve(&mut self, request: Arc<Request>) {
+        if let (Method::Search { limit }, Some(model)) = (&request.method, &self.services.tools.embeddings) {
+            let limit = self.local.search_limit(*limit);
+            return self.calls.search(self.generation(), model.clone(), request, limit);
+        }
+        let outcome = self.local.serve(&self.generation().catalog, &request);
+        self.machine.answer(request.id, outcome.map_or_else(Reply::not_sent, Reply::done));
     }
 
     /// Does all that needs no further event.
@@ -266,10 +290,10 @@ impl Run {
                     let name = self.machine.state().request(id).map_or("", |open| open.name());
                     self.calls.close(id, name, decision);
                 }
-                Command::Serve(request) => {
-                    let outcome = self.local.serve(&self.generation().catalog, &request);
-                    self.machine.answer(request.id, outcome.map_or_else(Reply::not_sent, Reply::done));
+                Command::Resume { request, tool, task } => {
+                    self.calls.resume(&self.generation(), &request, &tool, &task)
                 }
+                Command::Serve(request) => self.serve(request),
                 Command::SetTimer { id, ms: 0 } => self.machine.fire_timer(id),
                 Command::SetTimer { id, ms } => self.timers.set(id, now, ms),
                 Command::ClearTimer(id) => self.timers.clear(id),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    machine::{HeldCall, Machine, Verdict},
+    machine::{HeldCall, Machine, OpenQuestion},
     result::Question,
 };
 use codecell_tools::text::printable;
@@ -49,7 +49,14 @@ impl Questions {
     }
 
     fn unanswered<'a>(&'a self, machine: &'a Machine) -> impl Iterator<Item = Question> + 'a {
-        machine.awaiting_approval().map(|(id, call)| approval(id, call))
+        let of_server = |(_, open): (_, &OpenQuestion)| Question {
+            id: format!("{QUESTION}{}", open.key()),
+            form: (*open.form).clone(),
+        };
+        machine
+            .awaiting_approval()
+            .map(|(id, call)| approval(id, call))
+            .chain(machine.state().questions().map(of_server))
     }
 
     /// What a result must ask now.
@@ -78,18 +85,21 @@ impl Questions {
         answer
     }
 
-    /// A person who dismisses an approval is asked nothing more during this call.
-    pub fn accept(&mut self, machine: &mut Machine, id: &str, answer: Value) {
-        let Some(request) = id.strip_prefix(APPROVAL).and_then(|number| number.parse().ok()) else { return };
+    /// Gives the request or key that an answer settles. A person who dismisses an approval is asked nothing more
+    /// during this call.
+    pub fn accept(&mut self, id: &str, answer: &Value) -> Option<u32> {
+        let number = id.strip_prefix(APPROVAL).or(id.strip_prefix(QUESTION))?.parse().ok()?;
         match answer["action"].as_str() {
-            Some("accept") => machine.decide(request, Verdict::Approved),
-            Some("decline") => machine.decide(request, Verdict::Refused),
+            Some("accept" | "decline") => return Some(number),
+            Some("cancel") if id.starts_with(QUESTION) => return Some(number),
             _ => self.asking = Asking::Nobody,
         }
+        None
     }
 }
 
 const APPROVAL: &str = "approval-";
+const QUESTION: &str = "question-";
 
 fn approval(id: u32, call: &HeldCall) -> Question {
     let (tool, input) = (&call.tool, &call.input);

@@ -29,10 +29,10 @@ pub(super) fn waiting(run: Uuid, state: &RunState) -> Status {
         Method::ShowImage { .. } => true,
         _ => false,
     });
-    let reason = match state.held_calls().next() {
-        Some(_) => WaitReason::Approval,
-        None if only_yields => WaitReason::Yield,
-        None => WaitReason::PendingTools,
+    let reason = match only_yields {
+        _ if state.awaits_a_person() => WaitReason::Approval,
+        true => WaitReason::Yield,
+        false => WaitReason::PendingTools,
     };
     Status::Waiting { run_id: run.to_string(), reason, pending_tool_calls: pending.collect() }
 }

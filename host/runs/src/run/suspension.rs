@@ -12,6 +12,9 @@ use crate::{
     journal,
     result::{CellResult, Question, Status, WaitReason},
 };
+use codecell_tools::text::prefix_within;
+
+const MAX_QUOTED_QUESTION_BYTES: usize = 1000;
 
 impl Run {
     /// The caller is answered `waiting`, or else with `status`, once the run is stored.
@@ -98,7 +101,17 @@ impl Run {
             ));
         }
         result.warnings.extend(self.machine.take_warnings());
-        if let Status::Waiting { reason: WaitReason::Approval, .. } = result.status {
+        result.warnings.extend(self.extra_content.take_warning(&self.client.results));
+        let Status::Waiting { reason: WaitReason::Approval, .. } = result.status else { return };
+        if let Some((_, question)) = self.machine.state().questions().next() {
+            result.warnings.push(format!(
+                "A call waits for a person to answer a question. Ask the user to read `codecell runs show {id}`, and \
+                 to answer with `codecell runs approve {id} --answer JSON` or `codecell runs deny {id}`. Then call \
+                 wait. {}",
+                prefix_within(question.message(), MAX_QUOTED_QUESTION_BYTES)
+            ));
+        }
+        if self.machine.state().held_calls().next().is_some() || self.machine.state().questions().next().is_none() {
             result.warnings.push(format!(
                 "A call needs a person's approval. Ask the user to read `codecell runs show {id}`, and to answer with \
                  `codecell runs approve {id}` or `codecell runs deny {id}`. Then call wait."
@@ -108,10 +121,9 @@ impl Run {
 
     /// How long the run is kept from now, if nobody waits on it.
     pub(super) fn time_to_live(&self) -> Duration {
-        let awaits_a_person = self.machine.awaiting_approval().next().is_some();
         match self.expires.checked_duration_since(Instant::now()) {
             Some(left) if matches!(self.phase, Phase::Waiting) => left,
-            _ if awaits_a_person => self.services.approval_ttl,
+            _ if self.machine.awaits_a_person() => self.services.approval_ttl,
             _ => self.services.limits.waiting_ttl,
         }
     }
@@ -137,7 +149,7 @@ impl Run {
         let Some(options) = self.caller.as_mut().map(|caller| &mut caller.options) else { return };
         self.questions.set_asking(std::mem::take(&mut options.asking));
         for (id, answer) in std::mem::take(&mut options.answers) {
-            self.questions.accept(&mut self.machine, &id, answer);
+            self.accept_answer(&id, answer);
         }
     }
 

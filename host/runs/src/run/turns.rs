@@ -13,7 +13,7 @@ use super::{
 use crate::{
     cell::{Budget, Stop, to_worker},
     journal,
-    machine::{ProtocolViolation, TurnReport, Verdict},
+    machine::{ProtocolViolation, TurnReport},
     result::{Failure, Reason, Status},
 };
 
@@ -85,9 +85,8 @@ impl Run {
         if self.machine.turns_in_progress() == 0 {
             self.questions.ask(&self.machine, &self.services.draining);
             let must_announce = !self.questions.can_ask() && self.machine.has_unannounced_call();
-            if !self.questions.can_ask() && self.writer.is_none() && self.machine.awaiting_approval().next().is_some() {
-                let held = Vec::from_iter(self.machine.awaiting_approval().map(|(id, _)| id));
-                held.into_iter().for_each(|id| self.machine.decide(id, Verdict::NobodyToAsk));
+            if !self.questions.can_ask() && self.writer.is_none() && self.machine.awaits_a_person() {
+                self.refuse_for_want_of_a_person();
                 return Ok(Next::Advance);
             }
             // Calls of one turn are announced together, so those that are still being located come first.

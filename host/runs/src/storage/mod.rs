@@ -6,12 +6,13 @@ mod sqlite;
 use std::sync::Arc;
 
 use futures::{future::BoxFuture, stream::BoxStream};
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::sqlite::Sqlite;
 use crate::{
     journal::{Entry, Head, Journal},
-    machine::{Survives, Verdict, WriteOutcome},
+    machine::{QUESTION_BASE, Survives, Verdict, WriteOutcome},
 };
 
 /// How long a run that expired or was cancelled can be looked up and retried: nobody was there to see it end.
@@ -127,8 +128,32 @@ pub struct Summary {
     pub is_held: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Order {
     Cancel,
-    Decide { request: u32, verdict: Verdict },
+    /// `request` is a held call's id, or a question's key.
+    Decide {
+        request: u32,
+        verdict: Verdict,
+        details: Details,
+    },
+}
+
+/// What a person gave besides yes or no. It is stored, so it only grows.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    pub by: Option<String>,
+    /// For the model, with a refusal.
+    pub reason: Option<String>,
+    /// The fields of a question's form.
+    pub content: Option<serde_json::Map<String, serde_json::Value>>,
+}
+
+/// The `request` of the order that this entry may have come from.
+fn verdict_taken_by(entry: &Entry) -> Option<u32> {
+    match entry {
+        Entry::Sent { id, .. } | Entry::Answered { id, .. } => Some(*id),
+        Entry::Settled { number, .. } => Some(QUESTION_BASE | number),
+        _ => None,
+    }
 }

@@ -88,6 +88,19 @@ enum EntryRow {
         #[serde(skip_serializing_if = "Option::is_none")]
         observation: Option<Box<Observation>>,
     },
+    Task {
+        id: u32,
+        task: Arc<str>,
+    },
+    Asked {
+        id: u32,
+        number: u32,
+        form: Arc<serde_json::Value>,
+    },
+    Settled {
+        id: u32,
+        number: u32,
+    },
     Suspended,
     Reported,
 }
@@ -187,6 +200,9 @@ pub(super) fn write_entry(entry: &journal::Entry) -> String {
         journal::Entry::Held { id, tool, input, located, destination } => {
             EntryRow::Held { id, tool, input, located, destination }
         }
+        journal::Entry::Task { id, task } => EntryRow::Task { id, task },
+        journal::Entry::Asked { id, number, form } => EntryRow::Asked { id, number, form },
+        journal::Entry::Settled { id, number } => EntryRow::Settled { id, number },
         journal::Entry::Suspended => EntryRow::Suspended,
         journal::Entry::Reported => EntryRow::Reported,
     })
@@ -206,6 +222,9 @@ pub(super) fn read_entry(json: &str) -> Result<journal::Entry, String> {
         EntryRow::Held { id, tool, input, located, destination } => {
             journal::Entry::Held { id, tool, input, located, destination }
         }
+        EntryRow::Task { id, task } => journal::Entry::Task { id, task },
+        EntryRow::Asked { id, number, form } => journal::Entry::Asked { id, number, form },
+        EntryRow::Settled { id, number } => journal::Entry::Settled { id, number },
         EntryRow::Suspended => journal::Entry::Suspended,
         EntryRow::Reported => journal::Entry::Reported,
     })

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
+
 use super::{Catalog, CatalogTool, PreparedCall, names};
 use crate::{
     policy::{Policy, Ruling, Subject},
-    tool::{CallError, ToolId},
+    tool::{CallContext, CallError, Effect, Reply, ToolId},
 };
 
 pub enum Admission {
@@ -31,7 +33,7 @@ impl Catalog {
             server.members.retain(|entry| !is_denied(entry));
         }
         (self.denied, self.entries) = std::mem::take(&mut self.entries).into_iter().partition(is_denied);
-        (self.manifest, self.bindings, self.search_index, self.files) = Default::default();
+        (self.manifest, self.bindings, self.search_index, self.search_texts, self.files) = Default::default();
         self
     }
 
@@ -64,6 +66,19 @@ impl Catalog {
             }
             (Ruling::Allow, Ok(call)) => Admission::Allowed(call),
         }
+    }
+
+    /// Follows a call that an earlier process sent as a task. The policy has had its say.
+    pub fn resume(&self, name: &str, id: &ToolId, context: CallContext, task: String) -> BoxFuture<'static, Reply> {
+        let entry = self.by_id().get(id).filter(|entry| entry.is_global() != name.starts_with("MCP.")).cloned();
+        let name = name.to_owned();
+        Box::pin(async move {
+            let Some(entry) = entry else {
+                let message = format!("{name} was sent before codecell ended, and its server no longer offers it.");
+                return Reply::new(Err(CallError::effect_unknown(message)), Effect::Unknown);
+            };
+            entry.checked(&name, entry.tool.resume(context, task).await)
+        })
     }
 
     fn explain_absence(&self, callable_name: &str, ToolId { server, tool, .. }: &ToolId) -> CallError {

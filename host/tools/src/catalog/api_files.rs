@@ -61,6 +61,9 @@ impl Catalog {
         if self.entry("image").is_err() {
             parts.push("declare const image: ShowImage;\n".into());
         }
+        let with_instructions =
+            self.configured.iter().filter(|server| server.is_global && !server.instructions.is_empty());
+        parts.extend(with_instructions.map(|server| instructions(&server.name, &server.instructions)));
         parts.extend(self.globals().map(|entry| match entry.manual() {
             Some(Manual { type_name, declarations, companions, .. }) => {
                 let companions = self.companion_declarations(companions);
@@ -116,7 +119,11 @@ impl Catalog {
                         reference(&format!("../{first}.d.ts"))
                     )
                 }
-                None => function(entry, "declare ", Form::Function),
+                None => {
+                    let server = entry.id.server.as_deref().unwrap_or_default();
+                    instructions(server, self.instructions(entry).unwrap_or_default())
+                        + &function(entry, "declare ", Form::Function)
+                }
             };
             add(format!("tools/{name}.d.ts"), format!("The tool {name}"), content);
         }
@@ -165,7 +172,12 @@ pub(super) fn namespace(server: &Server, members: &[Arc<CatalogTool>], form: For
         Some((group, _)) => format!("namespace {group} {}\n", block(&function(entry, "", Form::Function))),
         None => function(entry, "", form),
     }));
-    format!("declare namespace MCP.{} {}\n", server.identifier, block(&declarations.join("\n")))
+    let instructions = instructions(&server.name, &server.instructions);
+    format!("{instructions}declare namespace MCP.{} {}\n", server.identifier, block(&declarations.join("\n")))
+}
+
+fn instructions(server: &str, text: &str) -> String {
+    if text.is_empty() { String::new() } else { comment(&format!("The server {server:?} says:\n{text}")) }
 }
 
 fn function(entry: &CatalogTool, modifier: &str, form: Form) -> String {

@@ -124,17 +124,7 @@ impl PreparedCall {
             if let Some(refusal) = refusal {
                 return Reply::not_sent(refusal);
             }
-            let mut reply = entry.tool.call(context, input).await;
-            // A result that reports the tool's own error has no schema, and teaches nothing.
-            if let Ok(output) = &reply.outcome
-                && reply.effect != Effect::Refused
-            {
-                match entry.check_output(&name, output) {
-                    Ok(()) => entry.observe(output),
-                    Err(breach) => reply.outcome = Err(breach),
-                }
-            }
-            reply
+            entry.checked(&name, entry.tool.call(context, input).await)
         })
     }
 }
@@ -150,6 +140,19 @@ fn parse(input: &str) -> serde_json::Result<Value> {
 }
 
 impl CatalogTool {
+    pub(super) fn checked(self: &Arc<Self>, name: &str, mut reply: Reply) -> Reply {
+        // A result that reports the tool's own error has no schema, and teaches nothing.
+        if let Ok(output) = &reply.outcome
+            && reply.effect != Effect::Refused
+        {
+            match self.check_output(name, output) {
+                Ok(()) => self.observe(output),
+                Err(breach) => reply.outcome = Err(breach),
+            }
+        }
+        reply
+    }
+
     fn input_validator(&self, name: &str) -> Result<&Validator, CallError> {
         validator(name, &self.validators.input, &self.definition.input_schema, "input")
     }

@@ -11,7 +11,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Source, globals, names, state_file};
+use super::{Catalog, Source, globals, names};
+use crate::state_file;
 use crate::tool::{Bindings, ToolId};
 
 /// The number is the version of the format, so that other versions of codecell keep files of their own.

@@ -72,7 +72,7 @@ fn claimants<'a>(sources: &'a [Source], given: &Bindings) -> Vec<Claimant<'a>> {
                 claimants.push(Claimant { id, defined: Some((defined, manual.as_ref())), follows_unlisted_server });
                 continue;
             }
-            Source::Global { server, tools } => (server, &tools[..]),
+            Source::Global { server, tools, .. } => (server, &tools[..]),
             Source::Unlisted { server, is_global: true, .. } => (server, &[][..]),
             Source::Namespace { .. } | Source::Unlisted { .. } => continue,
         };

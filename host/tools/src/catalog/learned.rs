@@ -13,8 +13,8 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use super::{Catalog, CatalogTool, shape::Shape, state_file};
-use crate::tool::Json;
+use super::{Catalog, CatalogTool, shape::Shape};
+use crate::{state_file, tool::Json};
 
 /// The number is the version of the format, so that other versions of codecell keep files of their own.
 const FILE_NAME: &str = "result-shapes-1.json";

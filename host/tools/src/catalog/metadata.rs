@@ -30,14 +30,17 @@ impl Catalog {
         if let Some(schema) = &entry.definition.output_schema {
             description["outputSchema"] = schema.clone();
         }
+        if let Some(instructions) = self.instructions(entry) {
+            description["serverInstructions"] = instructions.into();
+        }
         entry.add_observed_output(&mut description);
         Ok(to_json(&description))
     }
 
-    /// For `codecell tools`: the best matches of a query, or else every tool.
-    pub fn listing(&self, query: Option<&str>, limit: usize) -> Vec<Value> {
-        let entries: Vec<_> = match query {
-            Some(query) => self.search(query, limit).into_iter().filter_map(|name| self.entry(name).ok()).collect(),
+    /// For `codecell tools`: the tools of these callable names, or else every tool.
+    pub fn listing(&self, names: Option<&[&str]>) -> Vec<Value> {
+        let entries: Vec<_> = match names {
+            Some(names) => names.iter().filter_map(|name| self.entry(name).ok()).collect(),
             None => self.entries.iter().filter(|entry| entry.operation().is_none()).collect(),
         };
         let row = |entry: &std::sync::Arc<CatalogTool>| {

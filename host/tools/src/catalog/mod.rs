@@ -6,8 +6,10 @@
 mod admission;
 mod api_files;
 mod bindings;
+mod bm25;
 mod call;
 mod depth;
+mod embeddings;
 mod given_names;
 mod globals;
 mod learned;
@@ -17,7 +19,6 @@ mod overview;
 mod search;
 mod shape;
 mod source;
-mod state_file;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,7 @@ use crate::{
 };
 pub use admission::Admission;
 pub use call::PreparedCall;
+pub use embeddings::{EmbeddingSettings, Embeddings};
 pub use given_names::GivenNames;
 pub use learned::LearnedShapes;
 #[cfg(test)]
@@ -58,7 +60,8 @@ pub struct Catalog {
     manifest: OnceLock<String>,
     bindings: OnceLock<Arc<Bindings>>,
     by_id: OnceLock<HashMap<ToolId, Arc<CatalogTool>>>,
-    search_index: OnceLock<search::Index>,
+    search_index: OnceLock<bm25::Index>,
+    search_texts: OnceLock<Arc<[String]>>,
     /// With the revision of the learned shapes that they show.
     files: Mutex<Option<(u64, Arc<api_files::Files>)>>,
     learned: Option<Arc<LearnedShapes>>,
@@ -67,6 +70,7 @@ pub struct Catalog {
 struct ConfiguredServer {
     name: String,
     is_global: bool,
+    instructions: Arc<str>,
     /// Set until it has listed its tools.
     unlisted_state: Option<String>,
 }
@@ -74,6 +78,7 @@ struct ConfiguredServer {
 struct Server {
     identifier: String,
     name: String,
+    instructions: Arc<str>,
     /// Its tools, then its operations.
     members: Vec<Arc<CatalogTool>>,
 }
@@ -111,8 +116,9 @@ impl Catalog {
             namespaced.iter().copied().zip(names::server_identifiers(&namespaced)).collect();
         let servers: Vec<Server> = (sources.iter())
             .filter_map(|source| match source {
-                Source::Namespace { server, tools, operations } => {
-                    Some(Server::new(identifiers[&**server].clone(), server, tools, operations))
+                Source::Namespace { server, instructions, tools, operations } => {
+                    let server = Server::new(identifiers[&**server].clone(), server, tools, operations);
+                    Some(Server { instructions: instructions.clone(), ..server })
                 }
                 _ => None,
             })
@@ -130,6 +136,7 @@ impl Catalog {
             bindings: OnceLock::new(),
             by_id: OnceLock::new(),
             search_index: OnceLock::new(),
+            search_texts: OnceLock::new(),
             files: Mutex::default(),
             learned: None,
         }
@@ -143,6 +150,12 @@ impl Catalog {
         Ok(&self.entries[position])
     }
 
+    /// Those of the tool's server, if it has any.
+    fn instructions(&self, entry: &CatalogTool) -> Option<&str> {
+        let server = self.configured.iter().find(|server| entry.id.server.as_ref() == Some(&server.name))?;
+        Some(&*server.instructions).filter(|text| !text.is_empty())
+    }
+
     fn globals(&self) -> impl Iterator<Item = &CatalogTool> {
         self.entries.iter().map(Arc::as_ref).filter(|entry| entry.is_global())
     }
@@ -150,13 +163,13 @@ impl Catalog {
 
 impl ConfiguredServer {
     fn of(source: &Source) -> Option<Self> {
-        let (name, is_global, state) = match source {
+        let (name, is_global, instructions, state) = match source {
             Source::BuiltIn(..) => return None,
-            Source::Global { server, .. } => (server, true, None),
-            Source::Namespace { server, .. } => (server, false, None),
-            Source::Unlisted { server, is_global, state } => (server, *is_global, Some(state)),
+            Source::Global { server, instructions, .. } => (server, true, instructions.clone(), None),
+            Source::Namespace { server, instructions, .. } => (server, false, instructions.clone(), None),
+            Source::Unlisted { server, is_global, state } => (server, *is_global, Arc::default(), Some(state)),
         };
-        Some(Self { name: name.clone(), is_global, unlisted_state: state.cloned() })
+        Some(Self { name: name.clone(), is_global, instructions, unlisted_state: state.cloned() })
     }
 }
 
@@ -175,7 +188,7 @@ impl Server {
             CatalogTool::new(path(operation.method()), id(operation.method(), true), place, defined)
         });
         let members = tools.chain(operations).map(Arc::new).collect();
-        Self { identifier, name: name.to_owned(), members }
+        Self { identifier, name: name.to_owned(), instructions: Arc::default(), members }
     }
 
     fn tools(&self) -> impl Iterator<Item = &CatalogTool> {

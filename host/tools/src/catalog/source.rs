@@ -32,11 +32,14 @@ pub enum Source {
     /// A server whose tools are global functions.
     Global {
         server: String,
+        /// Its own words on how to use it.
+        instructions: Arc<str>,
         tools: Vec<DefinedTool>,
     },
     /// A server under `MCP`. Its tools answer with `{ content, structuredContent?, isError? }`.
     Namespace {
         server: String,
+        instructions: Arc<str>,
         tools: Vec<DefinedTool>,
         operations: Vec<(Operation, Arc<dyn Tool>)>,
     },

@@ -57,13 +57,15 @@ pub struct AuditLine {
     pub run: Uuid,
     pub tool: String,
     pub decision: Decision,
+    /// Who approved or refused the call.
+    pub by: Option<String>,
     /// Absent unless the call was sent.
     pub outcome: Option<CallStatus>,
 }
 
 impl Drop for AuditLine {
     fn drop(&mut self) {
-        let Self { audit, client, run, tool, .. } = &*self;
+        let Self { audit, client, run, tool, by, .. } = &*self;
         let decision: &str = self.decision.into();
         let outcome = match self.outcome {
             None => "not_sent",
@@ -73,12 +75,15 @@ impl Drop for AuditLine {
         };
         (audit.count)(tool, outcome);
         let name = &**client;
-        tracing::info!(target: "audit", parent: None, client = name, %run, tool, decision, outcome);
+        tracing::info!(target: "audit", parent: None, client = name, %run, tool, decision, outcome, by);
         let Some(file) = &audit.file else { return };
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        let line = serde_json::json!({
+        let mut line = serde_json::json!({
             "time": time, "client": name, "run": run.to_string(), "tool": tool, "decision": decision, "outcome": outcome
         });
+        if let Some(by) = by {
+            line["by"] = by.as_str().into();
+        }
         if let Err(error) = (&*file).write_all(format!("{line}\n").as_bytes()) {
             tracing::error!("the audit log cannot be written ({error}), and lacks this line: {line}");
         }

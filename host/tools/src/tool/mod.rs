@@ -1,5 +1,6 @@
 //! The one trait behind which every tool stands.
 
+mod link;
 mod reply;
 mod state;
 
@@ -11,6 +12,7 @@ use serde_json::{Map, Value, value::RawValue};
 use uuid::Uuid;
 
 pub use self::{
+    link::{Notice, RunEnd, RunLink},
     reply::{CallError, CallErrorCode, CallStatus, Effect, Outcome, Reply},
     state::{Expected, Intent, IssuedIds, Kind, Location, Observation, Target, Visit},
 };
@@ -24,6 +26,12 @@ pub trait Tool: Send + Sync {
     /// Runs one call. Calls start in the order in which their futures are first polled.
     /// Dropping the future cancels the call, and tells whoever is running it to stop.
     fn call(&self, context: CallContext, input: Input) -> BoxFuture<'_, Reply>;
+
+    /// Follows a call that an earlier process made, and that gave this [`Notice::Task`]. The call is not sent again.
+    fn resume(&self, _context: CallContext, _task: String) -> BoxFuture<'_, Reply> {
+        let error = CallError::effect_unknown("The call was sent, but its tool cannot say what became of it.");
+        Box::pin(async { Reply::new(Err(error), Effect::Unknown) })
+    }
 
     /// What the policy rules on besides the tool's name, such as `browser:act:click`.
     fn subjects(&self, _input: &Input) -> Vec<String> {
@@ -88,6 +96,7 @@ pub struct CallContext {
     pub token: String,
     /// Lives as long as the run does in this process.
     pub life: std::sync::Weak<()>,
+    pub link: RunLink,
 }
 
 /// What a callable name stands for. It holds across restarts, whichever servers are up.

@@ -1,61 +1,140 @@
 //! The MCP client of one connection. Every request to a server goes through here, on any transport.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
-use rmcp::model::{InitializeResult, ProtocolVersion, ServerCapabilities};
 use serde_json::{Value, json};
-use tokio::{sync::Mutex, time::timeout};
+use tokio::{
+    sync::Mutex,
+    time::{sleep, timeout},
+};
 
 use super::{
     error::RequestError,
-    message::{self, INITIALIZE, MAX_MESSAGE_BYTES, Request, RequestId, Response},
+    handshake::{self, Offer},
+    message::{self, INITIALIZE, MAX_MESSAGE_BYTES, Request, RequestId, Response, member},
+    questions,
     router::Router,
     transport::Transport,
 };
-use crate::tool::{Json, to_json};
+use crate::tool::{Json, RunLink};
 
 const MAX_PAGES: usize = 10_000;
 const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// An older server may leave a method that it does not know unanswered.
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(3);
+/// Of `input_required`, for one call.
+const MAX_ROUNDS: usize = 100;
+/// Before a round that brings no answer, and only goes on from a state.
+const ROUND_PAUSE: Duration = Duration::from_millis(250);
+
+/// What goes with the requests of a cell's call.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extras<'a> {
+    pub link: Option<&'a RunLink>,
+    pub parameter_headers: &'a [(String, String)],
+}
 
 pub(super) struct Client {
     pub router: Arc<Router>,
-    transport: Transport,
+    pub transport: Transport,
+    /// The tasks that have neither ended nor been cancelled.
+    pub open_tasks: AtomicUsize,
+    is_stateless: AtomicBool,
     /// Makes the requests that find the session expired share one new session.
     renewal: Mutex<()>,
 }
 
 impl Client {
     pub fn new(router: Arc<Router>, transport: Transport) -> Arc<Self> {
-        Arc::new(Self { router, transport, renewal: Mutex::default() })
+        Arc::new(Self {
+            router,
+            transport,
+            open_tasks: 0.into(),
+            is_stateless: false.into(),
+            renewal: Mutex::default(),
+        })
     }
 
-    pub async fn initialize(&self) -> Result<ServerCapabilities, RequestError> {
-        let params = json!({
-            "protocolVersion": ProtocolVersion::LATEST_WITH_INITIALIZE,
-            "capabilities": {},
-            "clientInfo": { "name": "codecell", "version": env!("CARGO_PKG_VERSION") },
-        });
-        let members = self.send(INITIALIZE, &params).await?;
-        let result: InitializeResult = serde_json::from_str(to_json(&members).get())
-            .map_err(|error| RequestError::Other(format!("its reply to initialize is not MCP ({error})")))?;
-        if !ProtocolVersion::KNOWN_VERSIONS.contains(&result.protocol_version) {
-            let version = result.protocol_version.as_str();
-            return Err(RequestError::Other(format!(
-                "it speaks MCP version {version:?}, which codecell does not know"
-            )));
+    pub fn is_stateless(&self) -> bool {
+        self.is_stateless.load(Ordering::Relaxed)
+    }
+
+    /// Finds out which revision the server speaks.
+    pub async fn connect(&self) -> Result<Offer, RequestError> {
+        // Some older programs exit on any first message but `initialize`. Over HTTP, asking does no harm.
+        let mut may_be_stateless = true;
+        if let Transport::Http(_) = self.transport {
+            match timeout(DISCOVERY_TIMEOUT, self.discover()).await {
+                Ok(settled @ (Ok(_) | Err(RequestError::Unsent(_)))) => return settled,
+                Ok(Err(_)) => may_be_stateless = false,
+                Err(_) => {}
+            }
         }
-        self.transport.begin_session(result.protocol_version.as_str()).await?;
-        Ok(result.capabilities)
+        match self.initialize().await {
+            Err(refusal @ (RequestError::Refused(_) | RequestError::NotAdmitted(_))) if may_be_stateless => {
+                timeout(RENEWAL_TIMEOUT, self.discover()).await.ok().and_then(Result::ok).ok_or(refusal)
+            }
+            settled => settled,
+        }
+    }
+
+    async fn discover(&self) -> Result<Offer, RequestError> {
+        let params = handshake::with_meta(json!({}));
+        let ask = || self.send("server/discover", &params, Extras::default(), true);
+        let result = match ask().await {
+            Err(refusal) if handshake::invites_retry(&refusal) => ask().await,
+            result => result,
+        };
+        let offer = handshake::read_discovery(&result?)?;
+        self.is_stateless.store(true, Ordering::Relaxed);
+        Ok(offer)
+    }
+
+    async fn initialize(&self) -> Result<Offer, RequestError> {
+        let result = self.send(INITIALIZE, &handshake::initialize_params(), Extras::default(), false).await?;
+        let (version, offer) = handshake::read_initialize(&result)?;
+        if version == message::STATELESS_VERSION {
+            self.is_stateless.store(true, Ordering::Relaxed);
+        } else {
+            self.transport.begin_session(&version).await?;
+        }
+        Ok(offer)
+    }
+
+    /// Asks a stateless server to announce changes of its tools, for as long as it will.
+    pub async fn subscribe(&self) -> Result<(), RequestError> {
+        let params = handshake::with_meta(json!({ "notifications": { "toolsListChanged": true } }));
+        // It is not among the pending requests, since an error that names no request is never for it.
+        let id = self.router.pending().next_id();
+        let mut request = Request::new(id, "subscriptions/listen", &params);
+        request.parameter_headers = Some(&[]);
+        match &self.transport {
+            Transport::Http(http) => http.subscribe(&request).await,
+            other => {
+                other.request(&request).await?;
+                std::future::pending().await
+            }
+        }
     }
 
     /// On a pipe the request is queued at the first poll. Dropping the future tells the server to cancel.
-    pub async fn request(&self, method: &str, params: &Value) -> Response {
+    pub async fn request(&self, method: &str, params: &mut Value, extras: Extras<'_>) -> Response {
+        if self.is_stateless() {
+            *params = handshake::with_meta(params.take());
+        }
         let mut resends = 0..1;
         loop {
             if self.transport.is_session_expired() {
                 Box::pin(self.renew_session()).await?;
             }
-            match self.send(method, params).await {
+            match self.send(method, params, extras, self.is_stateless()).await {
                 // The server did not run the request, so it is safe to send it to a new session.
                 Err(RequestError::SessionExpired) if resends.next().is_some() => {}
                 response => return response,
@@ -63,10 +142,35 @@ impl Client {
         }
     }
 
-    async fn send(&self, method: &str, params: &Value) -> Response {
-        let (id, mut reply) = self.router.register()?;
-        let _cancel = CancelOnDrop { client: self, id, method };
-        let request = Request::new(id, method, params);
+    /// Repeats a request with the answers, for as long as its result is `input_required`.
+    pub async fn complete(&self, method: &str, mut params: Value, extras: Extras<'_>) -> Response {
+        for _ in 0..MAX_ROUNDS {
+            let result = self.request(method, &mut params, extras).await?;
+            if member::<String>(&result, "resultType").is_none_or(|kind| kind != "input_required") {
+                return Ok(result);
+            }
+            let requests: serde_json::Map<_, _> = member(&result, "inputRequests").unwrap_or_default();
+            let fields = params.as_object_mut().expect("parameters are an object");
+            fields.retain(|name, _| name != "inputResponses" && name != "requestState");
+            fields.extend(member::<String>(&result, "requestState").map(|state| ("requestState".into(), state.into())));
+            if requests.is_empty() {
+                sleep(ROUND_PAUSE).await;
+                continue;
+            }
+            let link = extras.link.cloned().unwrap_or_default();
+            let responses = Box::pin(questions::answer_all(&self.router.log.server, requests, &link)).await;
+            fields.insert("inputResponses".into(), responses.map_err(RequestError::Refused)?);
+        }
+        Err(RequestError::Other(format!("it still asks for input after {MAX_ROUNDS} rounds")))
+    }
+
+    async fn send(&self, method: &str, params: &Value, extras: Extras<'_>, is_stateless: bool) -> Response {
+        let (id, mut reply) = self.router.register(extras.link.cloned())?;
+        // MCP forbids cancelling the handshake, and a stateless server hears of it by the closed connection.
+        let is_silent = method == INITIALIZE || (is_stateless && matches!(self.transport, Transport::Http(_)));
+        let _cancel = CancelOnDrop { client: self, id, is_silent };
+        let mut request = Request::new(id, method, params);
+        request.parameter_headers = is_stateless.then_some(extras.parameter_headers);
         let reply = tokio::select! {
             biased;
             sent = self.transport.request(&request) => {
@@ -97,16 +201,23 @@ impl Client {
     /// The items on every page of `tools/list`, `resources/list` or `prompts/list`, by the word before the slash.
     pub async fn list(&self, kind: &str) -> Result<Vec<Json>, RequestError> {
         let method = format!("{kind}/list");
-        let mut items = Vec::new();
+        let (mut items, mut cursors) = (Vec::<Json>::new(), HashSet::new());
         let mut bytes = 0;
         let mut params = json!({});
         for _ in 0..MAX_PAGES {
-            let page = self.request(&method, &params).await?;
+            let page = match self.request(&method, &mut params, Extras::default()).await {
+                // It meant "no more" by the empty cursor.
+                Err(RequestError::Refused(_)) if params["cursor"] == "" => return Ok(items),
+                page => page?,
+            };
             bytes += page.values().map(|value| value.get().len()).sum::<usize>();
             let field = |name: &str| page.get(name).map_or("null", |value| value.get());
             items.extend(serde_json::from_str::<Option<Vec<Json>>>(field(kind))?.unwrap_or_default());
             let cursor: Value = serde_json::from_str(field("nextCursor"))?;
-            if cursor.is_null() || cursor == "" {
+            // A server that means "no more" by an empty cursor starts over, and so repeats its items and a cursor.
+            if cursor.is_null() || !cursors.insert(cursor.to_string()) {
+                let mut seen = HashSet::new();
+                items.retain(|item| cursors.is_empty() || seen.insert(item.get().to_owned()));
                 return Ok(items);
             }
             if bytes > MAX_MESSAGE_BYTES {
@@ -122,14 +233,13 @@ impl Client {
 struct CancelOnDrop<'a> {
     client: &'a Client,
     id: RequestId,
-    method: &'a str,
+    is_silent: bool,
 }
 
 impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
         let was_waiting = self.client.router.pending().cancel(self.id);
-        // MCP forbids cancelling the handshake.
-        if was_waiting && self.method != INITIALIZE {
+        if was_waiting && !self.is_silent {
             self.client.transport.notify(&message::cancelled(self.id));
         }
     }

@@ -1,6 +1,6 @@
 //! A server's state across its restarts. Calls go through it, so a running cell reaches the restarted server.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::{
     sync::{Mutex, watch},
@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, timeout, timeout_at},
 };
 
-use super::{client::Client, error::RequestError, log::ServerLog};
+use super::{client::Client, error::RequestError, listing::CallRules, log::ServerLog};
 use crate::{
     tool::{CallError, Effect, Reply},
     upstream::settings::{Endpoint, Exposure, ServerConfig},
@@ -16,12 +16,24 @@ use crate::{
 
 /// How long after `tools/list_changed` cells wait for the new list.
 const RELIST_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a call waits for the server that it has started. `npx` may have to download it first.
+const WAKE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) enum State {
     Starting,
+    /// Its tools are known, and the next call starts it.
+    Idle,
+    /// A call has started it.
+    Waking,
     Up(Arc<Client>),
     /// With the whole warning.
     Down(String),
+}
+
+impl State {
+    fn is_usable(&self) -> bool {
+        matches!(self, Self::Idle | Self::Waking | Self::Up(_))
+    }
 }
 
 /// How many `tools/list_changed` have come, and how many of them the catalog reflects.
@@ -37,7 +49,12 @@ pub(super) struct ServerHandle {
     pub log: Arc<ServerLog>,
     pub state: watch::Sender<State>,
     pub list_changes: watch::Sender<ListChanges>,
+    /// By tool, from the latest listing.
+    pub call_rules: parking_lot::Mutex<HashMap<String, Arc<CallRules>>>,
     changes: watch::Sender<u64>,
+    running_calls: watch::Sender<usize>,
+    /// Keeps the order of the calls that wait for the server to start.
+    start_queue: Mutex<()>,
     /// Held for each call, where calls run one at a time. It is fair, so they also keep their order.
     serial_lock: Option<Mutex<()>>,
 }
@@ -50,13 +67,23 @@ impl ServerHandle {
             config,
             state: watch::Sender::new(State::Starting),
             list_changes: watch::Sender::default(),
+            call_rules: Default::default(),
             changes,
+            running_calls: watch::Sender::default(),
+            start_queue: Mutex::default(),
             serial_lock: serial.then(Mutex::default),
         }
     }
 
     pub fn set(&self, state: State) {
-        self.state.send_replace(state);
+        let is_usable = state.is_usable();
+        // Cells see no difference between the usable states.
+        if !(self.state.send_replace(state).is_usable() && is_usable) {
+            self.note_change();
+        }
+    }
+
+    pub fn note_change(&self) {
         self.changes.send_modify(|count| *count += 1);
     }
 
@@ -70,16 +97,52 @@ impl ServerHandle {
         format!("MCP server {:?} {state}{output}", self.config.name)
     }
 
-    fn client(&self) -> Result<Arc<Client>, String> {
-        match &*self.state.borrow() {
-            State::Up(client) => Ok(client.clone()),
-            State::Starting => Err(self.describe("is still starting. Its tools join the first cell after it is up.")),
-            State::Down(warning) => Err(warning.clone()),
-        }
+    pub fn client(&self) -> Option<Arc<Client>> {
+        if let State::Up(client) = &*self.state.borrow() { Some(client.clone()) } else { None }
     }
 
     pub fn warning(&self) -> Option<String> {
-        self.client().err()
+        match &*self.state.borrow() {
+            State::Idle | State::Waking | State::Up(_) => None,
+            State::Starting => Some(self.describe("is still starting. Its tools join the first cell after it is up.")),
+            State::Down(warning) => Some(warning.clone()),
+        }
+    }
+
+    /// Starts a server that is idle, and waits for it.
+    async fn awake_client(&self) -> Result<Arc<Client>, String> {
+        let deadline = Instant::now() + WAKE_TIMEOUT;
+        let _turn = unconstrained(self.start_queue.lock()).await;
+        if let Some(client) = self.client() {
+            return Ok(client);
+        }
+        self.state.send_if_modified(|state| {
+            let is_idle = matches!(state, State::Idle);
+            if is_idle {
+                *state = State::Waking;
+            }
+            is_idle
+        });
+        let _ = timeout_at(deadline, self.state.subscribe().wait_for(|state| !matches!(state, State::Waking))).await;
+        let late = || self.describe(&format!("has not started within {} s. Try again.", WAKE_TIMEOUT.as_secs()));
+        self.client().ok_or_else(|| self.warning().unwrap_or_else(late))
+    }
+
+    /// Ends once the server has had no call for its `idleSeconds`, with its state set to idle.
+    pub async fn until_idle(&self) {
+        let Some(limit) = self.config.idle_limit else { return std::future::pending().await };
+        let _ = self.state.subscribe().wait_for(|state| matches!(state, State::Up(_))).await;
+        let mut calls = self.running_calls.subscribe();
+        loop {
+            let _ = calls.wait_for(|count| *count == 0).await;
+            if timeout(limit, calls.changed()).await.is_err() {
+                // No call can begin while this is borrowed.
+                let count = calls.borrow();
+                if *count == 0 {
+                    return self.set(State::Idle);
+                }
+            }
+        }
     }
 
     pub fn note_list_changed(&self) {
@@ -92,7 +155,7 @@ impl ServerHandle {
     /// Waits for the tool list that the server has announced, if any.
     pub async fn relisted(&self) {
         let ListChanges { received, wait_until, .. } = *self.list_changes.borrow();
-        if let Some(deadline) = wait_until.filter(|_| self.warning().is_none()) {
+        if let Some(deadline) = wait_until.filter(|_| self.client().is_some()) {
             let mut list_changes = self.list_changes.subscribe();
             let _ = timeout_at(deadline, list_changes.wait_for(|list_changes| list_changes.handled >= received)).await;
         }
@@ -103,12 +166,13 @@ impl ServerHandle {
     where
         F: Future<Output = Result<Reply, RequestError>>,
     {
+        let _running = self.config.idle_limit.map(|_| RunningCall::new(&self.running_calls));
         let _guard = match &self.serial_lock {
             // A spent task budget would put off joining the queue, and let a later call overtake.
             Some(lock) => Some(unconstrained(lock.lock()).await),
             None => None,
         };
-        let client = match self.client() {
+        let client = match self.awake_client().await {
             Ok(client) => client,
             Err(warning) => return Reply::not_sent(CallError::tool(format!("{what} was not sent. {warning}"))),
         };
@@ -145,5 +209,20 @@ impl ServerHandle {
         let mut state = self.state.subscribe();
         let _ = state.wait_for(|state| !matches!(state, State::Up(current) if Arc::ptr_eq(current, client))).await;
         self.warning().unwrap_or_else(|| self.describe("stopped, and has been restarted."))
+    }
+}
+
+struct RunningCall<'a>(&'a watch::Sender<usize>);
+
+impl<'a> RunningCall<'a> {
+    fn new(count: &'a watch::Sender<usize>) -> Self {
+        count.send_modify(|count| *count += 1);
+        Self(count)
+    }
+}
+
+impl Drop for RunningCall<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
     }
 }

@@ -2,27 +2,30 @@
 
 use std::time::Duration;
 
-use rmcp::model::ServerCapabilities;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{client::Client, error::RequestError};
+use super::{
+    client::{Client, Extras},
+    error::RequestError,
+    handshake::Offer,
+};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Checks each time that the router asks, and ends when the connection is of no more use.
-pub(super) async fn until_lost(client: &Client, capabilities: &ServerCapabilities) -> RequestError {
-    let listing = match capabilities {
-        ServerCapabilities { tools: None, resources: Some(_), .. } => "resources/list",
-        ServerCapabilities { tools: None, prompts: Some(_), .. } => "prompts/list",
+pub(super) async fn until_lost(client: &Client, offer: &Offer) -> RequestError {
+    let listing = match offer {
+        Offer { has_tools: false, has_resources: true, .. } => "resources/list",
+        Offer { has_tools: false, has_prompts: true, .. } => "prompts/list",
         _ => "tools/list",
     };
     loop {
         client.router.health_check.notified().await;
-        let mut error = probe(client, "ping").await;
+        let mut error = probe(client, if client.is_stateless() { listing } else { "ping" }).await;
         // Many servers refuse an unknown session with an error of their own, where MCP asks for a 404. Others only
         // lack `ping`. A listing tells them apart.
-        if matches!(error, Some(RequestError::Refused(_) | RequestError::Other(_))) {
+        if !client.is_stateless() && matches!(error, Some(RequestError::Refused(_) | RequestError::Other(_))) {
             error = probe(client, listing).await;
         }
         match error {
@@ -40,5 +43,5 @@ pub(super) async fn until_lost(client: &Client, capabilities: &ServerCapabilitie
 }
 
 async fn probe(client: &Client, method: &str) -> Option<RequestError> {
-    timeout(PROBE_TIMEOUT, client.request(method, &json!({}))).await.ok()?.err()
+    timeout(PROBE_TIMEOUT, client.request(method, &mut json!({}), Extras::default())).await.ok()?.err()
 }

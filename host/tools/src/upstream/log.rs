@@ -14,7 +14,7 @@ const MAX_TAIL_BYTES: usize = 1500;
 const MIN_SECRET_BYTES: usize = 8;
 
 pub(super) struct ServerLog {
-    server: String,
+    pub server: String,
     /// What may be a credential, and the name that stands for it. The longest come first.
     secrets: Vec<(String, String)>,
     tail: Mutex<VecDeque<String>>,

@@ -4,7 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Value, json};
 
 use super::error::{MISSHAPEN, RequestError};
@@ -12,6 +15,9 @@ use crate::{json_lines::Outline, tool::Json};
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 128 * 1024 * 1024;
 pub(super) const INITIALIZE: &str = "initialize";
+pub(super) const ELICIT: &str = "elicitation/create";
+/// The revision that has no sessions, and no requests from a server.
+pub(super) const STATELESS_VERSION: &str = "2026-07-28";
 
 pub(super) const PARSE_ERROR: i64 = -32700;
 const METHOD_NOT_FOUND: i64 = -32601;
@@ -23,17 +29,25 @@ pub(super) type RequestId = u64;
 pub(super) type Members = BTreeMap<String, Json>;
 pub(super) type Response = Result<Members, RequestError>;
 
+/// Absent if the member is missing, or has another type.
+pub(super) fn member<T: DeserializeOwned>(members: &Members, name: &str) -> Option<T> {
+    serde_json::from_str(members.get(name)?.get()).ok()
+}
+
 #[derive(Serialize)]
 pub(super) struct Request<'a> {
     jsonrpc: &'static str,
     pub id: RequestId,
     pub method: &'a str,
-    params: &'a Value,
+    pub params: &'a Value,
+    /// Set if the request is of the stateless revision. Each is a name after `Mcp-Param-`, and its value.
+    #[serde(skip)]
+    pub parameter_headers: Option<&'a [(String, String)]>,
 }
 
 impl<'a> Request<'a> {
     pub fn new(id: RequestId, method: &'a str, params: &'a Value) -> Self {
-        Self { jsonrpc: "2.0", id, method, params }
+        Self { jsonrpc: "2.0", id, method, params, parameter_headers: None }
     }
 }
 
@@ -50,15 +64,21 @@ pub(super) fn cancelled(id: RequestId) -> Value {
     json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params })
 }
 
-/// The reply to a server's own request. codecell declares no capabilities, but some servers ask all the same.
-pub(super) fn reply_to(id: &Value, method: &str) -> Value {
-    let (key, value) = match method {
-        "ping" => ("result", json!({})),
-        "roots/list" => ("result", json!({ "roots": [] })),
-        "elicitation/create" => ("result", json!({ "action": "decline" })),
-        _ => ("error", json!({ "code": METHOD_NOT_FOUND, "message": method })),
-    };
-    json!({ "jsonrpc": "2.0", "id": id, key: value })
+/// The reply to a server's own request. With no result, codecell lacks the method.
+pub(super) fn reply_to(id: &Value, method: &str, result: Option<Value>) -> Value {
+    match result {
+        Some(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+        None => json!({ "jsonrpc": "2.0", "id": id, "error": { "code": METHOD_NOT_FOUND, "message": method } }),
+    }
+}
+
+/// In words, with its code and data.
+pub(super) fn describe_error(error: &Value) -> String {
+    let code = error["code"].as_i64().unwrap_or(INTERNAL_ERROR);
+    let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
+    let data = error.get("data").filter(|data| !data.is_null());
+    let data = data.map(|data| format!(", data {data}")).unwrap_or_default();
+    format!("{message} (JSON-RPC error {code}{data})")
 }
 
 /// What a server sends.
@@ -80,6 +100,7 @@ pub(super) enum Incoming {
     Request {
         id: Value,
         method: String,
+        params: Option<Json>,
     },
     Notification {
         method: String,
@@ -92,6 +113,7 @@ struct Envelope<R> {
     #[serde(default)]
     id: Value,
     method: Option<String>,
+    params: Option<Json>,
     result: Option<R>,
     error: Option<Value>,
 }
@@ -123,7 +145,7 @@ impl<R> Envelope<R> {
         self.jsonrpc?;
         match self.method {
             Some(method) if self.id.is_null() => return Some(Incoming::Notification { method }),
-            Some(method) => return Some(Incoming::Request { id: self.id, method }),
+            Some(method) => return Some(Incoming::Request { id: self.id, method, params: self.params }),
             None => {}
         }
         let id = request_id(&self.id);
@@ -132,10 +154,7 @@ impl<R> Envelope<R> {
             return Some(Incoming::Reply { id: id?, response: self.result.map_or_else(neither, read) });
         };
         let code = error["code"].as_i64().unwrap_or(INTERNAL_ERROR);
-        let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
-        let data = error.get("data").filter(|data| !data.is_null());
-        let data = data.map(|data| format!(", data {data}")).unwrap_or_default();
-        let reason = format!("{message} (JSON-RPC error {code}{data})");
+        let reason = describe_error(&error);
         // A reply that has a result too does not tell whether the call ran.
         let error = if self.result.is_some() { RequestError::Other(reason) } else { RequestError::Refused(reason) };
         Some(match id {

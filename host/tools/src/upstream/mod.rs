@@ -1,22 +1,30 @@
 //! The MCP servers whose tools a cell calls. Connections outlive cells, and one server never holds up another.
 
 mod client;
+mod connection;
 mod error;
 mod handle;
+mod handshake;
+mod header_parameters;
 mod health;
 mod http;
+mod known_tools;
+mod large_integers;
+mod listing;
 mod log;
 mod message;
 pub mod oauth;
 mod pending;
 mod pipe;
 mod process;
+mod questions;
+mod result;
 mod router;
 mod server;
 mod settings;
+mod tasks;
 #[cfg(test)]
 mod tests;
-mod tls;
 mod tools;
 mod transport;
 
@@ -30,8 +38,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::catalog::Source;
+pub use questions::check_answer;
 use server::Server;
-pub use settings::{Endpoint, Exposure, OAuthSettings, Program, Remote, ServerConfig, ToolRules};
+pub use settings::{ANCESTORS_VARIABLE, Endpoint, Exposure, OAuthSettings, Program, Remote, ServerConfig, ToolRules};
 
 /// How long after launch cells wait for servers on their first start.
 const START_TIMEOUT: Duration = Duration::from_secs(10);
@@ -48,19 +57,19 @@ pub struct Upstreams {
 
 impl Upstreams {
     /// Starts the servers side by side on the current tokio runtime, and returns at once.
-    pub fn start(configs: &[ServerConfig], state_dir: &Path) -> Self {
+    pub fn start(configs: &[ServerConfig], state_dir: &Path, remembers_tools: bool) -> Self {
         let changes = watch::Sender::new(0);
         let stop = CancellationToken::new();
-        let servers: Vec<_> =
-            configs.iter().map(|config| Arc::new(Server::new(config.clone(), changes.clone()))).collect();
+        let new = |config: &ServerConfig| Server::new(config.clone(), changes.clone(), state_dir, remembers_tools);
+        let servers: Vec<_> = configs.iter().map(new).map(Arc::new).collect();
         let start_deadline = Instant::now() + START_TIMEOUT;
         let running = watch::Sender::new(());
         for server in &servers {
             tokio::spawn(log_if_late(server.clone(), start_deadline));
-            let (server, stop, state_dir) = (server.clone(), stop.clone(), state_dir.to_owned());
+            let (server, stop) = (server.clone(), stop.clone());
             let running = running.subscribe();
             tokio::spawn(async move {
-                server.run(&state_dir, stop).await;
+                server.run(stop).await;
                 drop(running);
             });
         }
@@ -78,6 +87,9 @@ impl Upstreams {
             let _ = timeout_at(self.start_deadline, join_all(self.servers.iter().map(|server| server.started()))).await;
         }
         for server in &self.servers {
+            if server.retry_if_signed_in() {
+                let _ = timeout_at(Instant::now() + START_TIMEOUT, server.started()).await;
+            }
             server.handle.relisted().await;
         }
     }

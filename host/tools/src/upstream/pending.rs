@@ -8,11 +8,12 @@ use super::{
     error::RequestError,
     message::{RequestId, Response},
 };
+use crate::tool::RunLink;
 
 #[derive(Default)]
 pub(super) struct Pending {
     last_id: RequestId,
-    waiting: BTreeMap<RequestId, oneshot::Sender<Response>>,
+    waiting: BTreeMap<RequestId, (oneshot::Sender<Response>, Option<RunLink>)>,
     /// The oldest first. There are always fewer of them than of `waiting`.
     anonymous: Vec<AnonymousReply>,
 }
@@ -24,11 +25,22 @@ struct AnonymousReply {
 }
 
 impl Pending {
-    pub fn add(&mut self) -> (RequestId, oneshot::Receiver<Response>) {
-        let (sender, receiver) = oneshot::channel();
+    pub fn add(&mut self, link: Option<RunLink>) -> (RequestId, oneshot::Receiver<Response>) {
+        let ((sender, receiver), id) = (oneshot::channel(), self.next_id());
+        self.waiting.insert(id, (sender, link));
+        (id, receiver)
+    }
+
+    /// For a request whose reply nobody awaits.
+    pub fn next_id(&mut self) -> RequestId {
         self.last_id += 1;
-        self.waiting.insert(self.last_id, sender);
-        (self.last_id, receiver)
+        self.last_id
+    }
+
+    /// The calls that a server's question may be about, the latest first.
+    pub fn links(&self, origin: Option<RequestId>) -> Vec<RunLink> {
+        let candidates = self.waiting.iter().rev().filter(|(id, _)| origin.is_none_or(|origin| origin == **id));
+        candidates.filter_map(|(_, (_, link))| link.clone()).collect()
     }
 
     pub fn contains(&self, id: RequestId) -> bool {
@@ -40,7 +52,7 @@ impl Pending {
     }
 
     pub fn complete(&mut self, id: RequestId, response: Response) {
-        if let Some(sender) = self.waiting.remove(&id) {
+        if let Some((sender, _)) = self.waiting.remove(&id) {
             let _ = sender.send(response);
             self.fail_left_over();
         }
@@ -68,7 +80,7 @@ impl Pending {
             |count: &usize| self.waiting.range(..=self.anonymous[count - 1].last_candidate).nth(*count).is_none();
         let Some(count) = (1..=self.anonymous.len()).rev().find(is_decided) else { return };
         let later = self.waiting.split_off(&(self.anonymous[count - 1].last_candidate + 1));
-        for sender in std::mem::replace(&mut self.waiting, later).into_values() {
+        for (sender, _) in std::mem::replace(&mut self.waiting, later).into_values() {
             let reason = if count == 1 { &self.anonymous[0].reason } else { "its reply could not be read" };
             let _ = sender.send(Err(RequestError::Other(reason.into())));
         }
@@ -88,14 +100,14 @@ mod tests {
     #[test]
     fn an_anonymous_reply_fails_neither_a_later_request_nor_one_beside_a_cancelled_one() {
         let mut pending = Pending::default();
-        let [lost, answered] = [pending.add().0, pending.add().0];
+        let [lost, answered] = [pending.add(None).0, pending.add(None).0];
         pending.complete_anonymous(&RequestError::Closed);
-        let later = pending.add().0;
+        let later = pending.add(None).0;
         assert!(pending.contains(lost));
         pending.complete(answered, Ok([].into()));
         assert!(!pending.contains(lost) && pending.contains(later));
 
-        let cancelled = pending.add().0;
+        let cancelled = pending.add(None).0;
         pending.complete_anonymous(&RequestError::Closed);
         assert!(pending.cancel(cancelled) && pending.contains(later));
     }

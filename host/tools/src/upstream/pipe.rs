@@ -59,9 +59,10 @@ impl Pipe {
                 }),
                 Line::Oversized(outline) => Incoming::unreadable(&outline, message::too_large()),
             };
-            if let Some(reply) = message.and_then(|message| router.receive(message)) {
+            if let Some(reply) = message.and_then(|message| router.receive(message, None)) {
+                let pipe = self.clone();
                 // A server that has stopped reading would not hear it.
-                let _ = self.send(&reply);
+                tokio::spawn(async move { pipe.send(&reply.await) });
             }
         }
     }

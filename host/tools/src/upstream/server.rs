@@ -1,37 +1,36 @@
 //! The life of one server: one task starts it, publishes its state, restarts it, and ends it.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
-use rmcp::model::ServerCapabilities;
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
 
 use super::{
     client::Client,
+    connection::{Connection, Serve},
     error::RequestError,
     handle::{ServerHandle, State},
+    handshake::Offer,
     health,
-    http::Http,
-    pipe::Pipe,
-    process::{Pipes, Process},
+    known_tools::KnownTools,
+    listing::Listing,
+    oauth::{self, RecordFile},
     router::Router,
+    settings::{Endpoint, ServerConfig},
     tools,
-    transport::Transport,
 };
-use crate::{
-    catalog::Source,
-    tool::Json,
-    upstream::settings::{Endpoint, Program, Remote, ServerConfig},
-};
+use crate::catalog::Source;
 
-/// How long the pipes of a server that has gone are still read, for its last replies and its last output.
-const DRAIN: Duration = Duration::from_millis(100);
-/// How long shutdown waits for a server on HTTP to hear that its session is over.
-const END_SESSION_TIMEOUT: Duration = Duration::from_millis(400);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const MAX_BACK_OFF: Duration = Duration::from_secs(30);
 /// A server that was up this long starts over with the first back-off.
@@ -41,17 +40,24 @@ const RELIST_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct Server {
     pub handle: Arc<ServerHandle>,
+    state_dir: PathBuf,
+    known_tools: Option<KnownTools>,
     /// Apart from `handle`, which the tools in it refer to.
-    source: Mutex<Option<Source>>,
+    published: Mutex<Option<(Arc<Listing>, Source)>>,
     up_since: Mutex<Option<Instant>>,
+    /// The one that the last attempt to connect had.
+    sign_in: Mutex<Option<Uuid>>,
 }
 
 impl Server {
-    pub fn new(config: ServerConfig, changes: watch::Sender<u64>) -> Self {
+    pub fn new(config: ServerConfig, changes: watch::Sender<u64>, state_dir: &Path, remembers_tools: bool) -> Self {
         Self {
+            known_tools: remembers_tools.then(|| KnownTools::new(&config, state_dir)).flatten(),
             handle: Arc::new(ServerHandle::new(config, changes)),
-            source: Mutex::default(),
+            state_dir: state_dir.to_owned(),
+            published: Mutex::default(),
             up_since: Mutex::default(),
+            sign_in: Mutex::default(),
         }
     }
 
@@ -60,7 +66,7 @@ impl Server {
     }
 
     pub fn source(&self) -> Option<Source> {
-        self.source.lock().clone()
+        self.published.lock().as_ref().map(|(_, source)| source.clone())
     }
 
     pub fn warning(&self) -> Option<String> {
@@ -71,36 +77,64 @@ impl Server {
         !matches!(*self.handle.state.borrow(), State::Starting)
     }
 
-    /// Waits until the server is up or has failed.
+    /// Waits until the server's tools are known, or it has failed.
     pub async fn started(&self) {
-        let _ = self.handle.state.subscribe().wait_for(|state| !matches!(state, State::Starting)).await;
+        self.until(|state| !matches!(state, State::Starting)).await;
+    }
+
+    async fn until(&self, condition: impl Fn(&State) -> bool) {
+        let _ = self.handle.state.subscribe().wait_for(condition).await;
+    }
+
+    fn current_sign_in(&self) -> Option<Uuid> {
+        let Endpoint::Http(remote) = &self.handle.config.endpoint else { return None };
+        RecordFile::new(&self.state_dir, self.name(), &oauth::url_for_sign_in(remote).ok()?).sign_in_id()
+    }
+
+    /// Ends the back-off of a server that is down, if the user has signed in to it since. Gives whether it did.
+    pub fn retry_if_signed_in(&self) -> bool {
+        let is_down = matches!(*self.handle.state.borrow(), State::Down(_));
+        let is_new = is_down && self.current_sign_in().is_some_and(|id| self.sign_in.lock().replace(id) != Some(id));
+        if is_new {
+            self.handle.set(State::Starting);
+        }
+        is_new
     }
 
     /// Keeps the server running until `stop`, and returns when none of its processes is left.
-    pub async fn run(&self, state_dir: &Path, stop: CancellationToken) {
-        let mut back_off = FIRST_BACK_OFF;
-        while !stop.is_cancelled() {
+    pub async fn run(&self, stop: CancellationToken) {
+        let known = self.known_tools.as_ref().filter(|_| self.handle.config.is_lazy).and_then(KnownTools::read);
+        if let Some(listing) = known {
+            self.publish(Arc::new(listing));
+            self.handle.set(State::Idle);
+        }
+        let (mut back_off, mut has_been_up) = (FIRST_BACK_OFF, false);
+        while stop.run_until_cancelled(self.until(|state| !matches!(state, State::Idle))).await.is_some() {
             self.handle.log.clear();
+            *self.sign_in.lock() = self.current_sign_in();
+            let connection = Connection { router: self.router(), user: self, stop: &stop };
             let reason = match &self.handle.config.endpoint {
                 Endpoint::Unusable(reason) => {
                     return self.report(&format!("failed to start: {reason}. Then restart codecell."));
                 }
-                Endpoint::Stdio(program) => self.run_program(program, &stop).await,
-                Endpoint::Http(remote) => self.run_remote(remote, state_dir, &stop).await,
+                Endpoint::Stdio(program) => connection.run_program(program).await,
+                Endpoint::Http(remote) => self.handle.log.redact(&connection.run_remote(remote, &self.state_dir).await),
             };
-            if stop.is_cancelled() {
-                break;
-            }
-            let reason = if self.handle.is_remote() { self.handle.log.redact(&reason) } else { reason };
             let up_since = self.up_since.lock().take();
+            let was_idled = up_since.is_some() && matches!(*self.handle.state.borrow(), State::Idle | State::Waking);
+            if stop.is_cancelled() || was_idled {
+                continue;
+            }
             if up_since.is_some_and(|since| since.elapsed() >= STABLE) {
                 back_off = FIRST_BACK_OFF;
             }
-            self.report(&match self.source() {
-                Some(_) => format!("has stopped: {reason}. It is down and restarting; try again shortly."),
-                None => format!("failed to start: {reason}. codecell keeps trying; check its entry in mcpServers."),
+            has_been_up |= up_since.is_some();
+            self.report(&if has_been_up {
+                format!("has stopped: {reason}. It is down and restarting; try again shortly.")
+            } else {
+                format!("failed to start: {reason}. codecell keeps trying; check its entry in mcpServers.")
             });
-            stop.run_until_cancelled(sleep(back_off)).await;
+            stop.run_until_cancelled(timeout(back_off, self.until(|state| matches!(state, State::Starting)))).await;
             back_off = MAX_BACK_OFF.min(back_off * 2);
         }
         self.handle.set(State::Down(self.handle.describe("was shut down with codecell.")));
@@ -115,70 +149,6 @@ impl Server {
         }
     }
 
-    /// Gives the reason why the program is no longer running.
-    async fn run_program(&self, program: &Program, stop: &CancellationToken) -> String {
-        let (mut process, Pipes { stdin, stdout, stderr }) = match Process::spawn(program) {
-            Ok(spawned) => spawned,
-            Err(reason) => return reason,
-        };
-        let log = self.handle.log.clone();
-        let (pipe, writer) = Pipe::new(stdin);
-        let router = self.router();
-        let client = Client::new(router.clone(), Transport::Pipe(pipe.clone()));
-        let mut stderr_reader = tokio::spawn(async move { log.drain(stderr).await });
-        // The processes that it started may keep the pipes open after the server itself has exited.
-        let gone = async {
-            tokio::select! {
-                () = process.exited() => {}
-                () = writer => {}
-            }
-            sleep(DRAIN).await;
-        };
-        // `serve` ends next, once it has seen the last replies.
-        let reader = async {
-            pipe.read(stdout, &router).await;
-            router.close();
-            std::future::pending().await
-        };
-        let error = tokio::select! {
-            error = self.serve(&client) => error,
-            error = reader => error,
-            () = gone => RequestError::Closed,
-            () = stop.cancelled() => RequestError::Closed,
-        };
-        router.close();
-        let exit = process.stop().await;
-        let _ = timeout(DRAIN, &mut stderr_reader).await;
-        stderr_reader.abort();
-        match (error.reason(), exit) {
-            (Some(reason), _) => reason,
-            (None, Some(status)) => format!("it exited ({status})"),
-            (None, None) => "it closed its standard input or output".into(),
-        }
-    }
-
-    /// Gives the reason why the connection has ended.
-    async fn run_remote(&self, remote: &Remote, state_dir: &Path, stop: &CancellationToken) -> String {
-        let router = self.router();
-        let http = match stop.run_until_cancelled(Http::new(self.name(), remote, state_dir, router.clone())).await {
-            Some(Ok(http)) => http,
-            Some(Err(reason)) => return reason,
-            None => return "codecell is shutting down".into(),
-        };
-        let client = Client::new(router.clone(), Transport::Http(http.clone()));
-        let error = tokio::select! {
-            error = self.serve(&client) => error,
-            never = http.listen() => match never {},
-            () = stop.cancelled() => RequestError::Closed,
-        };
-        router.close();
-        let ending = tokio::spawn(http.end_session());
-        if stop.is_cancelled() {
-            let _ = timeout(END_SESSION_TIMEOUT, ending).await;
-        }
-        error.reason().unwrap_or_else(|| "it ended the session".into())
-    }
-
     fn router(&self) -> Arc<Router> {
         // Weak, because the handle holds the client while the server is up.
         let handle = Arc::downgrade(&self.handle);
@@ -189,55 +159,81 @@ impl Server {
         })
     }
 
-    /// Serves the connection until it ends.
-    async fn serve(&self, client: &Arc<Client>) -> RequestError {
-        let capabilities = match client.initialize().await {
-            Ok(capabilities) => capabilities,
-            Err(error) => return error,
-        };
-        tokio::select! {
-            biased;
-            error = self.follow_tools(client, &capabilities) => error,
-            error = health::until_lost(client, &capabilities) => error,
-            () = client.router.closed() => RequestError::Closed,
+    /// Gives whether it is news.
+    fn publish(&self, listing: Arc<Listing>) -> bool {
+        let is_new = self.published.lock().as_ref().is_none_or(|(known, _)| *known != listing);
+        if is_new {
+            let source = tools::source(&self.handle, &listing);
+            *self.published.lock() = Some((listing, source));
+            self.handle.note_change();
         }
+        is_new
     }
 
     /// Publishes the server's tools, and again whenever it says that they have changed.
-    async fn follow_tools(&self, client: &Arc<Client>, capabilities: &ServerCapabilities) -> RequestError {
+    async fn follow_tools(&self, client: &Arc<Client>, offer: &Offer) -> RequestError {
         let mut list_changes = self.handle.list_changes.subscribe();
-        let mut published: Option<Vec<Json>> = None;
+        let mut is_first = true;
         loop {
             let received = list_changes.borrow().received;
-            let is_same = |old: &[Json], new: &[Json]| old.iter().map(|t| t.get()).eq(new.iter().map(|t| t.get()));
-            let is_idle = match tools::list(client, capabilities).await.map_err(RequestError::reason) {
-                Ok(listed) if published.as_ref().is_some_and(|old| is_same(old, &listed)) => true,
-                Ok(listed) => {
-                    let source = tools::source(&self.handle, capabilities, &listed);
-                    *self.source.lock() = Some(source);
-                    self.up_since.lock().get_or_insert_with(Instant::now);
-                    self.handle.set(State::Up(client.clone()));
-                    published = Some(listed);
-                    false
-                }
+            let news = match Listing::fetch(client, offer).await.map(Arc::new).map_err(RequestError::reason) {
+                Ok(listing) => (self.publish(listing.clone()) || is_first).then_some(listing),
                 Err(None) => return RequestError::Closed,
-                Err(Some(reason)) if published.is_none() => {
+                Err(Some(reason)) if is_first => {
                     return RequestError::Other(format!("its tools cannot be listed: {reason}"));
                 }
                 Err(Some(reason)) => {
                     let reason = self.handle.log.redact(&reason);
                     tracing::warn!("MCP server {:?} keeps its earlier tools, as listing failed: {reason}", self.name());
-                    true
+                    None
                 }
             };
+            // First, so that a process that ends with its one cell has written it.
+            if let Some((known_tools, listing)) = self.known_tools.as_ref().zip(news.as_ref()) {
+                known_tools.write(listing).await;
+            }
+            if std::mem::take(&mut is_first) {
+                *self.up_since.lock() = Some(Instant::now());
+                self.handle.set(State::Up(client.clone()));
+            }
             self.handle.list_changes.send_modify(|list_changes| {
                 list_changes.handled = received;
                 list_changes.wait_until.take_if(|_| list_changes.received == received);
             });
-            if is_idle {
+            if news.is_none() {
                 sleep(RELIST_PAUSE).await;
             }
             let _ = list_changes.wait_for(|list_changes| list_changes.received > received).await;
+        }
+    }
+
+    /// A stateless server announces changes only to a client that has asked.
+    async fn stay_subscribed(&self, client: &Client, offer: &Offer) -> Infallible {
+        let mut back_off = FIRST_BACK_OFF;
+        while client.is_stateless() && offer.announces_changes {
+            let began = Instant::now();
+            if let Err(RequestError::Refused(_) | RequestError::Unanswered(_)) = client.subscribe().await {
+                back_off = MAX_BACK_OFF;
+            }
+            back_off = if began.elapsed() >= STABLE { FIRST_BACK_OFF } else { MAX_BACK_OFF.min(back_off * 2) };
+            client.router.health_check.notify_one();
+            sleep(back_off).await;
+            // A change may have been missed meanwhile.
+            self.handle.note_list_changed();
+        }
+        std::future::pending().await
+    }
+}
+
+impl Serve for Server {
+    async fn serve(&self, client: &Arc<Client>, offer: Offer) -> RequestError {
+        tokio::select! {
+            biased;
+            never = self.stay_subscribed(client, &offer) => match never {},
+            error = self.follow_tools(client, &offer) => error,
+            error = health::until_lost(client, &offer) => error,
+            () = client.router.closed() => RequestError::Closed,
+            () = self.handle.until_idle() => RequestError::Closed,
         }
     }
 }

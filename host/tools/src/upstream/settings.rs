@@ -2,6 +2,9 @@
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
 use crate::policy::Glob;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -13,6 +16,10 @@ pub struct ServerConfig {
     pub exposure: Exposure,
     pub supports_parallel_calls: bool,
     pub tool_rules: ToolRules,
+    /// Whether it waits for its first call, if its tools are known from an earlier launch.
+    pub is_lazy: bool,
+    /// It is stopped after this long without a call, until the next.
+    pub idle_limit: Option<Duration>,
 }
 
 /// Patterns of the server's own names for its tools, in which `*` is any text.
@@ -46,19 +53,38 @@ pub enum Endpoint {
     Unusable(String),
 }
 
+impl Endpoint {
+    /// A digest of where calls go. Headers and variables are left out, since they hold credentials that get renewed.
+    pub(super) fn destination(&self) -> Option<String> {
+        let address = match self {
+            Self::Stdio(program) => json!([program.command, program.args]),
+            Self::Http(remote) => json!(remote.url),
+            Self::Unusable(_) => return None,
+        };
+        Some(format!("{:.16x}", Sha256::digest(address.to_string())))
+    }
+}
+
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Remote {
     pub url: String,
     pub headers: BTreeMap<String, String>,
     pub oauth: OAuthSettings,
+    /// Whether the old SSE transport is tried first.
+    pub prefers_sse: bool,
 }
 
-/// What a sign-in uses unless its command line says otherwise.
+/// What a sign-in uses.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct OAuthSettings {
     pub scopes: Vec<String>,
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
+    /// The address of a client ID metadata document, which stands for a registration where the provider takes one.
+    pub client_metadata_url: Option<String>,
+    pub redirect_uri: Option<String>,
+    /// Where the callback is listened for.
+    pub port: Option<u16>,
 }
 
 /// Any part of it may be a credential.
@@ -67,6 +93,9 @@ impl fmt::Debug for Remote {
         formatter.debug_struct("Remote").finish_non_exhaustive()
     }
 }
+
+/// Names the configuration file of each codecell above a server.
+pub const ANCESTORS_VARIABLE: &str = "CODECELL_ANCESTORS";
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Program {

@@ -51,7 +51,7 @@ const methods = {
   },
   "tools/list"({ cursor }) {
     if (mode === "toolless") throw new Error("method not found");
-    if (mode === "endless") return { tools: [], nextCursor: "again" };
+    if (mode === "endless") return { tools: [], nextCursor: `${Number(cursor ?? 0) + 1}` };
     if (!cursor) return { tools: Object.keys(tools).map((name) => ({ name })), nextCursor: "odd" };
     let deep = {};
     for (let level = 0; level < 300; level++) deep = { properties: { deep } };

@@ -37,6 +37,8 @@ fn server(name: &str, exposure: Exposure, program: Program) -> ServerConfig {
         exposure,
         supports_parallel_calls: false,
         tool_rules: Default::default(),
+        is_lazy: true,
+        idle_limit: None,
     }
 }
 
@@ -47,7 +49,7 @@ struct Rig {
 
 impl Rig {
     async fn start(configs: &[ServerConfig]) -> Self {
-        let upstreams = Upstreams::start(configs, Path::new("unused"));
+        let upstreams = Upstreams::start(configs, Path::new("unused"), false);
         // Not `ready`, whose limit a loaded machine could reach.
         join_all(upstreams.servers.iter().map(|server| server.started())).await;
         Self { catalog: Catalog::new(upstreams.sources()), upstreams }
@@ -282,8 +284,11 @@ async fn servers_that_cannot_start_are_named_and_the_others_work() {
 async fn a_late_server_is_not_waited_for_and_joins_later() {
     let gate = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let env = [("PORT".into(), gate.local_addr().unwrap().port().to_string())].into();
-    let mut upstreams =
-        Upstreams::start(&[server("late", Exposure::Global, Program { env, ..program("gated") })], Path::new("unused"));
+    let mut upstreams = Upstreams::start(
+        &[server("late", Exposure::Global, Program { env, ..program("gated") })],
+        Path::new("unused"),
+        false,
+    );
     let mut changes = upstreams.changes();
     let held = gate.accept().await.unwrap();
     assert!(poll!(Box::pin(upstreams.ready())).is_pending());

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     error::RequestError,
-    http::Http,
+    http::{Http, OldSse},
     message::{self, Request},
     pipe::Pipe,
 };
@@ -14,6 +14,7 @@ use super::{
 pub(super) enum Transport {
     Pipe(Pipe),
     Http(Arc<Http>),
+    OldSse(Arc<OldSse>),
 }
 
 impl Transport {
@@ -23,6 +24,7 @@ impl Transport {
             Self::Pipe(pipe) => pipe.send(request),
             // Boxed, so that a call on a pipe does not carry its size.
             Self::Http(http) => Box::pin(http.request(request)).await,
+            Self::OldSse(sse) => Box::pin(sse.post(Some(request.id), message::encode(request))).await,
         }
     }
 
@@ -31,6 +33,7 @@ impl Transport {
         match self {
             Self::Pipe(pipe) => drop(pipe.send(message)),
             Self::Http(http) => http.notify(message),
+            Self::OldSse(sse) => sse.notify(message),
         }
     }
 
@@ -39,13 +42,14 @@ impl Transport {
         match self {
             Self::Pipe(pipe) => pipe.send(&message::initialized()),
             Self::Http(http) => http.begin_session(version).await,
+            Self::OldSse(sse) => sse.post(None, message::encode(&message::initialized())).await,
         }
     }
 
     /// Whether requests need a new handshake first.
     pub fn is_session_expired(&self) -> bool {
         match self {
-            Self::Pipe(_) => false,
+            Self::Pipe(_) | Self::OldSse(_) => false,
             Self::Http(http) => http.is_session_expired(),
         }
     }

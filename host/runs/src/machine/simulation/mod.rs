@@ -197,7 +197,7 @@ impl Simulation<'_> {
                 if let Some((id, location)) = held.filter(|_| task.phase != Phase::Finishing) {
                     let verdict = if self.rng.u8(..6) == 0 { Verdict::Refused } else { Verdict::Approved };
                     task.approved.extend((verdict == Verdict::Approved).then_some((id, location)));
-                    task.machine.decide(id, verdict);
+                    task.machine.decide(id, verdict, None);
                 }
             }
             _ => match task.phase {

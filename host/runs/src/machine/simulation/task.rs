@@ -60,6 +60,7 @@ impl Task {
                 Command::Send(call) => self.sent.push_back(call),
                 Command::SetTimer { id, .. } => self.timers.push(id),
                 Command::Write(write) => assert!(self.write.replace(write).is_none(), "two writes at once"),
+                Command::Resume { .. } => unreachable!("no simulated tool makes a task"),
                 Command::Close { .. } | Command::Serve(_) | Command::ClearTimer(_) => {}
             }
         }

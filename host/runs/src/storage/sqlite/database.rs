@@ -14,15 +14,19 @@ use uuid::Uuid;
 
 use super::process_locks::ProcessLocks;
 use crate::{
-    journal::{Entry, Journal, now_ms},
+    journal::{Journal, now_ms},
     machine::{Survives, Verdict, WriteOutcome},
-    storage::{Batch, Claim, Claimed, EndKind, NewRun, Order, Retryable, STOPPED_RUN_TTL, StorageError, Summary, rows},
+    storage::{
+        Batch, Claim, Claimed, EndKind, NewRun, Order, Retryable, STOPPED_RUN_TTL, StorageError, Summary, rows,
+        verdict_taken_by,
+    },
 };
 
 pub(super) type Result<T> = std::result::Result<T, StorageError>;
 
 /// Each takes a database to the format of its number.
-const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 const STOPPED_RUN_TTL_MS: i64 = STOPPED_RUN_TTL.as_millis() as i64;
 
@@ -157,7 +161,7 @@ impl Database {
                 let claim = Claim { run, epoch: row.epoch + 1 };
                 let take = "UPDATE runs SET owner = ?, epoch = ? WHERE id = ?";
                 transaction.execute(take, params![self.locks.own_name, claim.epoch, id])?;
-                let select = "SELECT run, request, approved FROM verdicts WHERE run = ?";
+                let select = "SELECT run, request, approved, details FROM verdicts WHERE run = ?";
                 let orders = verdicts(&transaction, select, &id)?.into_iter().map(|(_, order)| order).collect();
                 transaction.commit()?;
                 return Ok(Claimed::Granted { claim, journal, orders });
@@ -221,14 +225,14 @@ impl Database {
         let id = run.to_string();
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
         for order in orders {
-            match *order {
+            match order {
                 Order::Cancel => transaction.execute(
                     "UPDATE runs SET state = 'cancelled', expires_at = ? WHERE id = ? AND state = 'waiting'",
                     params![now_ms() + STOPPED_RUN_TTL_MS, id],
                 ),
-                Order::Decide { request, verdict } => transaction.execute(
-                    "REPLACE INTO verdicts VALUES (?, ?, ?)",
-                    params![id, request, verdict == Verdict::Approved],
+                Order::Decide { request, verdict, details } => transaction.execute(
+                    "REPLACE INTO verdicts VALUES (?, ?, ?, ?)",
+                    params![id, request, *verdict == Verdict::Approved, rows::text(details)],
                 ),
             }?;
         }
@@ -252,7 +256,7 @@ impl Database {
         for id in cancelled.query_map([holder], |row| row.get::<_, String>(0))? {
             orders.extend(id?.parse().map(|run: Uuid| (run, Order::Cancel)));
         }
-        let select = "SELECT run, request, approved FROM verdicts CROSS JOIN runs ON id = run WHERE owner = ?";
+        let select = "SELECT run, request, approved, details FROM verdicts CROSS JOIN runs ON id = run WHERE owner = ?";
         orders.extend(verdicts(connection, select, holder)?);
         Ok(orders)
     }
@@ -357,7 +361,7 @@ fn insert_entries(connection: &Connection, id: &str, batch: &Batch) -> Result<()
     for (entry, position) in batch.entries.iter().zip(batch.position as i64..) {
         insert.execute(params![id, position, rows::write_entry(entry)])?;
         // A verdict goes only with the entry that it led to, so a crash cannot lose it.
-        if let (Entry::Sent { id: request, .. } | Entry::Answered { id: request, .. }, None) = (entry, &batch.new) {
+        if let (Some(request), None) = (verdict_taken_by(entry), &batch.new) {
             take_verdict.execute(params![id, request])?;
         }
     }
@@ -393,15 +397,16 @@ fn load_journal(connection: &Connection, run: Uuid) -> Result<Option<Journal>> {
     Ok(Some(Journal::new(rows::read_head(run, &head, manifest, bindings.as_deref()).map_err(damaged)?, entries)))
 }
 
-/// `select` takes one argument, and gives each verdict's run, request and whether it approves.
+/// `select` takes one argument, and gives each verdict's run, request, whether it approves, and its details.
 fn verdicts(connection: &Connection, select: &str, argument: &str) -> Result<Vec<(Uuid, Order)>> {
     let mut select = connection.prepare_cached(select)?;
-    let mut rows: Vec<(String, u32, bool)> =
+    let mut rows: Vec<(String, u32, bool, Option<String>)> =
         select.query_map([argument], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
     rows.sort_unstable();
-    let order = |(run, request, is_approved): (String, u32, bool)| {
+    let order = |(run, request, is_approved, details): (String, u32, bool, Option<String>)| {
         let verdict = if is_approved { Verdict::Approved } else { Verdict::Refused };
-        Some((run.parse().ok()?, Order::Decide { request, verdict }))
+        let details = details.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        Some((run.parse().ok()?, Order::Decide { request, verdict, details }))
     };
     Ok(rows.into_iter().filter_map(order).collect())
 }

@@ -29,7 +29,7 @@ const ORDER_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(60);
 const RECEIPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
 const RECEIPT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A verdict for each request that a cell can have open, and a cancellation.
+/// A verdict or an answer for each request that a cell can have open, and a cancellation.
 const MAX_QUEUED_ORDERS: usize = 129;
 
 type Job = Box<dyn FnOnce(Result<&mut Database>) + Send>;

@@ -6,7 +6,11 @@ use super::*;
 use crate::catalog::names::suffixed_names;
 
 fn up(server: &str, tools: &[&str]) -> Source {
-    Source::Global { server: server.into(), tools: tools.iter().map(|name| tool(name, "")).collect() }
+    Source::Global {
+        server: server.into(),
+        instructions: "".into(),
+        tools: tools.iter().map(|name| tool(name, "")).collect(),
+    }
 }
 
 fn down(server: &str) -> Source {
@@ -178,7 +182,8 @@ fn a_manifest_binds_the_names_that_can_mean_only_one_tool() {
     let then = Catalog::new(vec![up("a", &["pay"])]);
     assert_eq!(bound(&then, vec![down("a"), built_in()]), **then.bindings());
     assert_eq!(bound(&then, vec![down("a"), up("b", &["mail"])]), **then.bindings());
-    let described = Source::Global { server: "b".into(), tools: vec![tool("pay", "Another.")] };
+    let described =
+        Source::Global { server: "b".into(), instructions: "".into(), tools: vec![tool("pay", "Another.")] };
     assert_eq!(bound(&then, vec![described, up("a", &["pay"])]), **then.bindings());
     assert!(bound(&then, vec![down("a"), up("b", &["pay"])]).is_empty());
     assert!(bound(&then, vec![up("a", &["pay"]), up("b", &["pay"])]).is_empty());

@@ -41,11 +41,16 @@ fn tool(name: &str, description: &str) -> DefinedTool {
 }
 
 fn global(tools: Vec<DefinedTool>) -> Source {
-    Source::Global { server: "fx".into(), tools }
+    Source::Global { server: "fx".into(), instructions: "".into(), tools }
 }
 
 fn namespace(server: &str, tools: Vec<DefinedTool>) -> Source {
-    Source::Namespace { server: server.into(), tools, operations: vec![(Operation::ReadResource, Arc::new(Echo))] }
+    Source::Namespace {
+        server: server.into(),
+        instructions: "".into(),
+        tools,
+        operations: vec![(Operation::ReadResource, Arc::new(Echo))],
+    }
 }
 
 fn value(outcome: Outcome) -> Value {

@@ -29,6 +29,10 @@ pub(super) fn has_type(response: &Response, media_type: &str) -> bool {
     header.and_then(|value| value.split(';').next()).is_some_and(|name| name.trim().eq_ignore_ascii_case(media_type))
 }
 
+pub(super) fn is_stream(response: &Response) -> bool {
+    response.status().is_success() && has_type(response, EVENT_STREAM)
+}
+
 pub(super) async fn read_json(mut response: Response) -> Result<Option<Incoming>, RequestError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(broken)? {

@@ -1,14 +1,15 @@
 //! The streamable HTTP transport: a POST for each message, and a GET for what the server says of its own accord.
 
 mod body;
+mod old_sse;
 mod rejection;
 mod sender;
 mod session;
+mod stateless;
 mod stream;
 
 use std::{
     convert::Infallible,
-    path::Path,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -25,8 +26,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+pub(super) use self::{old_sse::OldSse, sender::Sender};
 use self::{
-    sender::Sender,
     session::{SESSION_ID, Session},
     stream::MessageStream,
 };
@@ -34,7 +35,6 @@ use super::{
     error::RequestError,
     message::{self, INITIALIZE, Incoming, Request, RequestId},
     router::Router,
-    settings::Remote,
 };
 
 const MAX_REQUESTS_IN_FLIGHT: usize = 1024;
@@ -49,7 +49,7 @@ const EXPIRY_GRACE: Duration = Duration::from_secs(5);
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub(super) struct Http {
-    sender: Sender,
+    sender: Arc<Sender>,
     router: Arc<Router>,
     session: watch::Sender<Session>,
     /// The session id in the response to `initialize`, until the handshake is complete.
@@ -63,9 +63,9 @@ pub(super) struct Http {
 }
 
 impl Http {
-    pub async fn new(name: &str, remote: &Remote, state_dir: &Path, router: Arc<Router>) -> Result<Arc<Self>, String> {
-        Ok(Arc::new(Self {
-            sender: Sender::new(name, remote, state_dir).await?,
+    pub fn new(sender: Arc<Sender>, router: Arc<Router>) -> Arc<Self> {
+        Arc::new(Self {
+            sender,
             router,
             session: watch::Sender::default(),
             offered_id: Mutex::default(),
@@ -73,7 +73,7 @@ impl Http {
             requests: Semaphore::new(MAX_REQUESTS_IN_FLIGHT),
             notifications: Arc::new(Semaphore::new(MAX_NOTIFICATIONS_IN_FLIGHT as usize)),
             runtime: Handle::current(),
-        }))
+        })
     }
 
     fn session(&self) -> Session {
@@ -99,9 +99,23 @@ impl Http {
         }
     }
 
+    async fn post(&self, request: &Request<'_>, session: &Session) -> Result<Response, RequestError> {
+        let headers = stateless::headers(request).unwrap_or_else(|| session.headers());
+        self.sender.post(headers, message::encode(request)).await
+    }
+
+    /// Routes what a subscription brings, until its stream ends.
+    pub async fn subscribe(self: &Arc<Self>, request: &Request<'_>) -> Result<(), RequestError> {
+        let response = self.post(request, &Session::default()).await?;
+        if !body::is_stream(&response) {
+            return Err(rejection::explain(&self.sender.server_name, Some(request.id), response).await);
+        }
+        self.route_all(&mut MessageStream::new(response)).await
+    }
+
     async fn exchange(self: &Arc<Self>, request: &Request<'_>, mut session: Session) -> Result<(), RequestError> {
         let is_handshake = request.method == INITIALIZE;
-        let response = self.sender.post(&session, message::encode(request)).await?;
+        let response = self.post(request, &session).await?;
         let status = response.status();
         if status == StatusCode::NOT_FOUND && session.id.is_some() {
             session.expired.cancel();
@@ -137,7 +151,7 @@ impl Http {
         let status = response.status();
         match body::read_json(response).await? {
             Some(reply @ Incoming::Reply { id, .. }) if id == request => {
-                self.route(reply);
+                self.route(reply, None);
                 Ok(())
             }
             Some(Incoming::AnonymousError { error: RequestError::Refused(reason), .. }) => {
@@ -159,7 +173,7 @@ impl Http {
             match stream.next().await? {
                 Some(Incoming::AnonymousError { error, .. }) => return Err(error.with_unknown_effect()),
                 Some(Incoming::Unreadable { id, .. }) => is_reply_lost |= id == Some(request),
-                Some(message) => self.route(message),
+                Some(message) => self.route(message, Some(request)),
                 None if is_reply_lost || !stream.has_event_id() => return Err(RequestError::Closed),
                 None => stream.resume(&self.sender, session, &self.router.health_check).await?,
             }
@@ -171,12 +185,12 @@ impl Http {
 
     async fn route_all(self: &Arc<Self>, stream: &mut MessageStream) -> Result<(), RequestError> {
         while let Some(message) = stream.next().await? {
-            self.route(message);
+            self.route(message, None);
         }
         Ok(())
     }
 
-    fn route(self: &Arc<Self>, message: Incoming) {
+    fn route(self: &Arc<Self>, message: Incoming, origin: Option<RequestId>) {
         // Outside a request's own response, an error that names none is about the session.
         if let Incoming::AnonymousError { error, .. } | Incoming::Unreadable { id: None, error } = &message {
             self.router.log.record(&error.to_string());
@@ -184,8 +198,9 @@ impl Http {
             if self.replies_elsewhere.load(Ordering::Relaxed) {
                 self.router.pending().complete_anonymous(error);
             }
-        } else if let Some(reply) = self.router.receive(message) {
-            self.notify(&reply);
+        } else if let Some(reply) = self.router.receive(message, origin) {
+            let http = self.clone();
+            self.runtime.spawn(async move { http.notify(&reply.await) });
         }
     }
 
@@ -193,7 +208,7 @@ impl Http {
         let Ok(permit) = self.notifications.clone().try_acquire_owned() else { return };
         let (http, session, body) = (self.clone(), self.session(), message::encode(message));
         self.runtime.spawn(async move {
-            let _ = timeout(DELIVERY_TIMEOUT, http.sender.post(&session, body)).await;
+            let _ = timeout(DELIVERY_TIMEOUT, http.sender.post(session.headers(), body)).await;
             drop(permit);
         });
     }
@@ -202,7 +217,7 @@ impl Http {
     pub async fn begin_session(&self, version: &str) -> Result<(), RequestError> {
         let id = self.offered_id.lock().take();
         let session = Session { id, version: HeaderValue::from_str(version).ok(), ..Session::default() };
-        let response = self.sender.post(&session, message::encode(&message::initialized())).await?;
+        let response = self.sender.post(session.headers(), message::encode(&message::initialized())).await?;
         // The next request finds that out too, and makes another session.
         let has_expired = response.status() == StatusCode::NOT_FOUND && session.id.is_some();
         if !response.status().is_success() && !has_expired {

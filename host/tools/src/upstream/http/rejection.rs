@@ -9,6 +9,7 @@ use super::body;
 use crate::upstream::{
     error::RequestError,
     message::{Incoming, RequestId},
+    oauth,
 };
 
 const MAX_RETRY_AFTER_BYTES: usize = 128;
@@ -27,7 +28,11 @@ pub(super) async fn explain(server: &str, request: Option<RequestId>, response: 
             ));
         }
         403 if response.headers().contains_key(WWW_AUTHENTICATE) => {
-            let reason = format!("its token does not allow this (HTTP 403): run `codecell login {server}`");
+            let lack = match oauth::missing_scope(&response) {
+                Some(scope) => format!("lacks the scope {scope:?}"),
+                None => "does not allow this".into(),
+            };
+            let reason = format!("its token {lack} (HTTP 403): run `codecell login {server}`");
             return RequestError::NotAdmitted(reason);
         }
         403 => return RequestError::NotAdmitted(bare),
@@ -57,8 +62,7 @@ pub(super) async fn explain(server: &str, request: Option<RequestId>, response: 
         _ => {
             let reason = match status {
                 404 | 405 => format!(
-                    "its \"url\" does not serve streamable HTTP (HTTP {status}). The older SSE transport is not \
-                     supported: use the server's streamable HTTP address, which often ends in /mcp"
+                    "its \"url\" does not serve MCP (HTTP {status}). The right address often ends in /mcp or /sse"
                 ),
                 300..=399 => format!("it redirects (HTTP {status}): give the final \"url\""),
                 _ => bare,

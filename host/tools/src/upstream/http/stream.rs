@@ -6,7 +6,7 @@ use reqwest::{Response, StatusCode, header::WWW_AUTHENTICATE};
 use tokio::{sync::Notify, time::sleep};
 
 use super::{
-    body::{self, Events},
+    body::{self, Events, is_stream},
     sender::Sender,
     session::Session,
 };
@@ -22,9 +22,15 @@ pub(super) struct MessageStream {
     server_delay: Option<Duration>,
 }
 
+impl From<Events> for MessageStream {
+    fn from(events: Events) -> Self {
+        Self { events, last_event_id: None, server_delay: None }
+    }
+}
+
 impl MessageStream {
     pub fn new(response: Response) -> Self {
-        Self { events: Events::new(response), last_event_id: None, server_delay: None }
+        Events::new(response).into()
     }
 
     /// Opens the stream on which a server speaks of its own accord, if it has one.
@@ -83,8 +89,4 @@ fn is_final_refusal(response: &Response) -> bool {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => response.headers().contains_key(WWW_AUTHENTICATE),
         status => matches!(status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED),
     }
-}
-
-fn is_stream(response: &Response) -> bool {
-    response.status().is_success() && body::has_type(response, body::EVENT_STREAM)
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
@@ -12,15 +12,20 @@ use parking_lot::Mutex;
 use rmcp::transport::auth::{AuthError, CredentialRefreshGuard, CredentialStore, OAuthClientConfig, StoredCredentials};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 use url::Url;
+use uuid::Uuid;
 
-use crate::private_folder;
+use crate::{private_folder, state_file};
+
+/// Tells one sign-in from the next. A refresh keeps it.
+pub(in crate::upstream) type SignInId = Uuid;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
     pub registration: Registration,
     pub credentials: Option<StoredCredentials>,
+    #[serde(default)]
+    pub id: SignInId,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,19 +36,29 @@ pub(super) struct Registration {
     pub client_secret: Option<String>,
     /// Many servers accept only the very callback address that was registered.
     pub port: u16,
+    /// Absent for the usual one.
+    pub redirect_uri: Option<String>,
+    /// Those that a dynamic client was registered for.
+    #[serde(default)]
+    pub scopes: Vec<String>,
     /// Whether codecell registered the client itself, and so can do it again.
     pub is_dynamic: bool,
 }
 
 impl Registration {
+    pub fn callback(&self) -> String {
+        self.redirect_uri.clone().unwrap_or_else(|| super::callback::usual_address(self.port))
+    }
+
     pub fn client(&self) -> OAuthClientConfig {
-        let mut client = OAuthClientConfig::new(&self.client_id, super::callback::address(self.port));
+        let mut client = OAuthClientConfig::new(&self.client_id, self.callback());
         client.client_secret = self.client_secret.clone();
         client
     }
 }
 
-pub(super) struct RecordFile {
+#[derive(Clone)]
+pub(in crate::upstream) struct RecordFile {
     folder: PathBuf,
     path: PathBuf,
 }
@@ -56,7 +71,16 @@ impl RecordFile {
         Self { folder, path }
     }
 
-    pub fn read(&self) -> Result<Option<Record>, String> {
+    pub(super) fn challenge_path(&self) -> PathBuf {
+        self.path.with_extension("challenge")
+    }
+
+    /// Absent if the user is not signed in.
+    pub fn sign_in_id(&self) -> Option<SignInId> {
+        self.read().ok().flatten().filter(|record| record.credentials.is_some()).map(|record| record.id)
+    }
+
+    pub(super) fn read(&self) -> Result<Option<Record>, String> {
         match fs::read(&self.path) {
             // The parser's own message may quote a token.
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|_| self.problem("is damaged")),
@@ -66,16 +90,8 @@ impl RecordFile {
     }
 
     /// The caller holds the lock.
-    pub fn write(&self, record: &Record) -> Result<(), String> {
-        let write = || -> io::Result<()> {
-            // Only its owner can read a temporary file.
-            let mut file = NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec(record)?)?;
-            file.as_file().sync_all()?;
-            file.persist(&self.path)?;
-            Ok(())
-        };
-        write().map_err(|error| self.problem(&format!("cannot be written: {error}")))
+    pub(super) fn write(&self, record: &Record) -> Result<(), String> {
+        state_file::write(&self.path, record).map_err(|error| self.problem(&format!("cannot be written: {error}")))
     }
 
     /// Keeps other processes out until it is dropped: a refresh token may be good for one use only.

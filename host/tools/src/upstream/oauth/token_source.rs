@@ -1,23 +1,24 @@
 //! The access tokens of a server that the user has signed in to.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use rmcp::transport::auth::{AuthError, AuthorizationManager};
 use tokio::sync::Mutex;
 use url::Url;
 
 use super::{
-    describe, manager,
+    challenge::Challenge,
+    manager::{describe, manager},
     store::{RecordFile, Tokens},
 };
 
 /// Its methods give `None` when only a new sign-in can help.
-pub(in crate::upstream) struct TokenSource(Arc<Mutex<AuthorizationManager>>);
+#[derive(Clone)]
+pub(super) struct TokenSource(Arc<Mutex<AuthorizationManager>>);
 
 impl TokenSource {
     /// Gives `None` if the user is not signed in to this server.
-    pub async fn restore(server_name: &str, url: &Url, state_dir: &Path) -> Result<Option<Self>, String> {
-        let file = RecordFile::new(state_dir, server_name, url);
+    pub async fn restore(server_name: &str, url: &Url, file: RecordFile) -> Result<Option<Self>, String> {
         let record =
             file.read().map_err(|error| format!("{error}; run `codecell login {server_name}` to replace it"))?;
         let Some((registration, Some(credentials))) = record.map(|record| (record.registration, record.credentials))
@@ -26,6 +27,12 @@ impl TokenSource {
         };
         let restore = async {
             let mut manager = manager(url).await?;
+            // The server may name its metadata only as it refuses a call.
+            if let Some(header) = Challenge::read(&file.challenge_path()).header
+                && let Ok(found) = manager.resolve_metadata_from_challenge(Some(&header)).await
+            {
+                manager.set_metadata(found.metadata);
+            }
             manager.set_credential_store(Tokens::new(file, credentials));
             if !manager.initialize_from_store().await? {
                 return Ok(None);

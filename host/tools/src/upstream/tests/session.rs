@@ -39,6 +39,9 @@ impl Mock {
 async fn respond(State(mock): State<Arc<Mock>>, verb: Method, headers: HeaderMap, body: String) -> Response<Body> {
     let request: Value = serde_json::from_str(&body).unwrap_or_default();
     let (id, method) = (&request["id"], request["method"].as_str().unwrap_or(verb.as_str()));
+    if method == "server/discover" {
+        return Response::builder().status(400).body(Body::empty()).unwrap();
+    }
     if method != "initialize" {
         assert_eq!([&headers["mcp-session-id"], &headers["mcp-protocol-version"]], ["7", "2025-06-18"]);
     }

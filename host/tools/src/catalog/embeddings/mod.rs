@@ -1,0 +1,135 @@
+//! How near each tool is to a query in meaning, by a model that the user names.
+
+mod endpoint;
+mod vectors;
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use tokio::{
+    task::{JoinHandle, spawn_blocking},
+    time::{Instant, timeout, timeout_at},
+};
+
+pub use self::endpoint::EmbeddingSettings;
+use self::{
+    endpoint::{Endpoint, Vector},
+    vectors::Vectors,
+};
+
+/// The number is the version of the format.
+const FOLDER: &str = "tool-vectors-1";
+const BATCH: usize = 32;
+const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
+/// For the query and the tools together, which is within a cell's usual `timeoutMs`.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(8);
+
+pub struct Embeddings {
+    endpoint: Endpoint,
+    file: Option<PathBuf>,
+    /// Absent until the file has been read.
+    vectors: Mutex<Option<Vectors>>,
+    /// Held while vectors are fetched.
+    indexing: tokio::sync::Mutex<()>,
+    /// Alive while a query's request is past its time. Later searches do not wait behind it.
+    overdue: Mutex<Weak<()>>,
+}
+
+impl Embeddings {
+    /// Without a folder, vectors last as long as the process.
+    pub fn new(settings: EmbeddingSettings, state_dir: Option<&Path>) -> Arc<Self> {
+        let name = format!("{:x}.json", Sha256::digest(format!("{} {}", settings.base_url, settings.model)));
+        Arc::new(Self {
+            endpoint: Endpoint::new(settings),
+            file: state_dir.map(|folder| folder.join(FOLDER).join(name)),
+            vectors: Mutex::default(),
+            indexing: Default::default(),
+            overdue: Mutex::default(),
+        })
+    }
+
+    /// Fetches the vectors that are missing, whether or not anybody waits.
+    pub fn index(self: &Arc<Self>, texts: &Arc<[String]>) -> JoinHandle<Result<(), String>> {
+        let (this, texts) = (self.clone(), texts.clone());
+        tokio::spawn(async move { this.fetch_missing(&texts).await })
+    }
+
+    async fn fetch_missing(&self, texts: &[String]) -> Result<(), String> {
+        let _turn = self.indexing.lock().await;
+        if self.vectors.lock().is_none() {
+            let file = self.file.clone();
+            let read = spawn_blocking(move || file.map(|file| Vectors::read(&file))).await;
+            *self.vectors.lock() = Some(read.ok().flatten().unwrap_or_default());
+        }
+        let missing = self.with_vectors(|vectors| {
+            Vec::from_iter(BTreeSet::from_iter(
+                texts.iter().map(String::as_str).filter(|text| vectors.get(text).is_none()),
+            ))
+        });
+        for (number, batch) in missing.chunks(BATCH).enumerate() {
+            let fetched = self.endpoint.embed(batch).await?;
+            self.with_vectors(|vectors| {
+                batch.iter().zip(fetched).for_each(|(text, vector)| vectors.insert(text, vector))
+            });
+            // A short-lived process adds to the work of the last, and the file is written few times.
+            if (number + 1).is_power_of_two() || (number + 1) * BATCH >= missing.len() {
+                self.save(texts).await;
+            }
+        }
+        Ok(())
+    }
+
+    fn with_vectors<T>(&self, work: impl FnOnce(&mut Vectors) -> T) -> T {
+        work(self.vectors.lock().get_or_insert_default())
+    }
+
+    async fn save(&self, texts: &[String]) {
+        self.with_vectors(|vectors| vectors.trim_to(texts));
+        if let Some(file) = self.file.clone() {
+            let copy = self.with_vectors(|vectors| vectors.clone());
+            let _ = spawn_blocking(move || copy.write(&file)).await;
+        }
+    }
+
+    async fn embed_query(self: &Arc<Self>, query: &str) -> Result<Vector, String> {
+        let slow = || format!("did not answer within {} s", QUERY_TIMEOUT.as_secs());
+        if self.overdue.lock().strong_count() > 0 {
+            return Err(slow());
+        }
+        let (this, query, life) = (self.clone(), query.to_owned(), Arc::new(()));
+        let request = Arc::downgrade(&life);
+        let fetch = tokio::spawn(async move {
+            let _life = life;
+            this.endpoint.embed(&[&query]).await
+        });
+        let Ok(Ok(vectors)) = timeout(QUERY_TIMEOUT, fetch).await else {
+            *self.overdue.lock() = request;
+            return Err(slow());
+        };
+        Ok(vectors?.remove(0))
+    }
+
+    /// One for each text. An error goes on from the words `search.embeddings`.
+    pub(super) async fn similarities(self: &Arc<Self>, query: &str, texts: &Arc<[String]>) -> Result<Vec<f64>, String> {
+        let deadline = Instant::now() + SEARCH_TIMEOUT;
+        let query = self.embed_query(query).await?;
+        let busy = || "is still reading the tools' descriptions".to_owned();
+        timeout_at(deadline, self.index(texts)).await.ok().and_then(Result::ok).ok_or_else(busy)??;
+        self.with_vectors(|vectors| {
+            let similarity = |text: &String| {
+                let vector = vectors.get(text).filter(|vector| vector.len() == query.len())?;
+                Some(vector.iter().zip(&query).map(|(a, b)| a * b).sum::<f32>().into())
+            };
+            texts.iter().map(similarity).collect::<Option<_>>().ok_or_else(|| {
+                *vectors = Vectors::default();
+                "has another model under the same name, so the next search reads the tools again".into()
+            })
+        })
+    }
+}
