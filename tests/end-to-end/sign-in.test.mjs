@@ -91,7 +91,7 @@ test("a revoked sign-in asks for a new one, and keeps the registration", async (
   mock.access.clear();
   mock.refresh.clear();
   assert.match((await codecell.exec(WHOAMI)).error, /codecell login notes/);
-  assert.match(await warningsOf(await start(t, config)), /codecell login notes/);
+  assert.match((await (await start(t, config)).exec(WHOAMI)).error, /codecell login notes/);
   assert.equal(mock.refreshes, 1);
   await signIn(config);
   assert.equal(mock.clients.size, 1);
