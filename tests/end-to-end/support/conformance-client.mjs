@@ -16,7 +16,7 @@ const CELL = `
   const method = (name) => tools.find(({ mcpTool }) => mcpTool === name).method;
   const usual = { add_numbers: { a: 2, b: 3 }, json_schema_echo: { schema: schemas.jsonSchema202012Tool } };
   const sample = ({ required = [] }) => Object.fromEntries(required.map((name) => [name, "x"]));
-  const own = tools.filter(({ operation }) => operation === "tool");
+  const own = tools.filter(({ operation }) => operation === "tool" && ${scenario !== "json-schema-ref-no-deref"});
   const calls = ${JSON.stringify(context.toolCalls)} ?? own.map((tool) => ({ name: tool.mcpTool, arguments: usual[tool.mcpTool] ?? sample(schemas[tool.method]) }));
   await Promise.all(calls.map((call) => MCP.s[method(call.name)](call.arguments)));
   if (${scenario === "http-standard-headers"}) {

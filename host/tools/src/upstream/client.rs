@@ -69,19 +69,19 @@ impl Client {
     /// Finds out which revision the server speaks.
     pub async fn connect(&self) -> Result<Offer, RequestError> {
         // Some older programs exit on any first message but `initialize`. Over HTTP, asking does no harm.
-        let mut may_be_stateless = true;
+        let mut discovery = None;
         if let Transport::Http(_) = self.transport {
             match timeout(DISCOVERY_TIMEOUT, self.discover()).await {
                 Ok(settled @ (Ok(_) | Err(RequestError::Unsent(_)))) => return settled,
-                Ok(Err(_)) => may_be_stateless = false,
-                Err(_) => {}
+                outcome => discovery = outcome.ok().and_then(Result::err),
             }
         }
-        match self.initialize().await {
-            Err(refusal @ (RequestError::Refused(_) | RequestError::NotAdmitted(_))) if may_be_stateless => {
+        match (self.initialize().await, discovery) {
+            (Err(refusal @ (RequestError::Refused(_) | RequestError::NotAdmitted(_))), None) => {
                 timeout(RENEWAL_TIMEOUT, self.discover()).await.ok().and_then(Result::ok).ok_or(refusal)
             }
-            settled => settled,
+            (Err(_), Some(refusal)) if refusal.needs_sign_in() => Err(refusal),
+            (settled, _) => settled,
         }
     }
 

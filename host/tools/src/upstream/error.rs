@@ -41,6 +41,10 @@ impl RequestError {
         }
     }
 
+    pub fn needs_sign_in(&self) -> bool {
+        matches!(self, Self::NotAdmitted(reason) if reason.contains("`codecell login "))
+    }
+
     /// The same words, with no claim that the request did not run.
     pub fn with_unknown_effect(self) -> Self {
         Self::Other(self.to_string())

@@ -24,7 +24,8 @@ impl HeaderParameters {
             let name = name.ok_or(format!("its {MARK} {mark} is not a header's name"))?;
             let mut types =
                 schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice).iter();
-            let is_plain = types.all(|kind| matches!(kind.as_str(), Some("string" | "integer" | "boolean" | "null")));
+            let is_plain = schema["type"] != "null"
+                && types.all(|kind| matches!(kind.as_str(), Some("string" | "integer" | "boolean" | "null")));
             let path = path.filter(|path| is_plain && !path.is_empty());
             let path = path.ok_or(format!("its {MARK} {mark} is not on a string, an integer or a boolean"))?;
             if self.0.iter().any(|(other, _)| other.eq_ignore_ascii_case(name)) {
