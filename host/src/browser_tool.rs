@@ -136,6 +136,13 @@ impl Tool for BrowserTool {
         })
     }
 
+    fn picture(&self, context: CallContext, mut input: Input) -> BoxFuture<'_, Option<String>> {
+        // A plain read is located without a claim on the tab.
+        input.retain(|key, _| key == "profile");
+        input.insert("action".into(), "text".into());
+        Box::pin(async move { self.locate(CallContext { wants_picture: true, ..context }, input).await.ok()?.picture })
+    }
+
     fn isolated_state(&self) -> Option<ClientState> {
         Some(Arc::new(self.0.isolated()))
     }
@@ -146,6 +153,7 @@ fn caller(context: &CallContext) -> browser::Caller {
     browser::Caller {
         run: (!context.run.is_nil()).then(|| context.run.to_string()),
         token: context.client.as_ref().map(|_| context.token.clone()),
+        wants_picture: context.wants_picture,
         life: Some(context.life.clone()),
         issued_ids: context.issued_ids.iter().cloned().map(ids).collect(),
         expected: context.expected.clone().map(|expected| match expected {
@@ -181,6 +189,13 @@ fn observation(seen: browser::Observation) -> Observation {
         revision,
         is_own_revision,
     };
-    let browser::Observation { summary, issued_ids, warnings, is_unwrapped, .. } = seen;
-    Observation { summary, issued_ids: issued_ids.map(ids), visit: seen.visit.map(visit), warnings, is_unwrapped }
+    let browser::Observation { summary, issued_ids, warnings, is_unwrapped, picture, .. } = seen;
+    Observation {
+        summary,
+        issued_ids: issued_ids.map(ids),
+        visit: seen.visit.map(visit),
+        warnings,
+        is_unwrapped,
+        picture,
+    }
 }

@@ -12,6 +12,7 @@ use crate::{
     browser_tool::{self, BrowserTool},
     config::Config,
     metrics::Metrics,
+    records::Records,
 };
 use codecell_runs::{
     admission::ConcurrencyLimit,
@@ -20,7 +21,6 @@ use codecell_runs::{
     limits::Limits,
     recording::Recorder,
     run::{IdleWorkers, MAX_IDLE_WORKERS, PictureReader, RunServices, WaitingRuns},
-    storage::{Sqlite, Storage},
 };
 use codecell_tools::{
     catalog::Source,
@@ -35,6 +35,7 @@ pub(crate) struct Host {
     pub tools: Arc<Generations>,
     pub runs: Arc<RunServices>,
     pub browser: Option<Arc<BrowserTool>>,
+    pub records: Records,
     /// Whether a client was sent the description of `exec` while servers were starting.
     pub has_listed_early: AtomicBool,
 }
@@ -53,6 +54,7 @@ impl Host {
         own_tools: Vec<Source>,
         recorder: Option<Recorder>,
     ) -> io::Result<Arc<Self>> {
+        let records = Records::new(&config);
         let (limits, state_dir) = (config.limits, &config.state_dir);
         let idle_workers = allow_open_files(&limits);
         let (concurrency, metrics) = (Arc::new(ConcurrencyLimit::of_host(&limits)), Arc::new(Metrics::default()));
@@ -63,13 +65,22 @@ impl Host {
         let browser = config.browser.enabled.then(|| BrowserTool::new(config.browser.clone(), state_dir.clone()));
         let built_in = Vec::from_iter(browser.clone().map(browser_tool::source));
         let (servers, origin, embeddings) = (&config.servers, config.file.as_deref(), config.embeddings);
-        let sources = ToolSources { own: own_tools, servers, built_in, origin, embeddings };
+        let sources = ToolSources {
+            own: own_tools,
+            servers,
+            built_in,
+            origin,
+            embeddings,
+            cells_dir: config.cells_dir,
+            input: config.input,
+        };
         let tools = Arc::new(Generations::start(sources, policy, &limits, launch.clone(), state_dir));
         let runs = Arc::new(RunServices {
             limits,
             approval_ttl: config.policy.approval_ttl(),
             tools: tools.clone(),
-            storage: limits.durable.then(|| Arc::new(Sqlite::new(state_dir.clone())) as Arc<dyn Storage>),
+            storage: limits.durable.then(|| records.storage.clone()),
+            history: records.history.clone(),
             audit,
             recorder,
             defuse: codecell_browser::defuse,
@@ -83,7 +94,16 @@ impl Host {
             draining: Default::default(),
             closing: Default::default(),
         });
-        Ok(Arc::new(Self { limits, concurrency, metrics, tools, runs, browser, has_listed_early: false.into() }))
+        Ok(Arc::new(Self {
+            limits,
+            concurrency,
+            metrics,
+            tools,
+            runs,
+            browser,
+            records,
+            has_listed_early: false.into(),
+        }))
     }
 
     /// Starts the engine ahead of the first cell, for a host that is there to serve.
@@ -102,6 +122,9 @@ impl Host {
         self.runs.closing.cancel();
         if let Some(storage) = &self.runs.storage {
             storage.flush().await;
+        }
+        if let Some(history) = &self.runs.history {
+            history.flush().await;
         }
         let browser = async {
             if let Some(browser) = &self.browser {

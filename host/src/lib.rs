@@ -7,12 +7,15 @@ mod cli;
 mod client;
 mod config;
 mod host;
+mod http_checks;
 mod library;
 mod mcp;
 mod metrics;
 #[cfg(test)]
 mod protocol_tests;
+mod records;
 mod setup;
+mod ui;
 
 pub use cli::main;
 pub use codecell_runs::engine::init;

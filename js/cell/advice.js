@@ -59,6 +59,8 @@ function adviceForMissing(name) {
     case "tools":
     case "ALL_TOOLS":
       return ". Each tool is a global function: catalog.all() lists them, and catalog.search(query) finds them.";
+    case "cells":
+      return suggestTools(name, ". There is no saved cell: the user keeps them in `cellsDir`.");
     case "MCP":
       return ". No namespaced server is running: find a tool with catalog.search(query).";
     default:

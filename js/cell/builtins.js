@@ -6,7 +6,7 @@ const { bind, call } = Function.prototype;
 /** @type {<This, Args extends unknown[], Result>(method: (this: This, ...args: Args) => Result) => (self: This, ...args: Args) => Result} */
 export const uncurry = bind.bind(call);
 
-export const { Error, Number, Promise, RangeError, String, TypeError, Uint8Array } = globalThis;
+export const { Error, Number, Promise, RangeError, String, SyntaxError, TypeError, Uint8Array } = globalThis;
 export const { apply, construct } = Reflect;
 export const { freeze, getOwnPropertyDescriptor, getPrototypeOf, hasOwn, keys } = Object;
 export const { isArray } = Array;

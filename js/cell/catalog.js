@@ -1,10 +1,11 @@
 // Tool handles, and the globals that find and describe them: `catalog`, `API`, `MCP`.
 
 import { toolNames } from "./advice.js";
-import { Promise, defineProperty, freeze, isInteger, keys, min, withOwnMethods } from "./builtins.js";
+import { Promise, defineProperty, freeze, isInteger, keys, min, parse, withOwnMethods } from "./builtins.js";
 import { withData } from "./mcp-result.js";
 import { browserMembers, pageGlobals } from "./page.js";
 import { invalidInput, request } from "./requests.js";
+import { savedCell } from "./saved-cells.js";
 import { encodeArguments, standIns } from "./values.js";
 
 /**
@@ -44,9 +45,9 @@ const isBrowser = ({ source, toolName }) => source === "codecell" && toolName ==
 /**
  * @param {ToolMetadata} metadata
  * @param {() => Promise<unknown>} describe
+ * @param {Callable} tool
  */
-function handle(metadata, describe) {
-  const tool = callable(metadata.callableName, metadata.source === "mcp" ? withData : undefined);
+function handle(metadata, describe, tool = callable(metadata.callableName, metadata.source === "mcp" ? withData : undefined)) {
   for (const name of keys(metadata)) put(tool, name, Reflect.get(metadata, name));
   const toJSON = () => ({ ...metadata });
   defineProperty(tool, "name", { value: metadata.callableName });
@@ -111,15 +112,33 @@ function namespaceOf({ identifier, serverName, tools, operations }) {
 }
 
 /**
+ * @param {ToolMetadata[]} entries
+ * @param {boolean} isInputFree
+ */
+function savedCells(entries, isInputFree) {
+  const cells = {};
+  for (const { saved, ...metadata } of entries) {
+    if (!saved) continue;
+    const cell = handle(metadata, () => request({ describe: { tool: metadata.callableName } }), savedCell(saved, isInputFree));
+    put(cells, saved.method, cell);
+    if (metadata.toolName !== saved.method) defineProperty(cells, metadata.toolName, { value: cell });
+  }
+  return freeze(cells);
+}
+
+/**
  * The globals that depend on the catalog. This runs in the template, before any cell.
  * @param {import("./protocol.js").Manifest} manifest
  */
-export function catalogGlobals({ tools, servers }) {
+export function catalogGlobals({ tools: entries, servers }) {
+  const tools = entries.filter(({ source }) => source !== "cell" && source !== "input");
   /** @type {Record<string, unknown>} */
   const globals = Object.create(null);
   const browser = tools.find(isBrowser);
   // These come first, so that a tool of the same name takes their place.
   if (browser) Object.assign(globals, pageGlobals(browser.callableName));
+  if (entries.some(({ saved }) => saved)) globals.cells = savedCells(entries, tools.every(({ callableName }) => callableName !== "input"));
+  for (const { json } of entries) if (json !== undefined) globals.input = parse(json);
   const all = freeze(tools.map((metadata) => {
     const tool = metadata.callableName;
     return (globals[tool] = handle(metadata, () => request({ describe: { tool } })));

@@ -6,6 +6,8 @@ import { encodeGiven, isError } from "./values.js";
 
 /** The name under which the worker compiles a cell. */
 const CELL_FILE = "cell.js";
+/** And a saved cell under this, followed by the name of its file. */
+export const SAVED_FOLDER = "cells/";
 const MAX_FRAMES = 10;
 const MAX_CAUSES = 5;
 
@@ -38,8 +40,9 @@ export function formatStack(error, sites) {
   let frames = "";
   for (let i = 0, shown = 0; i < sites.length && shown < MAX_FRAMES; i++) {
     const site = sites[i];
-    if (site.getFileName() !== CELL_FILE) continue;
-    const position = `${CELL_FILE}:${site.getLineNumber()}:${site.getColumnNumber()}`;
+    const file = site.getFileName() ?? "";
+    if (file !== CELL_FILE && slice(file, 0, SAVED_FOLDER.length) !== SAVED_FOLDER) continue;
+    const position = `${file}:${site.getLineNumber()}:${site.getColumnNumber()}`;
     const name = site.getFunctionName();
     frames += `\n    at ${site.isAsync() ? "async " : ""}${name ? `${name} (${position})` : position}`;
     shown++;

@@ -37,6 +37,8 @@ export interface Ops {
   /** Ends the cell where it stands; nothing more of this turn is sent. */
   op_abandon(failure: CellFailure): never;
   op_now(): number;
+  /** Gives a function from the input to the body, or else the message of the fault. */
+  op_compile_saved(file: string, text: string, parameter: string): ((input: unknown) => () => Promise<unknown>) | string;
   op_encode(text: string): Uint8Array;
   op_decode_utf8(bytes: Uint8Array, fatal: boolean, stream: boolean): { text: string; read: number } | null;
   /** Gives the parts, or why there are none. */
@@ -65,6 +67,16 @@ export interface ToolMetadata {
   toolName: string;
   description: string;
   source: string;
+  /** Of a saved cell, whose `source` is "cell". */
+  saved?: SavedCell;
+  /** The value of the global `input`, whose `source` is "input". */
+  json?: string;
+}
+
+export interface SavedCell {
+  method: string;
+  file: string;
+  text: string;
 }
 
 export interface ServerManifest {

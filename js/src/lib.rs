@@ -4,3 +4,4 @@ pub mod cell;
 pub mod page;
 pub mod prelude;
 pub mod strings;
+pub mod ui;

@@ -33,6 +33,7 @@ pub const MODULES: &[(&str, &str)] = modules![
     "random.js",
     "requests.js",
     "saved.js",
+    "saved-cells.js",
     "search-params.js",
     "url.js",
     "values.js",

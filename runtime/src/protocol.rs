@@ -56,6 +56,8 @@ pub enum StartMode {
         /// The catalog that the cell had, as in [`Setup`], if the template has none.
         manifest: Option<String>,
     },
+    /// As `Live`, and each request carries its position.
+    Located,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -15,6 +15,9 @@ pub struct Caller {
     /// The name of its token, if it is one client among many.
     #[serde(default)]
     pub token: Option<String>,
+    /// Whether an act, a navigation, a failure or a call that is located gives a picture.
+    #[serde(default)]
+    pub wants_picture: bool,
     /// Lives as long as the run does. It cannot pass to another process.
     #[serde(skip)]
     pub life: Option<std::sync::Weak<()>>,
@@ -87,6 +90,9 @@ pub struct Observation {
     /// The reply may hold what a page says, with no wrapper around it.
     #[serde(default)]
     pub is_unwrapped: bool,
+    /// A small JPEG of the tab, as base64.
+    #[serde(default)]
+    pub picture: Option<String>,
 }
 
 /// One call in one tab.

@@ -58,6 +58,7 @@ mod upload;
 pub use action::Action;
 pub use contract::{Caller, Effect, Expected, Intent, IssuedIds, Kind, Location, Observation, Reply, Target, Visit};
 pub use error::Error;
+pub use policy::UiAddresses;
 pub use schema::{DESCRIPTION, INPUT_HINT, OUTPUT_HINT, guide, input_schema, introduction, secrets_note};
 pub use secrets::{SecretSettings, Secrets};
 pub use settings::Settings;

@@ -166,21 +166,35 @@ impl Secrets {
         Err(Code::InvalidRequest.error(problem))
     }
 
-    /// Refuses input that names a secret which the holder of `token` may not use, however it is nested.
-    pub(crate) fn check_token(&self, input: &Map<String, Value>, token: &str) -> Result<()> {
-        let mut values: Vec<_> = input.values().collect();
+    pub(crate) fn is_empty(&self) -> bool {
+        self.echoes.is_empty()
+    }
+
+    pub(crate) fn are_in(&self, text: &str) -> bool {
+        self.echoes.iter().any(|(echo, _)| echo.is_match(text))
+    }
+
+    /// Those that the input names, however it is nested.
+    pub(crate) fn named_in(&self, input: &Map<String, Value>) -> Vec<&Secret> {
+        let (mut values, mut named) = (Vec::from_iter(input.values().filter(|_| !self.by_name.is_empty())), Vec::new());
         while let Some(value) = values.pop() {
-            if let Some(secret) = value["secret"].as_str().and_then(|name| self.by_name.get(name))
-                && !secret.settings.tokens.iter().any(|own| own == token)
-            {
+            named.extend(value["secret"].as_str().and_then(|name| self.by_name.get(name)).map(Arc::as_ref));
+            values.extend(
+                value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values)),
+            );
+        }
+        named
+    }
+
+    /// Refuses input that names a secret which the holder of `token` may not use.
+    pub(crate) fn check_token(&self, input: &Map<String, Value>, token: &str) -> Result<()> {
+        for secret in self.named_in(input) {
+            if !secret.settings.tokens.iter().any(|own| own == token) {
                 return Err(Error::new(format!(
                     "This client may not use the secret {:?}. The server's operator can add its token to the secret's `tokens`.",
                     secret.name
                 )));
             }
-            values.extend(
-                value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values)),
-            );
         }
         Ok(())
     }

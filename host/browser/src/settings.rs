@@ -38,6 +38,9 @@ pub struct Settings {
     /// From the top level of the file.
     #[serde(skip)]
     pub secrets: Secrets,
+    /// From the state folder.
+    #[serde(skip)]
+    pub ui_addresses: crate::policy::UiAddresses,
 }
 
 impl Settings {
@@ -70,6 +73,7 @@ impl Default for Settings {
             download_dir: None,
             http_credentials: Vec::new(),
             secrets: Secrets::default(),
+            ui_addresses: Default::default(),
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::event_wait::EventWait;
 use crate::goto::Goto;
 use crate::page::{DialogResponse, Engine};
-use crate::policy::Policy;
+use crate::policy::{Policy, UiAddresses};
 use crate::profile::{Profile, Profiles, START_TIMEOUT};
 use crate::reads::Read;
 use crate::set_files::SetFiles;
@@ -63,9 +63,10 @@ fn upload_dir(settings: &Settings) -> files::Folder {
 
 impl Browser {
     /// Managed profiles are kept under `state_dir`. Nothing is read or started yet.
-    pub fn new(settings: Settings, state_dir: PathBuf) -> Self {
+    pub fn new(mut settings: Settings, state_dir: PathBuf) -> Self {
+        settings.ui_addresses = UiAddresses::of(&state_dir);
         Self {
-            policy: Policy::new(&settings.ssrf_policy),
+            policy: Policy::new(&settings.ssrf_policy).refusing(&settings.ui_addresses),
             profiles: Profiles::new(&settings, &state_dir),
             images: images::Folder::new(&state_dir),
             upload_dir: upload_dir(&settings),
@@ -116,7 +117,10 @@ impl Browser {
             Err(error) => return Reply::new(Err(error.to_string()), Effect::NotSent),
         };
         let (outcome, effect) = call.run(self.start(&call)).await;
-        let observation = call.observation();
+        let mut observation = call.observation();
+        if caller.wants_picture && (call.changes_the_page() || outcome.is_err()) {
+            observation.picture = Box::pin(call.picture()).await;
+        }
         if call.action == Action::Stop {
             self.stops.note(&caller, &observation);
         }
@@ -131,7 +135,7 @@ impl Browser {
         if let Some(Intent { target: Target::Handle(_), .. }) = self.intent(&input) {
             Box::pin(call.locate()).await?;
         }
-        Ok(call.observation())
+        Ok(Observation { picture: Box::pin(call.picture()).await, ..call.observation() })
     }
 
     /// What a call would do. It is absent for `start`, `stop`, `importprofile` and input that would be refused.

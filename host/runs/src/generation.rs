@@ -1,6 +1,9 @@
 //! The catalog as it is now, and the workers that have it built in.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use codecell_runtime::{Launch, Pool, protocol::Setup};
 use parking_lot::Mutex;
@@ -10,6 +13,7 @@ use crate::limits::Limits;
 use codecell_tools::{
     catalog::{Catalog, EmbeddingSettings, Embeddings, GivenNames, LearnedShapes, Source},
     policy::Policy,
+    saved_cells::SavedCells,
     upstream::{Exposure, ServerConfig, Upstreams},
 };
 
@@ -17,7 +21,7 @@ pub struct Generation {
     pub catalog: Catalog,
     pub setup: Arc<Setup>,
     pub pool: Arc<Pool>,
-    /// The servers that are not up.
+    /// The servers that are not up, and the saved cells that are left out.
     pub warnings: Vec<String>,
 }
 
@@ -28,6 +32,7 @@ pub struct Generations {
     pub embeddings: Option<Arc<Embeddings>>,
     own_tools: Vec<Source>,
     built_in_tools: Vec<Source>,
+    input: Option<String>,
     learned: Arc<LearnedShapes>,
     launch: Launch,
     memory_bytes: usize,
@@ -43,6 +48,9 @@ pub struct ToolSources<'a> {
     /// Tells this set of servers from others that share the state folder.
     pub origin: Option<&'a Path>,
     pub embeddings: Option<EmbeddingSettings>,
+    pub cells_dir: Option<PathBuf>,
+    /// JSON, for the global `input`.
+    pub input: Option<String>,
 }
 
 struct Latest {
@@ -51,12 +59,14 @@ struct Latest {
     /// It was made while servers had time left to start, so the names that it gave are not kept.
     is_provisional: bool,
     names: GivenNames,
+    cells: Option<SavedCells>,
 }
 
 impl Generations {
     /// Starts the upstream servers, and does not wait for them.
     pub fn start(sources: ToolSources, policy: Policy, limits: &Limits, launch: Launch, state_dir: &Path) -> Self {
-        let ToolSources { own: own_tools, servers, built_in: built_in_tools, origin, embeddings } = sources;
+        let ToolSources { own: own_tools, servers, built_in: built_in_tools, origin, embeddings, cells_dir, input } =
+            sources;
         let upstreams = Upstreams::start(servers, state_dir, limits.durable);
         let state_dir = limits.durable.then_some(state_dir);
         let global_servers = servers.iter().filter(|server| server.exposure == Exposure::Global);
@@ -66,10 +76,17 @@ impl Generations {
             embeddings: embeddings.map(|settings| Embeddings::new(settings, state_dir)),
             own_tools,
             built_in_tools,
+            input,
             learned: LearnedShapes::new(state_dir),
             launch,
             memory_bytes: limits.memory_bytes,
-            latest: Mutex::new(Latest { changes: upstreams.changes(), generation: None, is_provisional: true, names }),
+            latest: Mutex::new(Latest {
+                changes: upstreams.changes(),
+                generation: None,
+                is_provisional: true,
+                names,
+                cells: cells_dir.map(SavedCells::new),
+            }),
             upstreams,
         }
     }
@@ -77,6 +94,12 @@ impl Generations {
     /// The latest generation, once the servers have had their time to start.
     pub async fn ready(&self) -> Arc<Generation> {
         self.upstreams.ready().await;
+        {
+            let mut latest = self.latest.lock();
+            if latest.cells.as_mut().is_some_and(SavedCells::refresh) {
+                latest.changes.mark_changed();
+            }
+        }
         self.latest()
     }
 
@@ -90,19 +113,21 @@ impl Generations {
         }
         latest.changes.mark_unchanged();
         latest.is_provisional = !self.upstreams.have_started();
+        let cells = Vec::from_iter(latest.cells.iter().map(|saved| Source::Cells(saved.cells.clone())));
         let sources =
-            [self.own_tools.clone(), self.upstreams.configured_sources(), self.built_in_tools.clone()].concat();
+            [self.own_tools.clone(), self.upstreams.configured_sources(), self.built_in_tools.clone(), cells].concat();
         let catalog = if latest.is_provisional {
             latest.names.provisional_catalog(sources)
         } else {
             latest.names.catalog(sources)
         };
-        let generation = Arc::new(self.next(catalog, latest.generation.as_deref()));
-        latest.generation.insert(generation).clone()
+        let mut generation = self.next(catalog, latest.generation.as_deref());
+        generation.warnings.extend(latest.cells.iter().flat_map(|saved| saved.warnings.clone()));
+        latest.generation.insert(Arc::new(generation)).clone()
     }
 
     fn next(&self, catalog: Catalog, previous: Option<&Generation>) -> Generation {
-        let catalog = catalog.under(&self.policy).learning(&self.learned);
+        let catalog = catalog.with_input(self.input.clone()).under(&self.policy).learning(&self.learned);
         let setup = Arc::new(Setup {
             manifest: catalog.manifest().to_owned(),
             memory_bytes: self.memory_bytes,

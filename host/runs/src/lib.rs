@@ -6,6 +6,7 @@ pub mod admission;
 mod cell;
 pub mod engine;
 pub mod generation;
+pub mod history;
 pub mod journal;
 pub mod limits;
 pub mod machine;

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, IsTerminal, Read, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitCode,
     sync::Arc,
 };
@@ -14,7 +14,7 @@ use super::{Problem, activity::showing};
 use crate::{client::Client, host::Host};
 use codecell_runs::{
     result::{CellResult, RetryOffer, Status},
-    run::{MAX_SOURCE_BYTES, RetryOf},
+    run::{CallOptions, MAX_SOURCE_BYTES, RetryOf},
 };
 use codecell_tools::text::printable;
 
@@ -25,6 +25,9 @@ pub(super) struct Arguments {
     /// The cell itself
     #[arg(short = 'e', long = "eval", value_name = "CODE", conflicts_with = "file", allow_hyphen_values = true)]
     code: Option<String>,
+    /// The value of the cell's global `input`
+    #[arg(long, value_name = "JSON", value_parser = json_text, allow_hyphen_values = true)]
+    input: Option<String>,
     /// Print the whole result object, as JSON
     #[arg(long)]
     json: bool,
@@ -45,7 +48,21 @@ pub(super) struct Cell {
     retry_of: Option<RetryOf>,
 }
 
+fn json_text(text: &str) -> Result<String, String> {
+    let advice = r#"Quote it for the shell, as in --input '{"city": "Oslo"}'"#;
+    serde_json::from_str::<serde::de::IgnoredAny>(text)
+        .map(|_| text.to_owned())
+        .map_err(|error| format!("{error}. {advice}"))
+}
+
 impl Arguments {
+    /// A saved cell has an input even if none is given, as when a cell calls it.
+    pub fn input(&self, cells_dir: Option<&Path>) -> Option<String> {
+        let folder = self.file.as_ref().and_then(|file| Some(file.canonicalize().ok()?.parent()?.to_owned()));
+        let is_saved = folder.is_some() && folder == cells_dir.and_then(|folder| folder.canonicalize().ok());
+        self.input.clone().or(is_saved.then(|| "{}".into()))
+    }
+
     pub fn read(self) -> Result<Cell, Problem> {
         let source = match (self.code, self.file) {
             (Some(code), _) => code,
@@ -82,7 +99,9 @@ pub(super) fn read_source(name: &str, reader: io::Result<impl Read>) -> Result<S
 impl Cell {
     pub async fn run(self, host: Arc<Host>) -> Result<ExitCode, Problem> {
         let client = Client::local(&host);
-        let mut result = showing(async |options| client.exec(self.source, self.retry_of, options).await).await;
+        let from_shell = |options| CallOptions { program: Some("shell".into()), ..options };
+        let mut result =
+            showing(async |options| client.exec(self.source, self.retry_of, from_shell(options)).await).await;
         let (mut output, mut warnings) = (Vec::new(), Vec::new());
         loop {
             for warning in std::mem::take(&mut result.warnings) {

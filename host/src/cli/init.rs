@@ -1,7 +1,7 @@
 //! `codecell init`: puts the clients' servers behind codecell, and codecell into one client.
 
 use std::{
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     path::Path,
     process::ExitCode,
 };
@@ -9,7 +9,7 @@ use std::{
 use clap::ValueEnum;
 
 use super::Problem;
-use crate::setup::{self, ClientKind, Found, History, Plan};
+use crate::setup::{self, ChangeLog, ClientKind, Found, Plan};
 use codecell_tools::text::printable;
 
 #[derive(clap::Args)]
@@ -20,6 +20,9 @@ pub(super) struct Arguments {
     /// Take only the servers of these clients [default: those of all]
     #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true, conflicts_with = "undo")]
     from: Vec<ClientKind>,
+    /// Keep finished runs for a week, tool results included, for `codecell ui`
+    #[arg(long, conflicts_with = "undo")]
+    history: bool,
     /// Ask nothing
     #[arg(long, short)]
     yes: bool,
@@ -32,15 +35,15 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments, config_file: Option<&Path>) -> Result<ExitCode, Problem> {
-    let Arguments { client, from, yes, dry_run, undo } = arguments;
-    let mut history = History::open().map_err(Problem::Failed)?;
+    let Arguments { client, from, history, yes, dry_run, undo } = arguments;
+    let mut log = ChangeLog::open().map_err(Problem::Failed)?;
     if undo {
-        let files = history.files_to_undo(client);
+        let files = log.files_to_undo(client);
         if files.is_empty() {
             say("There is nothing to undo.");
         }
         for path in files {
-            say(&format!("{}: {}", path.display(), history.undo(&path, dry_run).map_err(Problem::Failed)?));
+            say(&format!("{}: {}", path.display(), log.undo(&path, dry_run).map_err(Problem::Failed)?));
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -56,7 +59,17 @@ pub(super) fn run(arguments: Arguments, config_file: Option<&Path>) -> Result<Ex
         }
         None => choose(yes)?,
     };
-    let Plan { changes, notes } = setup::plan(client, &found, config_file).map_err(Problem::Failed)?;
+    let plan = |keeps_history| setup::plan(client, &found, config_file, keeps_history).map_err(Problem::Failed);
+    let mut chosen = plan(history)?;
+    if !chosen.has_history && !chosen.changes.is_empty() {
+        let offer = "`codecell ui` can show finished runs if they are kept, tool results included.";
+        if yes || dry_run || !io::stdin().is_terminal() {
+            chosen.notes.push(format!("{offer} `codecell init --history` keeps them for a week."));
+        } else if ask(&format!("{offer} Keep them for a week? [y/N]"))?.to_lowercase().starts_with('y') {
+            chosen = plan(true)?;
+        }
+    }
+    let Plan { changes, notes, .. } = chosen;
     say("");
     changes.iter().for_each(|change| say(&format!("{}: {}", change.document.path.display(), change.summary)));
     notes.iter().for_each(|note| say(&format!("Note: {note}")));
@@ -66,7 +79,7 @@ pub(super) fn run(arguments: Arguments, config_file: Option<&Path>) -> Result<Ex
         say("Nothing was changed.");
     } else if yes || ask("Make these changes? [y/N]")?.to_lowercase().starts_with('y') {
         for change in &changes {
-            if let Some(backup) = history.apply(change).map_err(Problem::Failed)? {
+            if let Some(backup) = log.apply(change).map_err(Problem::Failed)? {
                 say(&format!("The earlier text is in {}.", backup.display()));
             }
         }

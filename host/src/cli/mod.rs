@@ -5,13 +5,16 @@ mod approval;
 mod browser;
 mod doctor;
 mod exec;
+mod history;
 mod init;
+mod listening;
 mod log;
 mod login;
 mod replay;
 mod runs;
 mod serve;
 mod tools;
+mod ui;
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
@@ -66,7 +69,10 @@ enum Command {
     /// Print TypeScript declarations of everything that a cell can use, for an editor
     #[command(after_help = "Example:\n  codecell types > codecell.d.ts")]
     Types,
-    /// List, show, approve, deny or cancel the waiting runs
+    /// Serve the page that shows runs, and takes approvals
+    #[command(after_help = "Example:\n  codecell ui")]
+    Ui(ui::Arguments),
+    /// List, show, approve, deny, cancel or save runs
     #[command(after_help = "Example:\n  codecell runs list")]
     Runs(runs::Arguments),
     /// Sign in to an MCP server that uses OAuth
@@ -145,16 +151,23 @@ fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<Exit
         Command::Tools(arguments) => with_host(config()?, None, async |host| tools::list(arguments, host).await),
         Command::Types => with_host(config()?, None, tools::declare),
         Command::Runs(arguments) => block_on(runs::run(arguments, config()?)),
+        Command::Ui(arguments) => block_on(ui::run(arguments, config()?)),
         Command::Login(arguments) => block_on(login::run(arguments, config()?)),
         Command::Serve(arguments) => block_on(serve::run(arguments, config()?)),
         Command::Mcp { record } => with_host(config()?, record.map(Recorder::Folder), async |host| {
             Ok(mcp::serve_stdio(host).await.map(|()| ExitCode::SUCCESS)?)
         }),
         Command::Exec(arguments) => {
-            let (config, recorder, cell) = (config()?, arguments.record.clone().map(Recorder::File), arguments.read()?);
+            let mut config = config()?;
+            config.input = arguments.input(config.cells_dir.as_deref());
+            let (recorder, cell) = (arguments.record.clone().map(Recorder::File), arguments.read()?);
             with_host(config, recorder, async |host| cell.run(host).await)
         }
     }
+}
+
+fn user_name() -> String {
+    std::env::var("USER").unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()))
 }
 
 /// A reader such as `head` may leave early.

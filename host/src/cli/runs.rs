@@ -8,12 +8,12 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Problem, approval};
-use crate::config::Config;
+use super::{Problem, approval, history, user_name};
+use crate::{config::Config, records::Records};
 use codecell_runs::{
     journal::{Call, Journal},
     machine::{RunState, Verdict},
-    storage::{Details, Order, Sqlite, Storage, StorageError, Summary},
+    storage::{Details, Storage, StorageError, Summary},
 };
 use codecell_tools::text::{parse_json, prefix_within, printable};
 
@@ -59,6 +59,19 @@ enum Command {
     /// End a run, and cancel its calls
     #[command(after_help = "Example:\n  codecell runs cancel 3f2a")]
     Cancel(Named),
+    /// List the latest runs that `history` has kept
+    #[command(after_help = "Example:\n  codecell runs history invoice")]
+    History {
+        /// Text to look for in titles, clients, tools, errors and sources
+        words: Vec<String>,
+    },
+    /// Keep a completed run as a saved cell in `cellsDir`, with its recording as its test
+    #[command(after_help = "Example:\n  codecell runs save 3f2a bookFerry")]
+    Save {
+        #[command(flatten)]
+        named: Named,
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -82,23 +95,26 @@ impl From<StorageError> for Problem {
 }
 
 pub(super) async fn run(Arguments { json, command }: Arguments, config: Config) -> Result<ExitCode, Problem> {
-    let storage = Sqlite::new(config.state_dir);
+    let records = Records::new(&config);
+    let storage = &*records.storage;
     let runs = storage.list().await?;
     let text = match command {
-        Command::List => list(&storage, &runs, json).await?,
+        Command::List => list(storage, &runs, json).await?,
         Command::Show(named) => {
             let run = named.find(&runs)?;
             show(run, &storage.load(run.id).await?.ok_or_else(|| named.absent())?, json)
         }
         Command::Approve { answered, answer: content } => {
-            answered.answer(&storage, &runs, Verdict::Approved, Details { content, ..Details::default() }, json).await?
+            answered.answer(storage, &runs, Verdict::Approved, Details { content, ..Details::default() }, json).await?
         }
         Command::Deny { answered, reason } => {
-            answered.answer(&storage, &runs, Verdict::Refused, Details { reason, ..Details::default() }, json).await?
+            answered.answer(storage, &runs, Verdict::Refused, Details { reason, ..Details::default() }, json).await?
         }
+        Command::History { words } => history::list(&records, words.join(" "), json).await?,
+        Command::Save { named, name } => history::save(&records, &named.run, &name, json).await?,
         Command::Cancel(named) => {
             let id = named.find(&runs)?.id;
-            storage.order(id, vec![Order::Cancel]).await?;
+            records.cancel(id).await?;
             if json {
                 json!({ "runId": id.to_string(), "cancelled": true }).to_string()
             } else {
@@ -121,8 +137,7 @@ impl Answered {
     ) -> Result<String, Problem> {
         let id = self.named.find(runs)?.id;
         let journal = storage.load(id).await?.ok_or_else(|| self.named.absent())?;
-        let user = std::env::var("USER").unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
-        let details = Details { by: Some(format!("shell:{user}")), ..details };
+        let details = Details { by: Some(format!("shell:{}", user_name())), ..details };
         approval::answer(storage, (id, &RunState::of(&journal)), &self.choice, (verdict, details), as_json).await
     }
 }
@@ -172,7 +187,7 @@ async fn list(storage: &dyn Storage, runs: &[Summary], as_json: bool) -> Result<
             continue;
         };
         let state = RunState::of(&journal);
-        let calls = state.history.count();
+        let calls = state.sent_calls.count();
         let start = printable(prefix_within(journal.head.source.trim().lines().next().unwrap_or_default(), 60));
         let mark = if state.awaits_a_person() { "[needs approval] " } else { "" };
         lines.push(format!("{}  {:6}  {}  {calls:5}  {mark}{start}", run.id, holder(run), time(run.expires_at)));
@@ -201,7 +216,7 @@ fn show(run: &Summary, journal: &Journal, as_json: bool) -> String {
                 "error": outcome.and_then(Result::err).map(|error| &error.message),
             })
         };
-        return format!("{:#}", fields(run, journal, &state, state.history.calls().map(describe).collect()));
+        return format!("{:#}", fields(run, journal, &state, state.sent_calls.calls().map(describe).collect()));
     }
     let mut text = format!(
         "Run {} is {}, until {}.\n\n{}\n",
@@ -210,7 +225,7 @@ fn show(run: &Summary, journal: &Journal, as_json: bool) -> String {
         time(run.expires_at),
         journal.head.source.trim_end()
     );
-    for (n, call) in state.history.calls() {
+    for (n, call) in state.sent_calls.calls() {
         let outcome = match &call.reply {
             None => "sent, and not answered".into(),
             Some(reply) => {

@@ -19,11 +19,11 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub(crate) use serve::Serve;
 
-use codecell_runs::limits::Limits;
+use codecell_runs::{history, limits::Limits};
 use codecell_tools::{catalog::EmbeddingSettings, upstream::ServerConfig};
 use nesting::Ancestors;
 use reader::Reader;
@@ -34,6 +34,10 @@ pub struct Config {
     /// The servers that are not disabled, in the order of the file.
     pub(crate) servers: Vec<ServerConfig>,
     pub(crate) embeddings: Option<EmbeddingSettings>,
+    pub(crate) history: Option<history::Settings>,
+    pub(crate) cells_dir: Option<PathBuf>,
+    /// JSON, for the global `input`. Only the command line sets it.
+    pub(crate) input: Option<String>,
     pub(crate) limits: Limits,
     pub(crate) browser: codecell_browser::Settings,
     pub(crate) policy: codecell_tools::policy::Settings,
@@ -72,6 +76,10 @@ struct Written {
     policy: Option<codecell_tools::policy::Settings>,
     #[schemars(with = "Option<Search>")]
     search: Option<Value>,
+    #[schemars(with = "Option<history::Settings>")]
+    history: Option<Value>,
+    /// The folder of the saved cells. A relative path starts from this file's folder.
+    cells_dir: Option<PathBuf>,
     /// The folder for what outlasts a process. A relative path starts from this file's folder.
     state_dir: Option<PathBuf>,
     serve: Option<Serve>,
@@ -122,6 +130,9 @@ impl Default for Config {
         Self {
             servers: Vec::new(),
             embeddings: None,
+            history: None,
+            cells_dir: None,
+            input: None,
             limits: Limits::default(),
             browser: Default::default(),
             policy: Default::default(),
@@ -164,8 +175,18 @@ impl Config {
             .search
             .filter(|search| !found.is_foreign && search.is_object() || search.get("embeddings").is_some());
         let search = search.map(|search| reader.section::<Search>(&["search"], search)).transpose()?;
-        Ok(Self {
+        // Codex has a `history` of its own.
+        let is_own = |section: &Value| {
+            !found.is_foreign || ["days", "maxBytes", "screenshots"].iter().any(|key| section.get(key).is_some())
+        };
+        let history = written.history.filter(|section| *section != false && is_own(section));
+        let history =
+            history.map(|section| reader.section(&["history"], if section == true { json!({}) } else { section }));
+        let config = Self {
             policy,
+            history: history.transpose()?,
+            cells_dir: written.cells_dir.map(|folder| locate("cellsDir", &folder, file)).transpose()?,
+            input: None,
             embeddings: search.and_then(|search| search.embeddings),
             limits: reader.limits(written.tools.and_then(|tools| tools.code_mode), written.code_mode)?,
             servers: reader.servers(found.entries, &Ancestors::of(file)),
@@ -174,7 +195,30 @@ impl Config {
             state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate("stateDir", &folder, file))?,
             file: Some(file.to_owned()),
             warnings: reader.warnings,
-        })
+        };
+        config.check_cells_dir().map(|()| config)
+    }
+
+    /// A cell chooses the names of its downloads.
+    fn check_cells_dir(&self) -> Result<(), String> {
+        let real = |path: &Path| {
+            let path = path
+                .strip_prefix("~")
+                .ok()
+                .zip(dirs::home_dir())
+                .map_or(path.to_owned(), |(rest, home)| home.join(rest));
+            let path = std::path::absolute(&path).unwrap_or(path);
+            let resolved = path
+                .ancestors()
+                .find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)));
+            resolved.unwrap_or(path)
+        };
+        match self.cells_dir.as_ref().zip(self.browser.download_dir.as_ref()) {
+            Some((cells, downloads)) if real(cells).starts_with(real(downloads)) => {
+                Err("cellsDir is in browser.downloadDir, so a cell could write saved cells. Move one of them.".into())
+            }
+            _ => Ok(()),
+        }
     }
 }
 

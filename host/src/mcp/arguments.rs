@@ -12,6 +12,7 @@ const MAX_TITLE_CHARS: usize = 120;
 pub(super) struct Invocation {
     pub action: Action,
     pub await_results: bool,
+    pub title: Option<String>,
 }
 
 pub(super) enum Action {
@@ -26,7 +27,8 @@ impl Invocation {
         if arguments.get("typecheck").is_some_and(|value| !value.is_null()) {
             return Err(invalid("`typecheck` is not supported. Leave it out."));
         }
-        if text(&mut arguments, "title")?.is_some_and(|title| title.chars().count() > MAX_TITLE_CHARS) {
+        let title = text(&mut arguments, "title")?;
+        if title.as_ref().is_some_and(|title| title.chars().count() > MAX_TITLE_CHARS) {
             return Err(invalid(format!(
                 "`title` may have {MAX_TITLE_CHARS} characters at most. Shorten it, or leave it out."
             )));
@@ -46,7 +48,7 @@ impl Invocation {
             (None, rerun) if rerun.is_empty() => Action::Exec { code, retry_of: None },
             _ => return Err(invalid("`rerun` needs `retryOf`, the retryId of the earlier result.")),
         };
-        Self::new(action, arguments)
+        Ok(Self { title, ..Self::new(action, arguments)? })
     }
 
     pub fn wait(mut arguments: Arguments) -> Result<Self, Failure> {
@@ -57,8 +59,8 @@ impl Invocation {
 
     fn new(action: Action, arguments: Arguments) -> Result<Self, Failure> {
         match arguments.get("awaitResults") {
-            None | Some(Value::Null) => Ok(Self { action, await_results: false }),
-            Some(&Value::Bool(await_results)) => Ok(Self { action, await_results }),
+            None | Some(Value::Null) => Ok(Self { action, await_results: false, title: None }),
+            Some(&Value::Bool(await_results)) => Ok(Self { action, await_results, title: None }),
             Some(_) => Err(invalid("`awaitResults` must be true or false.")),
         }
     }

@@ -70,6 +70,7 @@ impl Server {
         CallOptions {
             answer_by: traits.longest_hold(&self.host.limits).map(|hold| Instant::now() + hold),
             output_bytes: Some(traits.output_bytes(&self.host.limits)),
+            program: context.client_info().map(|info| info.name.clone()),
             asking: elicitation::asking(context),
             disconnected: context.extensions.get::<Disconnected>().map(|Disconnected(token)| token.clone()),
             ..CallOptions::default()
@@ -134,11 +135,11 @@ impl ServerHandler for Server {
                 return Err(ErrorData::invalid_params(format!("Unknown tool \"{other}\". {advice}"), None));
             }
         };
-        let Invocation { mut action, await_results } = match call {
+        let Invocation { mut action, await_results, title } = match call {
             Ok(call) => call,
             Err(failure) => return Ok(tool_result(failure.into(), traits).into()),
         };
-        options.await_results = await_results;
+        (options.await_results, options.title) = (await_results, title);
         let mut resumed = None;
         if let (Some(state), Some(exchange)) = (&request.request_state, &mut exchange) {
             let run;

@@ -38,7 +38,7 @@ impl Change {
 }
 
 /// What has been done to each file, and not undone.
-pub(crate) struct History {
+pub(crate) struct ChangeLog {
     path: PathBuf,
     files: BTreeMap<PathBuf, Written>,
 }
@@ -88,7 +88,7 @@ fn remove(path: &Path) -> Result<(), String> {
     fs::remove_file(path).map_err(|error| format!("cannot remove {}: {error}.", path.display()))
 }
 
-impl History {
+impl ChangeLog {
     pub fn open() -> Result<Self, String> {
         let Document { path, value, .. } = Document::open(default_state_dir().join("init-1.json"))?;
         let files = serde_json::from_value(value).map_err(|_| format!("{} is damaged. Delete it.", path.display()))?;

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use self::edit::Document;
 pub(crate) use self::{
-    changes::{Change, History},
+    changes::{Change, ChangeLog},
     clients::ClientKind,
     import::{Found, discover},
 };
@@ -22,9 +22,16 @@ use crate::config::{self, foreign};
 pub(crate) struct Plan {
     pub changes: Vec<Change>,
     pub notes: Vec<String>,
+    /// Whether codecell's file will say if runs are kept.
+    pub has_history: bool,
 }
 
-pub(crate) fn plan(client: ClientKind, found: &[Found], explicit: Option<&Path>) -> Result<Plan, String> {
+pub(crate) fn plan(
+    client: ClientKind,
+    found: &[Found],
+    explicit: Option<&Path>,
+    keeps_history: bool,
+) -> Result<Plan, String> {
     let mut theirs = Document::open(client.user_file()?)?;
     let existing = entry::existing(&theirs);
     let path =
@@ -46,6 +53,11 @@ pub(crate) fn plan(client: ClientKind, found: &[Found], explicit: Option<&Path>)
             ours.set(&["mcpServers"], json!({}))?;
         }
     }
+    let adds_history = keeps_history && ours.path != theirs.path && !ours.value["history"].is_object();
+    if adds_history {
+        ours.set(&["history"], json!({ "days": 7 }))?;
+    }
+    let has_history = !ours.value["history"].is_null();
     let variables = entry::variables(&ours.value);
     let added_entry = entry::add(&mut theirs, client, existing, &ours.path, &variables, &mut notes)?;
 
@@ -55,6 +67,7 @@ pub(crate) fn plan(client: ClientKind, found: &[Found], explicit: Option<&Path>)
             client.title()
         ));
     }
+    added.extend(adds_history.then(|| "a week of history".into()));
     if ours.is_changed() {
         let summary = if added.is_empty() { "no servers yet".into() } else { format!("add {}", added.join(", ")) };
         changes.push(Change {
@@ -69,7 +82,7 @@ pub(crate) fn plan(client: ClientKind, found: &[Found], explicit: Option<&Path>)
         changes.push(Change { summary, client: Some(client), added_entry, document: theirs });
     }
     changes.iter().try_for_each(Change::check)?;
-    Ok(Plan { changes, notes })
+    Ok(Plan { changes, notes, has_history })
 }
 
 fn runs_codecell(entry: &Value) -> bool {

@@ -7,6 +7,7 @@ mod http_client;
 pub mod json_lines;
 pub mod policy;
 pub mod private_folder;
+pub mod saved_cells;
 mod state_file;
 pub mod text;
 pub mod tool;

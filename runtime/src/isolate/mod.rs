@@ -134,8 +134,8 @@ impl Isolate {
                 Ok(function) => function,
                 Err(refusal) => return Some(Ending::Failed(refusal)),
             };
+            self.state.borrow_mut().borrow_mut::<Bridge>().locates_requests = mode != StartMode::Live;
             if let StartMode::Playback { manifest } = mode {
-                self.state.borrow_mut().borrow_mut::<Bridge>().locates_requests = true;
                 if manifest.is_some_and(|manifest| !self.prelude.install_catalog(scope, &manifest)) {
                     let refusal =
                         CellFailure::refusal(FailureReason::DamagedCatalog, "The recorded catalog is damaged.");

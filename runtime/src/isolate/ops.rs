@@ -15,7 +15,7 @@ use crate::{
 
 deno_core::extension!(
     codecell,
-    ops = [op_request, op_await_reply, op_cancel, op_output, op_abandon, op_now, op_decode_utf8]
+    ops = [op_request, op_await_reply, op_cancel, op_output, op_abandon, op_now, op_decode_utf8, op_compile_saved]
 );
 
 #[derive(Serialize)]
@@ -84,6 +84,18 @@ fn op_abandon(state: &mut OpState, #[serde] failure: Abandoned) {
     message.truncate(message.floor_char_boundary(bridge.limits.output_bytes));
     bridge.abandon(CellFailure { kind, reason, from_request, message: Clipped { text: message, total_bytes } });
     host_socket::exit();
+}
+
+/// Gives a function, or else the message of the fault.
+#[op2(reentrant)]
+fn op_compile_saved<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    #[string] file: &str,
+    #[string] text: &str,
+    #[string] parameter: &str,
+) -> v8::Local<'s, v8::Value> {
+    source::compile_saved(scope, file, text, parameter)
+        .unwrap_or_else(|fault| v8::String::new(scope, &fault).expect("a message is short").into())
 }
 
 #[op2(fast)]

@@ -19,7 +19,8 @@ use crate::args::Args;
 use crate::contract::{Caller, Effect, Expected, IssuedIds, Kind, Observation, Visit};
 use crate::delivery::{self, Delivery, Recipient};
 use crate::error::{Error, Result};
-use crate::page::{warn, with_refs_above};
+use crate::images::thumbnail;
+use crate::page::{Engine, warn, with_refs_above};
 use crate::profile::{Profile, START_TIMEOUT};
 use crate::secrets::Secrets;
 use crate::settings::Settings;
@@ -115,6 +116,9 @@ impl<'a> Invocation<'a> {
         }
         memory::release_soon();
         let has_sent = self.delivery.has_sent();
+        if let Some(used) = self.used.get().filter(|_| has_sent && !self.secrets.named_in(self.input).is_empty()) {
+            *used.tab.secret_document.lock() = used.tab.main_frame().ok().map(|frame| frame.document);
+        }
         match outcome {
             Err(error) if self.kind == Some(Kind::Navigation) && error.is_failed_load() => {
                 (Err(error), Effect::Refused)
@@ -185,7 +189,25 @@ impl<'a> Invocation<'a> {
         });
         let warnings = self.warnings.get().cloned().unwrap_or_default();
         let summary = used.map_or_else(summary, |used| used.summary.clone()).map(|words| self.secrets.redacted(words));
-        Observation { summary, issued_ids, visit, warnings, is_unwrapped: self.args.is_of_page() }
+        Observation { summary, issued_ids, visit, warnings, is_unwrapped: self.args.is_of_page(), picture: None }
+    }
+
+    pub fn changes_the_page(&self) -> bool {
+        matches!(self.kind, Some(Kind::Act | Kind::Navigation))
+    }
+
+    /// Of the call's tab, if the caller wants one and may see that tab.
+    pub async fn picture(&self) -> Option<String> {
+        let tab =
+            &self.used.get().filter(|_| self.caller.wants_picture && self.profile.engine != Engine::Lightpanda)?.tab;
+        tab.check_address().await.ok()?;
+        let was_typed_into = || tab.secret_document.lock().is_some_and(|document| tab.shows(document));
+        if was_typed_into() {
+            return None;
+        }
+        let details = tab
+            .run_action(async { Ok(Map::from_iter([("picture".into(), thumbnail(tab, self.secrets).await.into())])) });
+        Some(details.await.ok()?["picture"].as_str()?.to_owned()).filter(|_| !was_typed_into())
     }
 
     /// The call's browser, which is launched if need be. A call that is refused launches none.

@@ -7,7 +7,9 @@ mod geometry;
 mod labels;
 pub(crate) mod pdf;
 mod screenshot;
+mod thumbnail;
 
 pub(crate) use folder::{Folder, MAX_FILES};
 pub(crate) use geometry::bounding_box;
 pub(crate) use screenshot::{Screenshot, labelled_snapshot};
+pub(crate) use thumbnail::thumbnail;

@@ -7,6 +7,7 @@ mod refusal;
 mod resolver_rules;
 #[cfg(test)]
 mod tests;
+mod ui_addresses;
 
 use std::io;
 use std::net::IpAddr;
@@ -21,6 +22,7 @@ use hosts::{Host, HostPattern};
 use lookups::Lookups;
 use ranges::{Range, special_range};
 pub(crate) use refusal::AddressRefusal;
+pub use ui_addresses::UiAddresses;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -112,11 +114,21 @@ pub(crate) struct Policy {
     rules: Arc<SsrfPolicy>,
     lookups: Arc<Lookups>,
     credentials: Arc<[HttpCredentials]>,
+    ui: UiAddresses,
 }
 
 impl Policy {
     pub fn new(rules: &SsrfPolicy) -> Self {
-        Self { rules: Arc::new(rules.clone()), lookups: Arc::default(), credentials: Arc::default() }
+        Self {
+            rules: Arc::new(rules.clone()),
+            lookups: Arc::default(),
+            credentials: Arc::default(),
+            ui: UiAddresses::default(),
+        }
+    }
+
+    pub fn refusing(self, ui: &UiAddresses) -> Self {
+        Self { ui: ui.clone(), ..self }
     }
 
     pub fn with_credentials(self, credentials: &[HttpCredentials]) -> Self {
@@ -165,6 +177,9 @@ impl Policy {
         look_up: impl FnOnce(String) -> Lookup,
     ) -> Result<Url, AddressRefusal> {
         let url = Url::parse(url).map_err(AddressRefusal::Malformed)?;
+        if self.ui.contain(&url).await {
+            return Err(AddressRefusal::OwnPage);
+        }
         if let Verdict::DependsOnAddressesOf(name) = self.rules.judge_url(&url)? {
             let unresolved = |cause| AddressRefusal::Unresolved { name: name.into(), cause };
             let addresses = tokio::time::timeout(limit, look_up(name.into()))

@@ -15,6 +15,8 @@ pub(crate) enum AddressRefusal {
     Scheme(String),
     #[error("A URL may not hold a user name or password. Remove them, and sign in on the page.")]
     Credentials,
+    #[error("This is codecell's own page, which is for people only. No setting allows it.")]
+    OwnPage,
     #[error("{0} matches `browser.ssrfPolicy.blockedHostnames`. Remove its entry there to allow it.")]
     Listed(Host),
     #[error(

@@ -120,7 +120,9 @@ impl Profile {
             is_enabled: settings.enabled,
             permissions: settings.permissions.clone(),
             proxy_is_allowed: settings.ssrf_policy.allows_private_network(),
-            policy: Policy::new(&settings.ssrf_policy).with_credentials(&settings.http_credentials),
+            policy: Policy::new(&settings.ssrf_policy)
+                .with_credentials(&settings.http_credentials)
+                .refusing(&settings.ui_addresses),
             download_dir,
             settings: own,
             tab_count: Arc::default(),

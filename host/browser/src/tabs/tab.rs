@@ -13,7 +13,7 @@ use crate::emulate::Emulation;
 use crate::events::{EventKind, Events};
 use crate::files::{Chooser, Download, Downloads};
 use crate::logs::Logs;
-use crate::page::Page;
+use crate::page::{DocumentId, Page};
 use crate::page_tools::PageTools;
 use crate::snapshot::Baselines;
 
@@ -29,6 +29,8 @@ pub(crate) struct Tab {
     pub tools: PageTools,
     pub unanswered: Unanswered,
     pub claims: Claims,
+    /// The main document that a secret was last typed into. It may show the secret in pieces.
+    pub secret_document: Mutex<Option<DocumentId>>,
     holds: Arc<()>,
 }
 
@@ -59,6 +61,7 @@ impl Tab {
             tools: PageTools::default(),
             unanswered: Unanswered::default(),
             claims: Claims::default(),
+            secret_document: Mutex::default(),
             holds: Arc::default(),
         }
     }

@@ -1,11 +1,13 @@
 //! All that a run took in and asked for, as data. [`crate::machine`] says what it means.
 
 mod record;
+pub mod rows;
 pub mod written;
 
 use std::{sync::Arc, time::SystemTime};
 
 use codecell_runtime::protocol::{CellLimits, ClockReading, Request, Setup, Start, StartMode};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -30,6 +32,18 @@ pub struct Head {
     /// The ids that the cell's author may have known.
     pub issued_ids: Vec<IssuedIds>,
     pub retry: Option<Arc<Retry>>,
+    pub about: About,
+}
+
+/// What a person is told of a run. It is stored as it is, so it only grows.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct About {
+    pub title: String,
+    pub client: String,
+    pub started_at: i64,
+    /// The run whose calls this one may reuse.
+    pub retry_of: Option<Uuid>,
 }
 
 /// Each `id` is a request's, each `n` a call's number, and each `at` milliseconds since the epoch.
@@ -91,7 +105,7 @@ pub enum Entry {
 }
 
 impl Entry {
-    fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         let held = match self {
             Self::Turn { clock, requests, .. } => {
                 let of_request = |request: &Arc<Request>| size_of::<Request>() + request.payload.len();
@@ -99,7 +113,9 @@ impl Entry {
             }
             Self::Sent { info, .. } => info.bytes(),
             Self::Answered { reply, .. } => record::reply_bytes(reply),
-            Self::Held { input, .. } => input.len(),
+            Self::Held { input, located, .. } => {
+                input.len() + located.as_ref().and_then(|seen| seen.picture.as_ref()).map_or(0, String::len)
+            }
             Self::Task { task, .. } => task.len(),
             Self::Asked { form, .. } => json_bytes(form),
             Self::Reused { .. } | Self::Settled { .. } | Self::Suspended | Self::Reported => 0,

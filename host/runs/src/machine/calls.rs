@@ -141,7 +141,7 @@ impl Machine {
         let Method::Call { tool: name } = &open.request.method else { return };
         let Some(tool) = self.journal.head.bindings.as_ref().and_then(|bindings| bindings.get(name)) else { return };
         let planner = Planner {
-            history: &self.state.history,
+            sent_calls: &self.state.sent_calls,
             rerun: self.journal.head.retry.as_ref().map(|retry| &retry.rerun[..]),
             request: &open.request,
             name,
@@ -188,7 +188,7 @@ impl Machine {
                     presumed_scope,
                     located: visit,
                 };
-                let n = replaces.unwrap_or(self.state.history.count() + 1);
+                let n = replaces.unwrap_or(self.state.sent_calls.count() + 1);
                 self.record(Entry::Sent { id, n, at: self.now, info: Arc::new(info) });
                 let entries = self.journal.entries().len();
                 self.write_ahead.require(entries, Survives::PowerLoss);
@@ -206,7 +206,7 @@ impl Machine {
     }
 
     fn context(&self, expected: Option<Expected>) -> CallContext {
-        let issued_ids = self.state.history.issued_ids().to_vec();
+        let issued_ids = self.state.sent_calls.issued_ids().to_vec();
         CallContext { run: self.journal.head.run, issued_ids, expected, ..CallContext::default() }
     }
 

@@ -3,9 +3,9 @@
 //! Every decision about a call is made here. The loop in [`crate::run`] only carries the commands out.
 
 mod calls;
-mod history;
 mod in_flight;
 mod plan;
+mod sent_calls;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -24,8 +24,8 @@ use serde_json::value::RawValue;
 use self::{calls::Calls, write_ahead::WriteAhead};
 pub use self::{
     calls::{Check, PermittedCall, Verdict},
-    history::{History, UNKNOWN_SCOPE},
     plan::Admitted,
+    sent_calls::{SentCalls, UNKNOWN_SCOPE},
     state::{HeldCall, OpenQuestion, QUESTION_BASE, RunState, Stage},
     write_ahead::{Durability, Halt, Survives, Write, WriteOutcome},
 };
@@ -179,7 +179,7 @@ impl Machine {
         self.journal.push(entry);
         if !self.journal.is_whole() {
             self.write_ahead.overflow();
-            self.state.history.forget_own_calls();
+            self.state.sent_calls.forget_own_calls();
         }
     }
 

@@ -7,7 +7,7 @@ use std::{
 
 use codecell_runtime::protocol::{Method, Request};
 
-use super::history::History;
+use super::sent_calls::SentCalls;
 use crate::journal::{Call, Entry, Head, Journal, Record};
 use codecell_tools::tool::{Observation, Reply};
 
@@ -81,7 +81,7 @@ pub struct RunState {
     open: BTreeMap<u32, OpenRequest>,
     /// The answered requests in their order of arrival, which is the order of delivery.
     answered: VecDeque<u32>,
-    pub history: History,
+    pub sent_calls: SentCalls,
     last_request: u32,
     has_begun: bool,
     has_dispatched: bool,
@@ -94,7 +94,7 @@ impl RunState {
         Self {
             open: BTreeMap::new(),
             answered: VecDeque::new(),
-            history: History::new(head),
+            sent_calls: SentCalls::new(head),
             last_request: 0,
             has_begun: false,
             has_dispatched: false,
@@ -137,20 +137,20 @@ impl RunState {
                     round,
                 });
                 if let Some(ids) = located.as_ref().and_then(|located| located.issued_ids.as_ref()) {
-                    self.history.note_ids(ids);
+                    self.sent_calls.note_ids(ids);
                 }
             }
             Entry::Sent { id, n, at, info } => {
                 let Some(open) = self.open.get_mut(id) else { return };
                 open.stage = Stage::Sent { n: *n, at: *at };
-                self.history.note_sent(*n, open.request.clone(), info.clone());
+                self.sent_calls.note_sent(*n, open.request.clone(), info.clone());
             }
-            Entry::Reused { n, .. } => self.history.note_reused(*n),
+            Entry::Reused { n, .. } => self.sent_calls.note_reused(*n),
             Entry::Answered { id, reply, at } => {
                 let Some(open) = self.open.get_mut(id) else { return };
                 match std::mem::replace(&mut open.stage, Stage::Answered(reply.clone())) {
                     Stage::Answered(_) => return,
-                    Stage::Sent { n, at: sent_at } => self.history.note_reply(n, reply.clone(), at - sent_at),
+                    Stage::Sent { n, at: sent_at } => self.sent_calls.note_reply(n, reply.clone(), at - sent_at),
                     Stage::Pending | Stage::Held(_) => {}
                 }
                 self.answered.push_back(*id);
@@ -183,7 +183,7 @@ impl RunState {
 
     /// The call of a request that is in flight.
     pub fn sent_call(&self, id: u32) -> Option<&Call> {
-        if let Stage::Sent { n, .. } = self.open.get(&id)?.stage { Some(self.history.call(n)) } else { None }
+        if let Stage::Sent { n, .. } = self.open.get(&id)?.stage { Some(self.sent_calls.call(n)) } else { None }
     }
 
     /// The replies that the cell has yet to take, in order.
@@ -229,8 +229,8 @@ impl RunState {
         Record {
             seed: journal.head.seed,
             clock: journal.clock(),
-            calls: self.history.to_record(),
-            issued_ids: self.history.issued_ids().to_vec(),
+            calls: self.sent_calls.to_record(),
+            issued_ids: self.sent_calls.issued_ids().to_vec(),
         }
     }
 }

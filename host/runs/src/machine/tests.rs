@@ -72,7 +72,7 @@ fn trace(durability: Durability, events: &[Event]) -> String {
             }
         }
     }
-    trace.extend(machine.state.history.calls().map(|(_, call)| format!("[{:?}]", call.status())));
+    trace.extend(machine.state.sent_calls.calls().map(|(_, call)| format!("[{:?}]", call.status())));
     trace.join(" ")
 }
 

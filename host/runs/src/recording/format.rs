@@ -62,7 +62,7 @@ struct Manifest {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "camelCase", deny_unknown_fields)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     Completed {
         #[serde(deserialize_with = "plain_json")]
         value: Value,
@@ -77,7 +77,8 @@ pub(super) enum Ending {
     },
 }
 
-pub(super) struct RunResult {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct RunResult {
     pub output: Vec<Value>,
     pub ending: Ending,
 }
@@ -100,7 +101,7 @@ impl RunResult {
     }
 }
 
-pub(super) fn write(journal: &Journal, timeout: Duration, result: RunResult) -> String {
+pub(crate) fn write(journal: &Journal, timeout: Duration, result: RunResult) -> String {
     let Head { source, seed, setup, limits, .. } = &*journal.head;
     let run_setup = RunSetup {
         seed: *seed,
@@ -251,6 +252,7 @@ impl Reader {
                 run: Uuid::nil(),
                 issued_ids: Vec::new(),
                 retry: None,
+                about: Default::default(),
             },
             entries: self.entries,
             timeout: Duration::from_millis(timeout_ms.into()),

@@ -14,7 +14,7 @@ use std::{
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 
-use self::format::RunResult;
+pub(crate) use self::format::{RunResult, write};
 pub use self::replay::{Replay, ReplayReport};
 use crate::{
     cell::{Budget, Stop},
@@ -23,6 +23,8 @@ use crate::{
 };
 
 const EXTENSION: &str = "jsonl";
+/// `NAME.cell.jsonl` tests the saved cell `NAME` beside it.
+pub const CELL_TEST_SUFFIX: &str = ".cell.jsonl";
 
 #[derive(Debug, Clone)]
 pub enum Recorder {
@@ -64,8 +66,7 @@ impl Recorder {
             Self::File(path) => path.clone(),
             Self::Folder(folder) => folder.join(format!("{}-{id}.{EXTENSION}", now_ms())),
         };
-        let (text, target) =
-            (format::write(journal, limits.timeout, RunResult::new(stop, budget, limits)), path.clone());
+        let (text, target) = (write(journal, limits.timeout, RunResult::new(stop, budget, limits)), path.clone());
         let saved = tokio::task::spawn_blocking(move || save(&target, &text)).await.map_err(io::Error::other).flatten();
         saved.map_err(|error| format!("This run was not recorded: cannot write {}: {error}.", path.display()))
     }

@@ -11,6 +11,9 @@ use crate::result::{CellResult, Failure, Reason};
 
 #[derive(Default)]
 pub struct CallOptions {
+    /// For a new run: what its author called it, and the program that sent it.
+    pub title: Option<String>,
+    pub program: Option<String>,
     /// Holds the call open until the cell ends or yields.
     pub await_results: bool,
     /// When the run is suspended at the latest, since the caller is known to give up soon after.

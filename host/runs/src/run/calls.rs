@@ -14,13 +14,15 @@ use uuid::Uuid;
 use super::services::{ClientContext, RunServices};
 use crate::{
     generation::Generation,
+    journal::Call,
     machine::{Admitted, Check, PermittedCall},
 };
 use codecell_tools::{
     catalog::{Admission, Embeddings, PreparedCall},
     policy::{AuditLine, Decision},
     tool::{
-        CallContext, CallError, CallStatus, ClientState, Notice, Observation, Reply, RunEnd, RunLink, ToolId, to_json,
+        CallContext, CallError, CallStatus, ClientState, Expected, Notice, Observation, Reply, RunEnd, RunLink, ToolId,
+        to_json,
     },
 };
 
@@ -38,6 +40,7 @@ struct Unsent {
     line: AuditLine,
     /// Absent unless it was admitted.
     call: Option<(PreparedCall, Option<ClientState>)>,
+    needs_approval: bool,
 }
 
 pub(super) struct ToolCalls {
@@ -119,23 +122,30 @@ impl ToolCalls {
             Admission::Invalid(error) => (Check::Invalid(error), None),
         };
         let line = self.unsent.remove(&request.id).map_or_else(|| self.audit_line(name), |earlier| earlier.line);
-        self.unsent.insert(request.id, Unsent { line, call });
+        let needs_approval = matches!(&check, Check::Admitted(admitted) if admitted.needs_approval.is_some());
+        self.unsent.insert(request.id, Unsent { line, call, needs_approval });
         check
     }
 
     pub fn locate(&mut self, id: u32, context: CallContext) {
         let (call, client) = self.unsent[&id].call.as_ref().expect("only an admitted call is located");
+        // Only a stored run reaches the inbox, which shows the picture.
+        let context = CallContext {
+            wants_picture: self.unsent[&id].needs_approval && self.services.storage.is_some(),
+            ..context
+        };
         let located = call.locate(self.for_client(id, client.clone(), context));
         self.in_progress.push(Box::pin(async move { (id, Progress::Located(located.await)) }));
     }
 
     /// The call goes out when `progress` is next polled.
     pub fn send(&mut self, PermittedCall { id, context, held_input, decision, .. }: PermittedCall) {
-        let Some(Unsent { mut line, call: Some((call, client)) }) = self.unsent.remove(&id) else {
+        let Some(Unsent { mut line, call: Some((call, client)), .. }) = self.unsent.remove(&id) else {
             unreachable!("only an admitted call is sent");
         };
         line.decision = decision;
         let call = if let Some(input) = &held_input { call.with_input(input) } else { call };
+        let context = CallContext { wants_picture: self.services.keeps_pictures(), ..context };
         let sent = call.send(self.for_client(id, client, context));
         self.await_reply(id, line, sent);
     }
@@ -146,6 +156,20 @@ impl ToolCalls {
         let mut line = self.audit_line(name);
         line.decision = Decision::Allowed;
         self.await_reply(request.id, line, generation.catalog.resume(name, tool, context, task.into()));
+    }
+
+    /// Of the scope that an earlier call ran in, as it is now.
+    pub fn picture(&self, generation: &Generation, call: &Call) -> Option<BoxFuture<'static, Option<String>>> {
+        let (tool, scope) = (call.info.tool.as_ref()?, call.scope()?.to_owned());
+        let (Admission::Allowed(call) | Admission::NeedsApproval(call)) =
+            generation.catalog.admit(&self.services.tools.policy, call.name(), tool, call.input())
+        else {
+            return None;
+        };
+        let context =
+            CallContext { run: self.run, expected: Some(Expected::Scope { scope }), ..CallContext::default() };
+        let client = self.client.tool_state(tool, || call.isolated_state());
+        Some(call.picture(self.for_client(0, client, context)))
     }
 
     /// A search that asks a model takes time, as a call does.

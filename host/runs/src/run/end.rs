@@ -13,6 +13,8 @@ use crate::{
     storage::{End, EndKind, STOPPED_RUN_TTL},
 };
 
+const PICTURE_TIMEOUT: Duration = Duration::from_secs(3);
+
 impl Run {
     pub(super) async fn end(mut self, stop: Stop) {
         self.calls.cancel_all();
@@ -24,9 +26,16 @@ impl Run {
         };
         let has_lost_claim =
             last_write.is_some_and(|outcome| self.machine.finish_write(outcome) == Err(Halt::ClaimLost));
+        let kept_stop = self.history.is_some().then(|| stop.clone());
+        if self.services.keeps_pictures()
+            && !matches!(stop, Stop::Returned(_) | Stop::Cancelled | Stop::Expired | Stop::ClaimLost)
+        {
+            self.picture_failure().await;
+        }
         let finished = if has_lost_claim || matches!(stop, Stop::ClaimLost) { None } else { self.finish(stop).await };
         let (result, answer_to_wait) = match finished {
             Some((result, kind)) => {
+                kept_stop.iter().for_each(|stop| self.end_history(stop, &result));
                 let later = self.callers.is_some().then(|| match kind {
                     EndKind::Finished => {
                         waiting::finished(LastResult { json: json!(result), images: result.images.clone() })
@@ -62,6 +71,20 @@ impl Run {
         pool.refill().await;
     }
 
+    /// Of the page that the cell last used.
+    async fn picture_failure(&mut self) {
+        let last = self
+            .machine
+            .state()
+            .sent_calls
+            .calls_of_this_run()
+            .filter(|call| call.scope().is_some())
+            .max_by_key(|call| call.order);
+        let Some(taking) = last.and_then(|call| self.calls.picture(&self.generation(), call)) else { return };
+        let picture = tokio::time::timeout(PICTURE_TIMEOUT, taking).await.ok().flatten();
+        self.history.as_mut().zip(picture).into_iter().for_each(|(updates, picture)| updates.add_picture(0, picture));
+    }
+
     fn time_kept(&self, kind: EndKind) -> Duration {
         if kind == EndKind::Finished { self.services.limits.waiting_ttl } else { STOPPED_RUN_TTL }
     }
@@ -84,17 +107,18 @@ impl Run {
         let mut result = self.final_result(stop, kind);
         result.warnings.extend(recorded.inspect_err(|fault| tracing::warn!("{fault}")).err());
 
-        let (history, has_failed) = (&self.machine.state().history, matches!(result.status, Status::Failed(_)));
+        let (sent_calls, has_failed) = (&self.machine.state().sent_calls, matches!(result.status, Status::Failed(_)));
         let is_whole = self.machine.journal().is_whole();
         result.retry = match kind {
             _ if !is_whole => None,
             EndKind::Finished if has_failed => {
-                (history.count() > 0).then(|| report::retry_after_failure(id, Some(history)))
+                (sent_calls.count() > 0).then(|| report::retry_after_failure(id, Some(sent_calls)))
             }
             EndKind::Finished => is_cut.then(|| report::retry_after_cut(id)),
-            _ => (self.is_known || history.has_own_effects()).then(|| report::retry_after_failure(id, Some(history))),
+            _ => (self.is_known || sent_calls.has_own_effects())
+                .then(|| report::retry_after_failure(id, Some(sent_calls))),
         };
-        if kind == EndKind::Cancelled && !self.is_known && history.has_own_effects() {
+        if kind == EndKind::Cancelled && !self.is_known && sent_calls.has_own_effects() {
             let advice = match result.retry {
                 Some(_) => format!("To go on without repeating them, exec it with retryOf: \"{id}\""),
                 None => "Check their effects".into(),
@@ -150,7 +174,7 @@ impl Run {
             status = if failure.is_some() { "failed" } else { "completed" },
             code = failure.map(|failure| <&str>::from(failure.code)),
             reason = failure.map(|failure| failure.reason),
-            calls = self.machine.state().history.count(),
+            calls = self.machine.state().sent_calls.count(),
             ms = self.started.elapsed().as_millis() as u64,
             "run ended"
         );
@@ -170,7 +194,7 @@ impl Run {
         let refusal = matches!(status, Status::Completed { .. }).then(|| self.client.store.commit(writes).err());
         let mut result = self.with_output(status);
         if matches!(&result.status, Status::Completed { value } if value.is_null()) && result.output.is_empty() {
-            result.called = report::called(&self.machine.state().history);
+            result.called = report::called(&self.machine.state().sent_calls);
         }
         self.add_notes(&mut result);
         if kind == EndKind::Finished {

@@ -6,6 +6,7 @@ mod calls;
 mod deadline;
 mod end;
 mod extra_content;
+mod history_updates;
 mod idle_workers;
 mod images;
 mod local;
@@ -46,6 +47,7 @@ use self::{
     calls::{Progress, ToolCalls},
     deadline::{Deadline, Hold},
     extra_content::ExtraContent,
+    history_updates::HistoryUpdates,
     idle_workers::WorkerLease,
     local::LocalRequests,
     questions::Questions,
@@ -111,6 +113,7 @@ struct Run {
     timers: Timers,
     /// Absent if runs are not durable.
     writer: Option<JournalWriter>,
+    history: Option<HistoryUpdates>,
 
     phase: Phase,
     caller: Option<Caller>,
@@ -150,6 +153,7 @@ impl Run {
             turns: Turns::new(machine.journal().head.limits.output_bytes),
             calls: ToolCalls::new(id, services.clone(), client.clone()),
             timers: Timers::default(),
+            history: services.history.clone().map(HistoryUpdates::new),
             phase: Phase::Running,
             deadline: Deadline::new(services.limits.timeout, Hold::default(), now),
             quiet_waits: None,
@@ -186,7 +190,8 @@ impl Run {
         let mut alarm = std::pin::pin!(sleep_until(self.deadline.alarm()));
         loop {
             self.advance()?;
-            let due = self.next_alarm();
+            self.schedule_history_update();
+            let due = self.next_alarm().into_iter().chain(self.history.as_ref().and_then(|updates| updates.due)).min();
             // Ringing early costs one more pass, which is less than a new timer for each turn.
             if let Some(due) = due.filter(|due| *due < alarm.deadline() || alarm.is_elapsed()) {
                 alarm.as_mut().reset(due);
@@ -226,6 +231,12 @@ impl Run {
             Event::Call(id, Progress::Replied(mut reply)) => {
                 let warnings = reply.observation.iter_mut().flat_map(|seen| std::mem::take(&mut seen.warnings));
                 warnings.for_each(|warning| self.machine.warn(warning));
+                let picture = reply.observation.as_mut().and_then(|seen| seen.picture.take());
+                self.history
+                    .as_mut()
+                    .zip(picture)
+                    .into_iter()
+                    .for_each(|(updates, picture)| updates.add_picture(id, picture));
                 self.server_questions.end_call(id);
                 self.machine.answer(id, reply);
             }
@@ -317,6 +328,9 @@ impl Run {
 
     fn handle_alarm(&mut self) -> Result<(), Stop> {
         let now = Instant::now();
+        if self.history.as_ref().and_then(|updates| updates.due).is_some_and(|due| due <= now) {
+            self.update_history();
+        }
         match &self.phase {
             Phase::Running if self.deadline.is_turn_over_time(now) => Err(Stop::TimedOut),
             Phase::Waiting if now >= self.expires => Err(Stop::Expired),

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use crate::{
     journal::Call,
-    machine::{History, RunState, Stage},
+    machine::{RunState, SentCalls, Stage},
     result::{ListedCall, PendingCall, RetryOffer, Status, WaitReason},
 };
 use codecell_tools::tool::{CallStatus, Kind};
@@ -62,8 +62,8 @@ fn shortened(place: &str) -> String {
 }
 
 /// For a run that did not complete. The calls that are not done are listed first, and then the latest.
-pub(super) fn retry_after_failure(run: Uuid, history: Option<&History>) -> RetryOffer {
-    let mut calls: Vec<_> = history.iter().flat_map(|history| history.calls()).collect();
+pub(super) fn retry_after_failure(run: Uuid, sent_calls: Option<&SentCalls>) -> RetryOffer {
+    let mut calls: Vec<_> = sent_calls.iter().flat_map(|sent_calls| sent_calls.calls()).collect();
     let count = calls.len();
     // A cell that drives a page reads it all the time, and a retry decides by itself which reads to make again.
     let is_plain_read =
@@ -91,9 +91,9 @@ pub(super) fn retry_after_cut(run: Uuid) -> RetryOffer {
 }
 
 /// Each tool once for each way that its calls ended, such as `add ×3` and `pay (failed)`.
-pub(super) fn called(history: &History) -> Vec<String> {
+pub(super) fn called(sent_calls: &SentCalls) -> Vec<String> {
     let mut counts = LinkedHashMap::new();
-    for call in history.calls_of_this_run() {
+    for call in sent_calls.calls_of_this_run() {
         let ending = match call.status() {
             CallStatus::Done => "",
             CallStatus::Failed => " (failed)",

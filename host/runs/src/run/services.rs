@@ -10,6 +10,7 @@ use crate::{
     admission::{ConcurrencyLimit, Quota},
     engine::PlaybackPools,
     generation::Generations,
+    history::History,
     limits::Limits,
     recording::Recorder,
     sandbox::MissingLayers,
@@ -30,6 +31,7 @@ pub struct RunServices {
     pub tools: Arc<Generations>,
     /// Absent if runs are not durable.
     pub storage: Option<Arc<dyn Storage>>,
+    pub history: Option<Arc<History>>,
     pub audit: Arc<Audit>,
     pub recorder: Option<Recorder>,
     pub read_picture: PictureReader,
@@ -45,6 +47,12 @@ pub struct RunServices {
     pub draining: CancellationToken,
     /// Stops every run where it is.
     pub closing: CancellationToken,
+}
+
+impl RunServices {
+    pub(super) fn keeps_pictures(&self) -> bool {
+        self.history.as_ref().is_some_and(|history| history.settings.screenshots)
+    }
 }
 
 const MAX_NOTICES: usize = 16;

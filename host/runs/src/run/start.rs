@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use codecell_runtime::protocol::{CellLimits, ToWorker};
+use codecell_runtime::protocol::{CellLimits, Start, StartMode, ToWorker};
 use tracing::Instrument;
 use uuid::Uuid;
 
@@ -19,7 +19,7 @@ use super::{
     writer::JournalWriter,
 };
 use crate::{
-    journal::{Head, Journal, Record, Retry, now_ms},
+    journal::{About, Head, Journal, Record, Retry, now_ms},
     machine::{Durability, Machine, RunState},
     result::{CellResult, Failure, LastResult, Reason},
     storage::{Claim, Claimed, EndKind, Retryable, StorageError},
@@ -40,7 +40,7 @@ pub async fn exec(
     client: &Arc<ClientContext>,
     source: String,
     retry_of: Option<RetryOf>,
-    options: CallOptions,
+    mut options: CallOptions,
 ) -> Result<CellResult, Failure> {
     check_source(&source)?;
     let generation = services.tools.ready().await;
@@ -63,6 +63,7 @@ pub async fn exec(
     };
     let limits = &services.limits;
     let head = Head {
+        about: about(&source, client, &mut options, predecessor),
         source,
         seed: retry.as_ref().map_or_else(random_seed, |retry| retry.record.seed),
         setup: generation.setup.clone(),
@@ -77,7 +78,8 @@ pub async fn exec(
         retry,
     };
     let journal = Journal::new(head, Vec::new());
-    worker.send(&ToWorker::Start(journal.start()));
+    let mode = if services.history.is_some() { StartMode::Located } else { StartMode::Live };
+    worker.send(&ToWorker::Start(Start { mode, ..journal.start() }));
     let durability = match (&services.storage, stored_predecessor) {
         (None, _) => Durability::Never,
         (Some(_), None) => Durability::OnceSuspended,
@@ -104,6 +106,30 @@ pub async fn exec(
     let mut result = result.await;
     result.warnings.extend_from_slice(&generation.warnings);
     Ok(result)
+}
+
+fn about(source: &str, client: &ClientContext, options: &mut CallOptions, predecessor: Option<Predecessor>) -> About {
+    const MAX_BYTES: usize = 120;
+    let first_line = || {
+        source
+            .lines()
+            .map(|line| line.trim_matches(|c: char| c.is_whitespace() || "/*".contains(c)))
+            .find(|line| !line.is_empty())
+    };
+    let program = options.program.as_deref().map(|name| prefix_within(name, MAX_BYTES));
+    About {
+        title: options
+            .title
+            .take()
+            .unwrap_or_else(|| prefix_within(first_line().unwrap_or_default(), MAX_BYTES).to_owned()),
+        client: match program {
+            Some(program) if &*client.name == "local" => program.to_owned(),
+            Some(program) => format!("{} ({program})", client.name),
+            None => client.name.to_string(),
+        },
+        started_at: now_ms(),
+        retry_of: predecessor.map(|(Predecessor::InMemory(run) | Predecessor::Stored(Claim { run, .. }))| run),
+    }
 }
 
 fn check_source(source: &str) -> Result<(), Failure> {
@@ -263,10 +289,10 @@ async fn explain(services: &RunServices, id: Uuid, claimed: Result<Claimed, Stor
             }
             let generation = services.tools.ready().await;
             let state = journal.map(|journal| RunState::of(&upgrade(journal, &generation, &services.tools.policy)));
-            let history = state.as_ref().map(|state| &state.history);
+            let sent_calls = state.as_ref().map(|state| &state.sent_calls);
             let left = CellResult {
                 output: json.get_mut("output").and_then(|items| items.as_array_mut()).map(std::mem::take).unwrap_or_default(),
-                retry: (history.is_some() || is_retried).then(|| report::retry_after_failure(id, history)),
+                retry: (sent_calls.is_some() || is_retried).then(|| report::retry_after_failure(id, sent_calls)),
                 ..waiting::unknown("").into()
             };
             return waiting::stopped(kind, left);

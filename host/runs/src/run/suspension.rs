@@ -90,8 +90,8 @@ impl Run {
 
     pub(super) fn add_notes(&mut self, result: &mut CellResult) {
         let (journal, id) = (self.machine.journal(), self.id);
-        result.reused_calls = journal.head.retry.is_some().then(|| self.machine.state().history.reused_count());
-        if self.machine.state().history.has_read_unwrapped() {
+        result.reused_calls = journal.head.retry.is_some().then(|| self.machine.state().sent_calls.reused_count());
+        if self.machine.state().sent_calls.has_read_unwrapped() {
             result.mark_external(self.services.defuse);
         }
         if !journal.is_whole() && !matches!(result.status, Status::Completed { .. }) {

@@ -52,6 +52,8 @@ impl JournalWriter {
             position: entries.start,
             entries: journal.entries()[entries].to_vec(),
             expires_at,
+            calls: machine.state().sent_calls.count(),
+            awaits_a_person: machine.awaits_a_person(),
             survives,
             end: None,
         }

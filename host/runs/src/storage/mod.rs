@@ -1,7 +1,7 @@
 //! Runs that outlast the process: what a database must do for them.
 
-mod rows;
 mod sqlite;
+mod tables;
 
 use std::sync::Arc;
 
@@ -9,9 +9,12 @@ use futures::{future::BoxFuture, stream::BoxStream};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub use self::sqlite::Sqlite;
+pub use self::{
+    sqlite::Sqlite,
+    tables::{Field, Statement, Tables},
+};
 use crate::{
-    journal::{Entry, Head, Journal},
+    journal::{About, Entry, Head, Journal},
     machine::{QUESTION_BASE, Survives, Verdict, WriteOutcome},
 };
 
@@ -40,6 +43,12 @@ pub trait Storage: Send + Sync {
     fn load(&self, run: Uuid) -> Operation<Option<Journal>>;
     /// The waiting runs, oldest first.
     fn list(&self) -> Operation<Vec<Summary>>;
+    /// Some of the waiting runs, newest first.
+    fn page(&self, page: Page) -> Operation<Vec<Summary>>;
+    /// The orders that a run has not taken yet.
+    fn pending_orders(&self, run: Uuid) -> Operation<Vec<Order>>;
+    /// Where the history is kept.
+    fn history_tables(&self) -> Arc<dyn Tables>;
     /// Leaves orders for a waiting run, and gives its process a little time to take them.
     fn order(&self, run: Uuid, orders: Vec<Order>) -> Operation<()>;
     /// The orders for a run that this process has. One may come more than once.
@@ -63,6 +72,8 @@ pub struct Batch {
     pub position: usize,
     pub entries: Vec<Entry>,
     pub expires_at: i64,
+    pub calls: usize,
+    pub awaits_a_person: bool,
     pub survives: Survives,
     pub end: Option<End>,
 }
@@ -126,6 +137,67 @@ pub struct Summary {
     pub created_at: i64,
     pub expires_at: i64,
     pub is_held: bool,
+    pub about: About,
+    pub calls: i64,
+    pub awaits_a_person: bool,
+}
+
+/// The default has the newest runs.
+#[derive(Clone, Default)]
+pub struct Page {
+    /// The time and the id of the last run on the page before.
+    pub after: Option<(i64, Uuid)>,
+    /// Text that each run must have, in any case.
+    pub search: String,
+    /// Only this one.
+    pub run: Option<Uuid>,
+    pub only_awaiting_a_person: bool,
+}
+
+impl Page {
+    pub const SIZE: i64 = 50;
+
+    /// The first three parameters of a query: the position, and a pattern for `LIKE … ESCAPE '!'`.
+    pub(crate) fn fields(&self) -> Vec<Field> {
+        let (time, id) = self.after.unwrap_or((i64::MAX, Uuid::max()));
+        let plain =
+            self.search.to_lowercase().replace('\0', "").replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        vec![time.into(), id.to_string().into(), format!("%{}%", plain.trim()).into()]
+    }
+
+    /// For the table `runs` of either database. Its rows are those of [`Summary::read`].
+    fn statement(&self) -> Statement {
+        let (mut fields, mut sql) = (self.fields(), String::from(SELECT_SUMMARIES));
+        sql += " AND (created_at, id) < ($1, $2) AND lower(about) LIKE $3 ESCAPE '!'";
+        if self.only_awaiting_a_person {
+            sql += " AND awaits_a_person = 1";
+        }
+        if let Some(run) = self.run {
+            sql += " AND id = $4";
+            fields.push(run.to_string().into());
+        }
+        Statement::new(format!("{sql} ORDER BY created_at DESC, id DESC LIMIT {}", Self::SIZE), fields)
+    }
+}
+
+const SELECT_SUMMARIES: &str = "SELECT id, coalesce(owner, ''), created_at, expires_at, about, calls, awaits_a_person \
+                                FROM runs WHERE state = 'waiting'";
+
+impl Summary {
+    /// `is_held` tells whether the process of that name has the run. A run that has expired gives nothing.
+    fn read(row: &[Field], is_held: impl FnOnce(&str) -> bool) -> Option<Self> {
+        let [id, owner, created_at, expires_at, about, calls, awaits_a_person] = row else { return None };
+        let summary = Self {
+            id: id.text().parse().ok()?,
+            created_at: created_at.integer(),
+            expires_at: expires_at.integer(),
+            is_held: is_held(owner.text()),
+            about: serde_json::from_str(about.text()).unwrap_or_default(),
+            calls: calls.integer(),
+            awaits_a_person: awaits_a_person.integer() == 1,
+        };
+        (summary.is_held || summary.expires_at >= crate::journal::now_ms()).then_some(summary)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

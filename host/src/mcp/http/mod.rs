@@ -24,9 +24,9 @@ use tokio::{net::TcpListener, sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::auth::Auth;
-use self::{auth::Rejection, connection::Connection, tenant::Tenant};
+use self::{connection::Connection, tenant::Tenant};
 use super::{Disconnected, transport::MAX_MESSAGE_BYTES};
-use crate::{config::Serve, host::Host};
+use crate::{config::Serve, host::Host, http_checks::Rejection};
 
 /// Added to `timeoutMs` when closing, for calls that `awaitResults` holds open.
 const SLOW_TOOLS: Duration = Duration::from_secs(15);
@@ -48,6 +48,7 @@ pub(crate) async fn serve_http(
     listener: TcpListener,
     auth: Auth,
     settings: &Serve,
+    page: Router,
     stop: impl Future,
 ) -> io::Result<()> {
     host.metrics.enable();
@@ -63,8 +64,9 @@ pub(crate) async fn serve_http(
         .route("/mcp", any(mcp))
         .route("/healthz", get(health))
         .route("/metrics", get(metrics))
-        .fallback((StatusCode::NOT_FOUND, "codecell serves /mcp, /healthz and /metrics.\n"))
-        .with_state(state.clone());
+        .fallback((StatusCode::NOT_FOUND, "codecell serves /mcp, /ui, /healthz and /metrics.\n"))
+        .with_state(state.clone())
+        .merge(page);
     // An answer is several small writes. A socket that refuses the option is only slower.
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     let streams = state.transport.cancellation_token.clone();

@@ -28,7 +28,15 @@ impl Catalog {
         let actions = self.entries.iter().flat_map(|entry| entry.tool.possible_subjects()).map(Subject::new);
         policy.warn_of_idle_patterns(&names.chain(actions).collect::<Vec<_>>());
 
-        let is_denied = |entry: &Arc<CatalogTool>| matches!(policy.rule(entry.policy_names()), Ruling::Deny(_));
+        // Only the calls of a saved cell can be held, so a rule that is meant for the cell itself must not seem to hold.
+        let holds_every_call = matches!(policy.rule(&[Subject::new("\0".into())]), Ruling::Approve);
+        let is_denied = |entry: &Arc<CatalogTool>| match policy.rule(entry.policy_names()) {
+            Ruling::Approve if entry.cell().is_some() && !holds_every_call => {
+                tracing::warn!("{} is left out: policy.approve must name the tools that it calls", entry.callable_name);
+                true
+            }
+            ruling => matches!(ruling, Ruling::Deny(_)),
+        };
         for server in &mut self.servers {
             server.members.retain(|entry| !is_denied(entry));
         }

@@ -74,6 +74,7 @@ impl Catalog {
             }
             None => function(entry, "declare ", Form::Handle),
         }));
+        parts.extend(self.cell_declarations());
         if self.servers.is_empty() {
             parts.push("declare const namespaces: {};\n".into());
         } else {
@@ -130,6 +131,9 @@ impl Catalog {
         for server in &self.servers {
             let content = format!("{}{}", reference(MCP_INDEX), namespace(server, &server.members, Form::Function));
             add(server.api_path(), format!("The methods of MCP.{}", server.identifier), content);
+        }
+        if let Some(declarations) = self.cell_declarations() {
+            add("cells.d.ts".into(), "The saved cells".into(), declarations);
         }
         if !self.servers.is_empty() {
             add(MCP_INDEX.into(), "The MCP servers and their result types".into(), self.mcp_index());

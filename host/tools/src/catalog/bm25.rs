@@ -101,6 +101,7 @@ fn fields(entry: &CatalogTool) -> [Vec<String>; 3] {
     match &entry.place {
         Place::Global { .. } => parameter_terms(&definition.input_schema, &mut parameters),
         Place::Method { server, .. } => names = format!("{names} {server}"),
+        Place::Cell { cell, .. } => parameters = words::terms(&cell.input_type),
         Place::Operation { .. } => return Default::default(),
     }
     let mut names = words::terms(&names);

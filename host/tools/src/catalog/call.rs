@@ -117,6 +117,10 @@ impl PreparedCall {
         Box::pin(async move { tool.locate(context, input).await })
     }
 
+    pub fn picture(self, context: CallContext) -> BoxFuture<'static, Option<String>> {
+        Box::pin(async move { self.entry.tool.picture(context, self.input).await })
+    }
+
     /// Runs the tool when first polled, and checks its output. Dropping the future cancels the call.
     pub fn send(self, context: CallContext) -> BoxFuture<'static, Reply> {
         let Self { entry, name, input, refusal } = self;

@@ -74,7 +74,7 @@ fn claimants<'a>(sources: &'a [Source], given: &Bindings) -> Vec<Claimant<'a>> {
             }
             Source::Global { server, tools, .. } => (server, &tools[..]),
             Source::Unlisted { server, is_global: true, .. } => (server, &[][..]),
-            Source::Namespace { .. } | Source::Unlisted { .. } => continue,
+            Source::Namespace { .. } | Source::Cells(_) | Source::Unlisted { .. } => continue,
         };
         let id = |tool: &str| ToolId { server: Some(server.clone()), tool: tool.to_owned(), is_operation: false };
         let listed: HashSet<&str> = tools.iter().map(|defined| &*defined.definition.name).collect();

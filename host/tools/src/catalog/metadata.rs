@@ -13,7 +13,8 @@ impl Catalog {
     /// The JSON from which a cell's globals are built: `{ tools, servers }`.
     pub fn manifest(&self) -> &str {
         self.manifest.get_or_init(|| {
-            let tools: Vec<Value> = self.globals().map(|entry| entry.handle("toolName")).collect();
+            let tools: Vec<Value> =
+                self.globals().map(|entry| entry.handle("toolName")).chain(self.manifest_of_cells()).collect();
             let servers: Vec<Value> = self.servers.iter().map(Server::manifest).collect();
             json!({ "tools": tools, "servers": servers }).to_string()
         })
@@ -45,7 +46,7 @@ impl Catalog {
         };
         let row = |entry: &std::sync::Arc<CatalogTool>| {
             let mut row = entry.handle("toolName");
-            if !entry.is_global() {
+            if let Place::Method { .. } = entry.place {
                 row["source"] = "mcp".into();
                 if let Some(output) = row["output"].as_str() {
                     row["output"] = format!("McpToolResult<{output}>").into();
@@ -80,14 +81,14 @@ impl Catalog {
 
 impl CatalogTool {
     /// The fields of a catalog tool's handle, with the tool's own name under `name_key`.
-    fn handle(&self, name_key: &str) -> Value {
+    pub(super) fn handle(&self, name_key: &str) -> Value {
         let definition = &self.definition;
         let mut fields = json!({
             "callableName": self.callable_name,
             name_key: definition.name,
             "label": definition.label.as_ref().unwrap_or(&definition.name),
             "description": definition.description,
-            "source": "codecell",
+            "source": if self.cell().is_some() { "cell" } else { "codecell" },
             "input": self.input_hint(HINT_BYTES),
         });
         if let Some(schema) = self.closed_output() {

@@ -8,6 +8,7 @@ mod api_files;
 mod bindings;
 mod bm25;
 mod call;
+mod cells;
 mod depth;
 mod embeddings;
 mod given_names;
@@ -35,6 +36,7 @@ use serde_json::Value;
 
 use crate::{
     policy::Subject,
+    saved_cells::SavedCell,
     tool::{Bindings, CallError, Tool, ToolId},
 };
 pub use admission::Admission;
@@ -57,6 +59,8 @@ pub struct Catalog {
     configured: Vec<ConfiguredServer>,
     /// The namespaced servers, in the order of their sources.
     servers: Vec<Server>,
+    /// JSON, for the global `input`.
+    input: Option<String>,
     manifest: OnceLock<String>,
     bindings: OnceLock<Arc<Bindings>>,
     by_id: OnceLock<HashMap<ToolId, Arc<CatalogTool>>>,
@@ -103,6 +107,7 @@ enum Place {
     Global { built_in: bool, manual: Option<Manual> },
     Method { server: String, method: String },
     Operation { server: String, operation: Operation },
+    Cell { method: String, cell: Arc<SavedCell> },
 }
 
 impl Catalog {
@@ -126,12 +131,18 @@ impl Catalog {
 
         let mut entries = globals::entries(&sources, given);
         entries.extend(servers.iter().flat_map(|server| server.members.iter().cloned()));
+        for source in &sources {
+            if let Source::Cells(cells) = source {
+                entries.extend(cells::entries(cells));
+            }
+        }
         entries.sort_by(|a, b| a.callable_name.cmp(&b.callable_name));
         Self {
             entries,
             denied: Vec::new(),
             configured,
             servers,
+            input: None,
             manifest: OnceLock::new(),
             bindings: OnceLock::new(),
             by_id: OnceLock::new(),
@@ -164,7 +175,7 @@ impl Catalog {
 impl ConfiguredServer {
     fn of(source: &Source) -> Option<Self> {
         let (name, is_global, instructions, state) = match source {
-            Source::BuiltIn(..) => return None,
+            Source::BuiltIn(..) | Source::Cells(_) => return None,
             Source::Global { server, instructions, .. } => (server, true, instructions.clone(), None),
             Source::Namespace { server, instructions, .. } => (server, false, instructions.clone(), None),
             Source::Unlisted { server, is_global, state } => (server, *is_global, Arc::default(), Some(state)),
@@ -229,6 +240,7 @@ impl CatalogTool {
 
     fn input_hint(&self, max_bytes: usize) -> String {
         let written = self.manual().map(|manual| manual.input_hint.to_owned());
+        let written = written.or_else(|| Some(self.cell()?.input_type.clone()));
         written.unwrap_or_else(|| typescript::hint(&self.definition.input_schema, max_bytes))
     }
 
@@ -236,9 +248,13 @@ impl CatalogTool {
     fn method(&self) -> &str {
         match &self.place {
             Place::Global { .. } => &self.callable_name,
-            Place::Method { method, .. } => method,
+            Place::Method { method, .. } | Place::Cell { method, .. } => method,
             Place::Operation { operation, .. } => operation.method(),
         }
+    }
+
+    fn cell(&self) -> Option<&SavedCell> {
+        if let Place::Cell { cell, .. } = &self.place { Some(cell) } else { None }
     }
 
     fn operation(&self) -> Option<Operation> {

@@ -123,7 +123,7 @@ pub(super) fn snake_case(name: &str) -> String {
     if is_identifier(&cleaned) { cleaned } else { format!("tool_{cleaned}") }
 }
 
-fn camel_case(name: &str, fallback: &str) -> String {
+pub(super) fn camel_case(name: &str, fallback: &str) -> String {
     let from_first_letter = name.trim_start_matches(|character: char| !character.is_ascii_alphabetic());
     let mut identifier = String::new();
     for word in from_first_letter.split(|character: char| !character.is_ascii_alphanumeric()) {

@@ -12,6 +12,10 @@ impl Catalog {
     pub fn index(&self, room: usize) -> String {
         let notes: String =
             self.globals().filter_map(CatalogTool::manual).map(|manual| &*manual.companions.note).collect();
+        let cells = self.saved_cells().count();
+        let cells = (cells > 0)
+            .then(|| format!("{cells} saved cells run as `await cells.NAME(input)`; catalog.search finds them.\n"));
+        let notes = notes + cells.as_deref().unwrap_or_default();
         let room = room.saturating_sub(notes.len() + 2 * FRAME_BYTES);
         // The servers take what the global tools leave, and are sure of half.
         let least_for_tools: usize = self.globals().take(room).map(|entry| line(entry, HINT_SIZES[0]).len()).sum();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::tool::Tool;
+use crate::{saved_cells::SavedCell, tool::Tool};
 
 #[derive(Debug, Clone)]
 pub struct ToolDefinition {
@@ -43,6 +43,7 @@ pub enum Source {
         tools: Vec<DefinedTool>,
         operations: Vec<(Operation, Arc<dyn Tool>)>,
     },
+    Cells(Vec<Arc<SavedCell>>),
     /// A configured server that has not listed its tools yet.
     Unlisted {
         server: String,

@@ -9,6 +9,7 @@ use std::{
     time::SystemTime,
 };
 
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::tool::CallStatus;
@@ -32,6 +33,22 @@ impl Audit {
         };
         Ok(Self { file: path.map(open).transpose()?, count })
     }
+
+    /// For what a person does to a run, other than deciding on a call.
+    pub fn note(&self, run: Uuid, decision: &str, by: &str) {
+        tracing::info!(target: "audit", parent: None, %run, decision, by);
+        self.write(json!({ "time": now(), "run": run.to_string(), "decision": decision, "by": by }));
+    }
+
+    fn write(&self, line: Value) {
+        if let Some(Err(error)) = self.file.as_ref().map(|mut file| file.write_all(format!("{line}\n").as_bytes())) {
+            tracing::error!("the audit log cannot be written ({error}), and lacks this line: {line}");
+        }
+    }
+}
+
+fn now() -> String {
+    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr)]
@@ -76,16 +93,15 @@ impl Drop for AuditLine {
         (audit.count)(tool, outcome);
         let name = &**client;
         tracing::info!(target: "audit", parent: None, client = name, %run, tool, decision, outcome, by);
-        let Some(file) = &audit.file else { return };
-        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        let mut line = serde_json::json!({
-            "time": time, "client": name, "run": run.to_string(), "tool": tool, "decision": decision, "outcome": outcome
+        if audit.file.is_none() {
+            return;
+        }
+        let mut line = json!({
+            "time": now(), "client": name, "run": run.to_string(), "tool": tool, "decision": decision, "outcome": outcome
         });
         if let Some(by) = by {
             line["by"] = by.as_str().into();
         }
-        if let Err(error) = (&*file).write_all(format!("{line}\n").as_bytes()) {
-            tracing::error!("the audit log cannot be written ({error}), and lacks this line: {line}");
-        }
+        audit.write(line);
     }
 }

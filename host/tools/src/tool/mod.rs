@@ -74,6 +74,11 @@ pub trait Tool: Send + Sync {
         Box::pin(async { Ok(Observation::default()) })
     }
 
+    /// An [`Observation::picture`] of the scope that `context` expects, in which an earlier call had this input.
+    fn picture(&self, _context: CallContext, _input: Input) -> BoxFuture<'_, Option<String>> {
+        Box::pin(async { None })
+    }
+
     /// State for one client among many, which the tool gets back in that client's [`CallContext`].
     fn isolated_state(&self) -> Option<ClientState> {
         None
@@ -97,6 +102,8 @@ pub struct CallContext {
     /// Lives as long as the run does in this process.
     pub life: std::sync::Weak<()>,
     pub link: RunLink,
+    /// Whether an [`Observation::picture`] is of use.
+    pub wants_picture: bool,
 }
 
 /// What a callable name stands for. It holds across restarts, whichever servers are up.

@@ -57,6 +57,9 @@ pub struct Observation {
     /// The reply may hold what a web page says, with no wrapper around it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unwrapped: bool,
+    /// A small JPEG of the scope, as base64. A journal holds one only for a call that awaits approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub picture: Option<String>,
 }
 
 /// One call in one scope.

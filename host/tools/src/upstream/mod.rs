@@ -38,6 +38,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::catalog::Source;
+use handle::State;
 pub use questions::check_answer;
 use server::Server;
 pub use settings::{ANCESTORS_VARIABLE, Endpoint, Exposure, OAuthSettings, Program, Remote, ServerConfig, ToolRules};
@@ -124,6 +125,17 @@ impl Upstreams {
     /// For each server that is not up: its name, its state, the next step and its last output.
     pub fn warnings(&self) -> Vec<String> {
         self.servers.iter().filter_map(|server| server.warning()).collect()
+    }
+
+    /// Each server's name, its state in a word, and its warning.
+    pub fn states(&self) -> Vec<(&str, &'static str, Option<String>)> {
+        let word = |server: &Server| match *server.handle.state.borrow() {
+            State::Starting | State::Waking => "starting",
+            State::Idle => "idle",
+            State::Up(_) => "up",
+            State::Down(_) => "down",
+        };
+        self.servers.iter().map(|server| (server.name(), word(server), server.warning())).collect()
     }
 
     /// Ends every server, in about half a second at worst.

@@ -102,6 +102,22 @@ pub(super) fn compile<'s>(
     })
 }
 
+/// A saved cell, as a function that takes its input and gives its body. An error names `file`.
+pub(super) fn compile_saved<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    file: &str,
+    source: &str,
+    parameter: &str,
+) -> Result<v8::Local<'s, v8::Value>, String> {
+    let renamed =
+        |failure: CellFailure| failure.message.text.replace(&format!("at {FILE_NAME}:"), &format!("at {file}:"));
+    let checked =
+        compile(scope, source).map_err(renamed)?.to_string(scope).map(|text| text.to_rust_string_lossy(scope));
+    let wrapped = format!("(function ({parameter}) {{ return {} }})", checked.unwrap_or_default());
+    let script = compile_named(scope, file, &wrapped).map_err(|fault| renamed(fault.describe(source)))?;
+    script.run(scope).ok_or_else(|| format!("{file} cannot be run."))
+}
+
 /// The line and column of the innermost of the cell's frames.
 pub(super) fn running_position(scope: &v8::PinScope) -> Option<(u32, u32)> {
     const PRELUDE_FRAMES: usize = 16;
@@ -136,8 +152,16 @@ fn compile_typescript<'s>(
 }
 
 fn compile_script<'s>(scope: &mut v8::PinScope<'s, '_>, wrapped: &str) -> Result<v8::Local<'s, v8::Script>, Fault> {
+    compile_named(scope, FILE_NAME, wrapped)
+}
+
+fn compile_named<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    file: &str,
+    wrapped: &str,
+) -> Result<v8::Local<'s, v8::Script>, Fault> {
     let text = v8::String::new(scope, wrapped).expect("the host bounds the source");
-    let name = v8::String::new(scope, FILE_NAME).expect("the name is short");
+    let name = v8::String::new(scope, file).expect("the name is short");
     let origin = v8::ScriptOrigin::new(scope, name.into(), -1, 0, false, 0, None, false, false, false, None);
     v8::tc_scope!(let scope, scope);
     v8::Script::compile(scope, text, Some(&origin)).ok_or_else(|| {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use codecell_runtime::protocol::Request;
 
 use self::conflict::Conflict;
-use super::history::History;
+use super::sent_calls::SentCalls;
 use crate::journal::Call;
 use codecell_tools::tool::{
     CallError, CallErrorCode, CallStatus, Expected, Intent, Kind, Location, Observation, Reply, Target, ToolId, Visit,
@@ -49,7 +49,7 @@ pub(super) enum Plan {
 }
 
 pub(super) struct Planner<'a> {
-    pub history: &'a History,
+    pub sent_calls: &'a SentCalls,
     /// Absent unless the run is a retry.
     pub rerun: Option<&'a [usize]>,
     pub request: &'a Request,
@@ -79,7 +79,7 @@ impl<'a> Planner<'a> {
         if self.rerun.is_none() {
             return self.plan_first_run();
         }
-        if let Some(earlier) = self.history.recorded_tool(self.name).filter(|earlier| *earlier != self.tool) {
+        if let Some(earlier) = self.sent_calls.recorded_tool(self.name).filter(|earlier| *earlier != self.tool) {
             let server = |tool: &ToolId| tool.server.as_deref().map_or("codecell".into(), |name| format!("{name:?}"));
             let message = format!(
                 "{} was not called: in the earlier run that name meant a tool of {}, and now it means one of {}. Find \
@@ -91,8 +91,8 @@ impl<'a> Planner<'a> {
             return Plan::Reject(CallError::new(CallErrorCode::RetryConflict, message));
         }
         let reuse_key = self.admitted.and_then(|admitted| admitted.reuse_key.as_deref());
-        let equal = self.history.equal_calls(self.name, self.tool, &self.request.payload, reuse_key);
-        let unused = equal.iter().copied().filter(|(n, call)| !self.history.is_reused(*n) && self.is_next(call));
+        let equal = self.sent_calls.equal_calls(self.name, self.tool, &self.request.payload, reuse_key);
+        let unused = equal.iter().copied().filter(|(n, call)| !self.sent_calls.is_reused(*n) && self.is_next(call));
         // One that is done comes first, so that a cell which tried twice does not act twice.
         let recorded = unused.min_by_key(|(n, call)| match call.status() {
             CallStatus::Done => (0, *n),
@@ -141,7 +141,7 @@ impl<'a> Planner<'a> {
     }
 
     fn scope_of(&self, intent: &Intent) -> Option<&'a str> {
-        if let Target::Handle(handle) = &intent.target { self.history.scope_of(handle) } else { None }
+        if let Target::Handle(handle) = &intent.target { self.sent_calls.scope_of(handle) } else { None }
     }
 
     fn is_rerun(&self, n: usize) -> bool {

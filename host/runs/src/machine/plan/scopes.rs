@@ -14,12 +14,13 @@ impl<'a> Planner<'a> {
     pub(super) fn is_next(&self, call: &Call) -> bool {
         let Some(intent) = &call.info.intent else { return true };
         if intent.target == Target::All {
-            return self.history.steps().rfind(|(_, step)| step.had_effect()).map(|(_, step)| step.order) == call.after;
+            return self.sent_calls.steps().rfind(|(_, step)| step.had_effect()).map(|(_, step)| step.order)
+                == call.after;
         }
         let presumed = self.scope_of(intent);
         let is_same_scope =
             presumed.is_none() || presumed == call.scope() || presumed == call.info.presumed_scope.as_deref();
-        let latest_change = call.scope().or(presumed).and_then(|scope| self.history.latest_change(scope));
+        let latest_change = call.scope().or(presumed).and_then(|scope| self.sent_calls.latest_change(scope));
         is_same_scope && latest_change.map(|change| change.order) == call.after
     }
 
@@ -29,7 +30,7 @@ impl<'a> Planner<'a> {
             (None | Some(Kind::Event), CallStatus::Done) => true,
             (None, _) | (Some(Kind::Read | Kind::Event), CallStatus::Unknown) => false,
             // Later calls may have been built from what it gave.
-            (Some(Kind::Read | Kind::Event), _) => self.history.is_followed_by_effect(call),
+            (Some(Kind::Read | Kind::Event), _) => self.sent_calls.is_followed_by_effect(call),
             // The cell went on after it, so the page that it failed on is no longer there.
             (Some(_), CallStatus::Failed) => call.scope().is_some_and(|scope| !self.changes_ahead(scope).is_empty()),
             (Some(_), _) => true,
@@ -38,14 +39,15 @@ impl<'a> Planner<'a> {
 
     /// The recorded acts and navigations that have reached a scope since the point where the cell takes it to be.
     fn changes_ahead(&self, scope: &str) -> Vec<Numbered<'a>> {
-        let reached = self.history.latest_change(scope).map(|change| change.order);
-        let is_ahead = |call: &Call| self.history.is_recorded(call) && Some(call.order) > reached;
-        self.history.calls().filter(|(_, call)| is_ahead(call) && call.changed(scope)).collect()
+        let reached = self.sent_calls.latest_change(scope).map(|change| change.order);
+        let is_ahead = |call: &Call| self.sent_calls.is_recorded(call) && Some(call.order) > reached;
+        self.sent_calls.calls().filter(|(_, call)| is_ahead(call) && call.changed(scope)).collect()
     }
 
     /// Whether the scope has been changed by anything that neither this run nor the record knows of.
     fn is_changed_by_another(&self, visit: &Visit) -> bool {
-        let in_scope = || self.history.calls().map(|(_, call)| call).filter(|call| call.scope() == Some(&visit.scope));
+        let in_scope =
+            || self.sent_calls.calls().map(|(_, call)| call).filter(|call| call.scope() == Some(&visit.scope));
         let has_reached_it = |call: &&Call| {
             call.kind().is_some_and(Kind::changes_state)
                 && call.reply.as_ref().is_none_or(|reply| reply.effect != Effect::NotSent)
@@ -96,15 +98,16 @@ impl<'a> Planner<'a> {
 
     /// Whether the cell has left the record's path in a scope, rather than gone on from its end.
     fn has_branched(&self, scope: &str) -> bool {
-        let last_reused = self.history.steps().rfind(|(_, step)| step.changed(scope) && self.history.is_recorded(step));
+        let last_reused =
+            self.sent_calls.steps().rfind(|(_, step)| step.changed(scope) && self.sent_calls.is_recorded(step));
         let follows = |call: &Call| call.changed(scope) && call.after == last_reused.map(|(_, step)| step.order);
-        self.history.calls().any(|(n, call)| self.history.is_recorded(call) && !self.is_rerun(n) && follows(call))
+        self.sent_calls.calls().any(|(n, call)| self.sent_calls.is_recorded(call) && !self.is_rerun(n) && follows(call))
     }
 
     /// Those that took effect, or may have.
     fn recorded_acts(&self) -> impl Iterator<Item = Numbered<'a>> {
         let is_act = |call: &Call| call.kind() == Some(Kind::Act) && call.had_effect();
-        self.history.calls().filter(move |(_, call)| self.history.is_recorded(call) && is_act(call))
+        self.sent_calls.calls().filter(move |(_, call)| self.sent_calls.is_recorded(call) && is_act(call))
     }
 
     fn plan_act(&self, visit: &Visit, replaces: Option<usize>, equal: &[Numbered<'a>]) -> Plan {
@@ -116,7 +119,7 @@ impl<'a> Planner<'a> {
         };
         // A cell that goes on past the record may well click "Next" once more.
         let has_branched = self.has_branched(&visit.scope);
-        let may_repeat = |&(n, call): &Numbered<'a>| match self.history.is_reused(n) {
+        let may_repeat = |&(n, call): &Numbered<'a>| match self.sent_calls.is_reused(n) {
             // One that was cut off before its tool said what it was could have been any act.
             false => does_same(&(n, call)) || signed(call).is_none(),
             true => does_same(&(n, call)) && (has_branched || call.status() == CallStatus::Unknown),
@@ -131,7 +134,7 @@ impl<'a> Planner<'a> {
                 !replaces.is_some_and(|n| {
                     self.is_rerun(n)
                         && signed(call).is_none_or(|own| {
-                            signed(self.history.call(n)).is_none_or(|replaced| replaced.signatures == own.signatures)
+                            signed(self.sent_calls.call(n)).is_none_or(|replaced| replaced.signatures == own.signatures)
                         })
                 })
             })
@@ -167,7 +170,7 @@ impl<'a> Planner<'a> {
         let mut rerun = Rerun::default();
         if let Some(scope) = scope {
             let ahead = self.changes_ahead(scope);
-            let made: Vec<_> = self.history.steps().filter(|(_, step)| step.changed(scope)).collect();
+            let made: Vec<_> = self.sent_calls.steps().filter(|(_, step)| step.changed(scope)).collect();
             let opens = |(_, step): &Numbered| step.info.intent.as_ref().is_some_and(|own| own.target == Target::New);
             let opening = made.iter().position(opens).filter(|_| conflict == Conflict::Gone);
             let start = opening.or(made.iter().rposition(|(_, step)| step.kind() == Some(Kind::Navigation)));
@@ -179,12 +182,13 @@ impl<'a> Planner<'a> {
         for (_, repeat) in repeats {
             let follows = |call: &Call| call.order >= repeat.order && call.scope() == repeat.scope();
             rerun.calls.extend(
-                self.recorded_acts()
-                    .filter(|(n, call)| follows(call) && (call.order == repeat.order || !self.history.is_reused(*n))),
+                self.recorded_acts().filter(|(n, call)| {
+                    follows(call) && (call.order == repeat.order || !self.sent_calls.is_reused(*n))
+                }),
             );
         }
-        let not_yet_sent = |(n, call): &Numbered| self.is_rerun(*n) && self.history.is_recorded(call);
-        rerun.calls.extend(self.history.calls().filter(not_yet_sent));
+        let not_yet_sent = |(n, call): &Numbered| self.is_rerun(*n) && self.sent_calls.is_recorded(call);
+        rerun.calls.extend(self.sent_calls.calls().filter(not_yet_sent));
         rerun
     }
 }

@@ -323,7 +323,7 @@ impl Simulation<'_> {
         let live = self.tasks.iter().map(|task| (task.claim.run, task.machine.journal().clone()));
         let describe = |(run, journal): (Uuid, crate::journal::Journal)| {
             let call = |(n, call): (usize, &Call)| format!("{n}. {} {:?}", call.summary(), call.status());
-            let calls: Vec<_> = RunState::of(&journal).history.calls().map(call).collect();
+            let calls: Vec<_> = RunState::of(&journal).sent_calls.calls().map(call).collect();
             let rerun = journal.head.retry.as_ref().map(|retry| &retry.rerun);
             format!("\nrun {}: {:?}\n  rerun {rerun:?}: {calls:?}", run.as_u128(), self.programs[&run])
         };
@@ -341,7 +341,7 @@ impl Simulation<'_> {
         let state = RunState::of(&row.journal());
         for (key, _) in self.tools.effects.keys().filter(|(key, _)| !self.reruns.contains_key(key)) {
             let is_listed = |(_, call): (usize, &Call)| key_of(call) == *key && call.status() != CallStatus::Failed;
-            ensure(state.history.calls().any(is_listed), || format!("effect {key} is not among the calls"))?;
+            ensure(state.sent_calls.calls().any(is_listed), || format!("effect {key} is not among the calls"))?;
         }
         Ok(())
     }

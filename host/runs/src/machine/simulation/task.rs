@@ -75,6 +75,8 @@ impl Task {
             position: entries.start,
             entries: journal.entries()[entries].to_vec(),
             expires_at: 0,
+            calls: 0,
+            awaits_a_person: false,
             survives: Survives::PowerLoss,
             end: is_last.then(|| End { kind: EndKind::Finished, result: String::new(), is_retryable: true }),
         }

@@ -25,6 +25,7 @@ pub(in crate::machine) fn new_journal(id: Uuid, retry: Option<Retry>) -> Journal
     let bind = |name: &str| (name.to_owned(), ToolId { server: None, tool: name.into(), is_operation: false });
     let setup = Setup { manifest: String::new(), memory_bytes: 0, time_zone: String::new(), locale: String::new() };
     let head = Head {
+        about: Default::default(),
         source: String::new(),
         seed: [0; 4],
         setup: Arc::new(setup),

@@ -1,46 +1,32 @@
 //! The SQL of the run database. docs/durability.md describes the format.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior::Immediate, params};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::process_locks::ProcessLocks;
+use super::{
+    file::{self, Result},
+    process_locks::ProcessLocks,
+};
 use crate::{
-    journal::{Journal, now_ms},
+    journal::{Journal, now_ms, rows},
     machine::{Survives, Verdict, WriteOutcome},
     storage::{
-        Batch, Claim, Claimed, EndKind, NewRun, Order, Retryable, STOPPED_RUN_TTL, StorageError, Summary, rows,
-        verdict_taken_by,
+        Batch, Claim, Claimed, EndKind, NewRun, Order, Retryable, SELECT_SUMMARIES, STOPPED_RUN_TTL, Statement,
+        StorageError, Summary, verdict_taken_by,
     },
 };
+use codecell_tools::private_folder;
 
-pub(super) type Result<T> = std::result::Result<T, StorageError>;
-
-/// Each takes a database to the format of its number.
 const MIGRATIONS: [&str; 3] =
     [include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
-const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 const STOPPED_RUN_TTL_MS: i64 = STOPPED_RUN_TTL.as_millis() as i64;
-
-impl From<rusqlite::Error> for StorageError {
-    fn from(error: rusqlite::Error) -> Self {
-        Self(error.to_string())
-    }
-}
-
-impl From<io::Error> for StorageError {
-    fn from(error: io::Error) -> Self {
-        Self(error.to_string())
-    }
-}
 
 pub(super) struct Database {
     connection: Connection,
@@ -48,37 +34,24 @@ pub(super) struct Database {
     /// Holds an empty file for each abandoned run: a full disk still takes one.
     abandoned: PathBuf,
     survives: Option<Survives>,
+    /// Whether something has been deleted since the files last shrank.
+    pub has_free_space: bool,
 }
 
 impl Database {
     pub fn open(state_dir: &Path, file_name: &str) -> Result<Self> {
-        let (locks, abandoned, path) =
-            (state_dir.join("owners"), state_dir.join("abandoned"), state_dir.join(file_name));
-        for folder in [&locks, &abandoned] {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let (connection, abandoned) = (file::open(state_dir, file_name, &MIGRATIONS)?, state_dir.join("abandoned"));
+        private_folder::create(&abandoned)?;
+        let locks = ProcessLocks::join(&state_dir.join("owners"))?;
+        Ok(Self { connection, locks, abandoned, survives: None, has_free_space: false })
+    }
+
+    pub fn shrink(&mut self) -> Result<()> {
+        if self.has_free_space {
+            file::shrink(&self.connection)?;
+            self.has_free_space = false;
         }
-        // Two processes that both switch a new database to WAL would refuse each other rather than wait.
-        let opening = File::open(&locks)?;
-        opening.lock()?;
-        // SQLite gives its other files this mode too. Closing a file that it has open would drop its locks.
-        if !path.exists() {
-            File::options().append(true).create(true).mode(0o600).open(&path)?;
-        }
-        let mut connection = Connection::open(&path)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
-        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if version as usize > MIGRATIONS.len() {
-            return Err(StorageError(format!("its format is {version}, from a newer codecell than this one")));
-        }
-        connection.pragma_update(None, "journal_mode", "WAL")?;
-        connection.pragma_update(None, "secure_delete", "FAST")?;
-        if let Some(migrations) = MIGRATIONS.get(version as usize..).filter(|rest| !rest.is_empty()) {
-            let transaction = connection.transaction_with_behavior(Immediate)?;
-            migrations.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
-            transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
-            transaction.commit()?;
-        }
-        Ok(Self { connection, locks: ProcessLocks::join(&locks)?, abandoned, survives: None })
+        Ok(())
     }
 
     fn set_sync(&mut self, survives: Survives) -> Result<()> {
@@ -97,6 +70,7 @@ impl Database {
     pub fn append(&mut self, batch: &Batch) -> Result<WriteOutcome> {
         self.set_sync(batch.survives)?;
         let id = batch.claim.run.to_string();
+        self.has_free_space |= batch.end.is_some() || batch.new.as_ref().is_some_and(|new| new.retry_of.is_some());
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
         if let Some(new) = &batch.new {
             if !new.retry_of.map_or(Ok(true), |earlier| succeed(&transaction, earlier, &id))? {
@@ -104,9 +78,12 @@ impl Database {
             }
             insert_run(&transaction, batch.claim, new, &self.locks.own_name)?;
         }
-        let renew = "UPDATE runs SET expires_at = ? WHERE id = ? AND epoch = ? RETURNING state";
-        let state = (transaction.prepare_cached(renew)?)
-            .query_row(params![batch.expires_at, id, batch.claim.epoch], |row| row.get::<_, String>(0));
+        let renew =
+            "UPDATE runs SET expires_at = ?, calls = ?, awaits_a_person = ? WHERE id = ? AND epoch = ? RETURNING state";
+        let state = (transaction.prepare_cached(renew)?).query_row(
+            params![batch.expires_at, batch.calls as i64, batch.awaits_a_person, id, batch.claim.epoch],
+            |row| row.get::<_, String>(0),
+        );
         match (state.optional()?.as_deref(), &batch.end) {
             (Some("waiting"), _) | (Some("cancelled"), Some(_)) => {}
             (Some("cancelled"), None) => return Ok(WriteOutcome::Cancelled),
@@ -161,8 +138,7 @@ impl Database {
                 let claim = Claim { run, epoch: row.epoch + 1 };
                 let take = "UPDATE runs SET owner = ?, epoch = ? WHERE id = ?";
                 transaction.execute(take, params![self.locks.own_name, claim.epoch, id])?;
-                let select = "SELECT run, request, approved, details FROM verdicts WHERE run = ?";
-                let orders = verdicts(&transaction, select, &id)?.into_iter().map(|(_, order)| order).collect();
+                let orders = orders_of(&transaction, &id)?;
                 transaction.commit()?;
                 return Ok(Claimed::Granted { claim, journal, orders });
             }
@@ -208,16 +184,17 @@ impl Database {
     }
 
     pub fn list(&mut self) -> Result<Vec<Summary>> {
-        let select = "SELECT id, owner, created_at, expires_at FROM runs WHERE state = 'waiting' ORDER BY created_at";
-        let mut runs = Vec::new();
-        for row in self.connection.prepare(select)?.query_map([], |row| row.try_into())? {
-            let (id, holder, created_at, expires_at): (String, Option<String>, i64, i64) = row?;
-            let is_held = self.locks.is_alive(holder.as_deref())?;
-            if let Some(id) = Uuid::try_parse(&id).ok().filter(|_| is_held || expires_at >= now_ms()) {
-                runs.push(Summary { id, created_at, expires_at, is_held });
-            }
-        }
-        Ok(runs)
+        self.summaries(&Statement::new(format!("{SELECT_SUMMARIES} ORDER BY created_at"), []))
+    }
+
+    pub fn summaries(&mut self, statement: &Statement) -> Result<Vec<Summary>> {
+        let rows = file::query(&self.connection, statement)?;
+        let is_held = |owner: &str| self.locks.is_alive(Some(owner)).unwrap_or(true);
+        Ok(rows.iter().filter_map(|row| Summary::read(row, is_held)).collect())
+    }
+
+    pub fn pending_orders(&mut self, run: Uuid) -> Result<Vec<Order>> {
+        orders_of(&self.connection, &run.to_string())
     }
 
     pub fn order(&mut self, run: Uuid, orders: &[Order]) -> Result<()> {
@@ -287,6 +264,7 @@ impl Database {
                       (SELECT catalog FROM runs WHERE catalog NOT NULL UNION SELECT bindings FROM runs WHERE bindings NOT NULL)";
         transaction.execute(unused, [])?;
         transaction.commit()?;
+        self.has_free_space |= !removed.is_empty();
         for run in removed {
             // Few runs have one.
             let _ = fs::remove_file(self.marker(run));
@@ -339,8 +317,9 @@ fn insert_run(connection: &Connection, claim: Claim, NewRun { token, head, .. }:
         Ok(digest)
     };
     let bindings = head.bindings.as_deref().map(|bindings| share(&rows::text(bindings))).transpose()?;
-    let insert = "INSERT INTO runs (id, state, owner, epoch, created_at, expires_at, catalog, bindings, head, token) \
-                  VALUES (?, 'waiting', ?, ?, ?, 0, ?, ?, ?, ?)";
+    let insert = "INSERT INTO runs (id, state, owner, epoch, created_at, expires_at, catalog, bindings, head, token, about) \
+                  VALUES (?, 'waiting', ?, ?, ?, 0, ?, ?, ?, ?, ?)";
+    let about = rows::text(&head.about);
     let (id, catalog, head) = (claim.run.to_string(), share(&head.setup.manifest)?, rows::write_head(head));
     connection.prepare_cached(insert)?.execute(params![
         id,
@@ -350,7 +329,8 @@ fn insert_run(connection: &Connection, claim: Claim, NewRun { token, head, .. }:
         catalog,
         bindings,
         head,
-        token
+        token,
+        about
     ])?;
     Ok(())
 }
@@ -372,7 +352,7 @@ fn drop_journal(connection: &Connection, id: &str) -> Result<()> {
     connection.prepare_cached("DELETE FROM entries WHERE run = ?")?.execute([id])?;
     connection.prepare_cached("DELETE FROM verdicts WHERE run = ?")?.execute([id])?;
     connection
-        .prepare_cached("UPDATE runs SET head = NULL, catalog = NULL, bindings = NULL WHERE id = ?")?
+        .prepare_cached("UPDATE runs SET head = NULL, catalog = NULL, bindings = NULL, about = '{}' WHERE id = ?")?
         .execute([id])?;
     Ok(())
 }
@@ -395,6 +375,11 @@ fn load_journal(connection: &Connection, run: Uuid) -> Result<Option<Journal>> {
         entries.push(rows::read_entry(&entry).map_err(damaged)?);
     }
     Ok(Some(Journal::new(rows::read_head(run, &head, manifest, bindings.as_deref()).map_err(damaged)?, entries)))
+}
+
+fn orders_of(connection: &Connection, id: &str) -> Result<Vec<Order>> {
+    let select = "SELECT run, request, approved, details FROM verdicts WHERE run = ?";
+    Ok(verdicts(connection, select, id)?.into_iter().map(|(_, order)| order).collect())
 }
 
 /// `select` takes one argument, and gives each verdict's run, request, whether it approves, and its details.

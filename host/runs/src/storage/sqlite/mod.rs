@@ -1,6 +1,8 @@
 //! [`Storage`] in one file of `stateDir`. It is opened when it is first needed, and has a thread of its own.
 
 mod database;
+mod file;
+mod history_file;
 mod process_locks;
 
 use std::{
@@ -18,8 +20,8 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
-use self::database::{Database, Result};
-use super::{Batch, Claim, Claimed, Operation, Order, Retryable, Storage, StorageError, Summary};
+use self::{database::Database, file::Result, history_file::HistoryFile};
+use super::{Batch, Claim, Claimed, Operation, Order, Page, Retryable, Storage, StorageError, Summary, Tables};
 use crate::{journal::Journal, machine::WriteOutcome};
 
 const FILE_NAME: &str = "runs.sqlite";
@@ -27,6 +29,8 @@ const FILE_NAME: &str = "runs.sqlite";
 /// SQLite does not announce another process's writes.
 const ORDER_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(60);
+/// From a deletion to the shrinking of the files, which many deletions share.
+const SHRINK_DELAY: Duration = Duration::from_secs(1);
 const RECEIPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
 const RECEIPT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A verdict or an answer for each request that a cell can have open, and a cancellation.
@@ -113,6 +117,18 @@ impl Storage for Sqlite {
         self.run_or(Vec::new(), Database::list)
     }
 
+    fn page(&self, page: Page) -> Operation<Vec<Summary>> {
+        self.run_or(Vec::new(), move |database| database.summaries(&page.statement()))
+    }
+
+    fn pending_orders(&self, run: Uuid) -> Operation<Vec<Order>> {
+        self.run_or(Vec::new(), move |database| database.pending_orders(run))
+    }
+
+    fn history_tables(&self) -> Arc<dyn Tables> {
+        Arc::new(HistoryFile::new(self.state_dir.clone()))
+    }
+
     fn order(&self, run: Uuid, orders: Vec<Order>) -> Operation<()> {
         let (this, written) = (self.clone(), self.run(move |database| database.order(run, &orders)));
         Box::pin(async move {
@@ -141,16 +157,19 @@ impl Storage for Sqlite {
 
     fn flush(&self) -> BoxFuture<'static, ()> {
         // Each job has reported its own failure.
-        futures::future::OptionFuture::from(self.jobs.get().map(|_| self.run(|_| Ok(())))).map(drop).boxed()
+        futures::future::OptionFuture::from(self.jobs.get().map(|_| self.run(Database::shrink))).map(drop).boxed()
     }
 }
 
 fn serve(state_dir: &Path, queue: &mpsc::Receiver<Job>, subscribers: &Subscribers) {
     let mut open: Option<Database> = None;
     let (mut next_poll, mut next_expiry) = (Instant::now(), Instant::now());
+    let mut next_shrink: Option<Instant> = None;
     loop {
-        let is_idle = subscribers.lock().is_empty();
-        match queue.recv_timeout(if is_idle { EXPIRY_INTERVAL } else { ORDER_POLL_INTERVAL }) {
+        let pause = if subscribers.lock().is_empty() { EXPIRY_INTERVAL } else { ORDER_POLL_INTERVAL };
+        match queue
+            .recv_timeout(next_shrink.map_or(pause, |due| pause.min(due.saturating_duration_since(Instant::now()))))
+        {
             // One that could not be opened is tried again: the disk may have room by now.
             Ok(job) => match open.take().map_or_else(|| Database::open(state_dir, FILE_NAME), Ok) {
                 Ok(database) => job(Ok(open.insert(database))),
@@ -170,6 +189,16 @@ fn serve(state_dir: &Path, queue: &mpsc::Receiver<Job>, subscribers: &Subscriber
         if let Some(database) = open.as_mut().filter(|_| now >= next_expiry) {
             next_expiry = now + EXPIRY_INTERVAL;
             database.expire().unwrap_or_else(|error| tracing::warn!("expired runs were not removed: {error}"));
+        }
+        if let Some(database) = open.as_mut().filter(|database| database.has_free_space) {
+            if next_shrink.take_if(|due| now >= *due).is_none() {
+                next_shrink.get_or_insert(now + SHRINK_DELAY);
+            } else if let Err(error) = database.shrink() {
+                tracing::info!("the run database did not shrink: {error}");
+                next_shrink = Some(now + EXPIRY_INTERVAL);
+            }
+        } else {
+            next_shrink = None;
         }
     }
 }

@@ -19,7 +19,7 @@ pub const UNKNOWN_SCOPE: &str = "";
 /// What a run that has outgrown its journal still knows of its scopes.
 const STEPS_KEPT: usize = 256;
 
-pub struct History {
+pub struct SentCalls {
     /// By number.
     calls: BTreeMap<usize, Call>,
     highest_number: usize,
@@ -38,7 +38,7 @@ pub struct History {
     has_read_unwrapped: bool,
 }
 
-impl History {
+impl SentCalls {
     pub(super) fn new(head: &Head) -> Self {
         let recorded = head.retry.as_ref().map_or(&[][..], |retry| &retry.record.calls);
         let mut recorded_by_input: HashMap<_, Vec<_>> = HashMap::new();
@@ -50,7 +50,7 @@ impl History {
         }
         let first_own_order = recorded.iter().map(|call| call.order + 1).max().unwrap_or(0);
         let name = |call: &Call| Some((call.name().to_owned(), call.info.tool.clone()?));
-        let mut history = Self {
+        let mut sent_calls = Self {
             calls: (1..).zip(recorded.iter().cloned()).collect(),
             highest_number: recorded.len(),
             first_own_order,
@@ -65,8 +65,8 @@ impl History {
             has_read_unwrapped: false,
         };
         let inherited = head.retry.iter().flat_map(|retry| &retry.record.issued_ids);
-        inherited.chain(&head.issued_ids).for_each(|ids| history.note_ids(ids));
-        history
+        inherited.chain(&head.issued_ids).for_each(|ids| sent_calls.note_ids(ids));
+        sent_calls
     }
 
     pub(super) fn note_sent(&mut self, n: usize, request: Arc<Request>, info: Arc<CallInfo>) {
@@ -117,6 +117,11 @@ impl History {
 
     pub fn count(&self) -> usize {
         self.highest_number
+    }
+
+    /// Those that its cell made, whether they were sent or reused.
+    pub fn count_of_this_run(&self) -> usize {
+        (self.next_order - self.first_own_order) as usize + self.reused.len()
     }
 
     /// Each call with its number.

@@ -1,4 +1,4 @@
-//! The JSON in the database's columns. These types are the stored format: they only grow, and what format 1 lacks has a default.
+//! A journal as the JSON in a database's columns. These types are the stored format: they only grow, and what format 1 lacks has a default.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use codecell_runtime::protocol::{Method, Request, Setup};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::journal::{self, CallInfo, Record, Retry, written};
+use crate::journal::{self, About, CallInfo, Record, Retry, written};
 use codecell_tools::tool::{Effect, IssuedIds, Observation, Reply};
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +21,8 @@ struct HeadRow {
     retry: Option<Earlier>,
     #[serde(default)]
     issued_ids: Vec<IssuedIds>,
+    #[serde(default)]
+    about: About,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +62,9 @@ enum EntryRow {
         clock: written::Clock,
         cancelled: Vec<u32>,
         requests: Vec<written::Request>,
+        /// Of the requests, if any has one.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        positions: Vec<Option<(u32, u32)>>,
         at: i64,
     },
     Sent {
@@ -105,7 +110,7 @@ enum EntryRow {
     Reported,
 }
 
-pub(super) fn text(row: &impl Serialize) -> String {
+pub(crate) fn text(row: &impl Serialize) -> String {
     serde_json::to_string(row).expect("these types serialise to JSON")
 }
 
@@ -123,7 +128,7 @@ fn read_reply(
 }
 
 /// Without the catalog and the bindings, which many runs share.
-pub(super) fn write_head(head: &journal::Head) -> String {
+pub(crate) fn write_head(head: &journal::Head) -> String {
     let call = |call: &journal::Call| CallRow {
         tool: call.name().to_owned(),
         input: call.input().to_owned(),
@@ -152,16 +157,18 @@ pub(super) fn write_head(head: &journal::Head) -> String {
         limits: head.limits.into(),
         retry: head.retry.as_deref().map(earlier),
         issued_ids: head.issued_ids.clone(),
+        about: head.about.clone(),
     })
 }
 
-pub(super) fn read_head(
+pub(crate) fn read_head(
     run: Uuid,
     json: &str,
     manifest: String,
     bindings: Option<&str>,
 ) -> Result<journal::Head, String> {
-    let HeadRow { source, seed, memory_limit_bytes, time_zone, locale, limits, retry, issued_ids } = parse(json)?;
+    let HeadRow { source, seed, memory_limit_bytes, time_zone, locale, limits, retry, issued_ids, about } =
+        parse(json)?;
     let call = |(call, index): (CallRow, u64)| {
         let CallRow { tool, input, reply, duration_ms, effect, observation, info, order, after, sent_by } = call;
         let request = Arc::new(Request { id: 0, method: Method::Call { tool }, payload: input, position: None });
@@ -181,15 +188,18 @@ pub(super) fn read_head(
         bindings: bindings.map(parse).transpose()?,
         run,
         issued_ids,
+        about,
         retry: retry.map(earlier).transpose()?,
     })
 }
 
-pub(super) fn write_entry(entry: &journal::Entry) -> String {
+pub(crate) fn write_entry(entry: &journal::Entry) -> String {
     text(&match entry.clone() {
         journal::Entry::Turn { delivered, clock, cancelled, requests, at } => {
+            let is_located = requests.iter().any(|request| request.position.is_some());
+            let positions = requests.iter().filter(|_| is_located).map(|request| request.position).collect();
             let requests = requests.iter().map(|request| (&**request).into()).collect();
-            EntryRow::Turn { delivered, clock: written::Clock::of(&clock), cancelled, requests, at }
+            EntryRow::Turn { delivered, clock: written::Clock::of(&clock), cancelled, requests, positions, at }
         }
         journal::Entry::Sent { id, n, at, info } => EntryRow::Sent { id, n, at, info },
         journal::Entry::Reused { id, n } => EntryRow::Reused { id, n },
@@ -208,10 +218,13 @@ pub(super) fn write_entry(entry: &journal::Entry) -> String {
     })
 }
 
-pub(super) fn read_entry(json: &str) -> Result<journal::Entry, String> {
+pub(crate) fn read_entry(json: &str) -> Result<journal::Entry, String> {
     Ok(match parse(json)? {
-        EntryRow::Turn { delivered, clock, cancelled, requests, at } => {
-            let requests = requests.into_iter().map(|request| Arc::new(request.into())).collect();
+        EntryRow::Turn { delivered, clock, cancelled, requests, positions, at } => {
+            let mut positions = positions.into_iter();
+            let located =
+                |request: written::Request| Request { position: positions.next().flatten(), ..request.into() };
+            let requests = requests.into_iter().map(located).map(Arc::new).collect();
             journal::Entry::Turn { delivered, clock: clock.readings(), cancelled, requests, at }
         }
         EntryRow::Sent { id, n, at, info } => journal::Entry::Sent { id, n, at, info },
