@@ -61,6 +61,8 @@ function adviceForMissing(name) {
       return ". Each tool is a global function: catalog.all() lists them, and catalog.search(query) finds them.";
     case "cells":
       return suggestTools(name, ". There is no saved cell: the user keeps them in `cellsDir`.");
+    case "input":
+      return suggestTools(name, ". Declare it. Only a saved cell has one, or a cell that `codecell exec --input JSON` runs.");
     case "MCP":
       return ". No namespaced server is running: find a tool with catalog.search(query).";
     default:
@@ -78,6 +80,8 @@ export function adviceFor(text) {
     return { refused: true, advice: ". A cell is not Node.js and has no modules: find a tool with catalog.search(query)." };
   }
   if (missing) return { refused: false, advice: adviceForMissing(missing) };
+  const cell = match(/^TypeError: (cells\.\w+) is not a function$/, text)?.[1];
+  if (cell) return { refused: false, advice: suggestTools(cell, ". Object.keys(cells) lists the saved cells.") };
   const method = match(/^TypeError: ((MCP\.\w+)\.\w+) is not a function$/, text);
   if (!method) return { refused: false, advice: "" };
   return { refused: false, advice: suggestTools(method[1], `. \`await ${method[2]}.$api()\` lists the server's methods.`) };

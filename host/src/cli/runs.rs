@@ -70,6 +70,7 @@ enum Command {
     Save {
         #[command(flatten)]
         named: Named,
+        /// The cell is called as `cells.NAME()`
         name: String,
     },
 }

@@ -39,18 +39,42 @@ pub(crate) async fn thumbnail(page: &Page, secrets: &Secrets) -> Option<String> 
     tokio::task::spawn_blocking(shrink).await.ok()?
 }
 
+#[derive(Deserialize)]
+struct Snapshot {
+    strings: Vec<String>,
+    documents: Vec<Document>,
+}
+
+#[derive(Deserialize)]
+struct Document {
+    layout: Layout,
+}
+
+#[derive(Deserialize)]
+struct Layout {
+    /// Indexes of `strings`, or -1.
+    text: Vec<i64>,
+}
+
+impl Snapshot {
+    fn holds(&self, secrets: &Secrets) -> bool {
+        // A secret may be spread over several elements.
+        let indexes = self.documents.iter().flat_map(|document| &document.layout.text);
+        let drawn: String =
+            indexes.filter_map(|&index| Some(self.strings.get(usize::try_from(index).ok()?)?.as_str())).collect();
+        secrets.are_in(&drawn) || secrets.are_in(&self.strings.concat())
+    }
+}
+
 /// It looks at all text, values and attributes in every frame. A frame that does not answer may hold anything.
 async fn is_free_of(secrets: &Secrets, page: &Page) -> bool {
-    #[derive(Deserialize)]
-    struct Snapshot {
-        strings: Vec<String>,
-    }
     if secrets.is_empty() {
         return true;
     }
     for session in page.sessions() {
-        let snapshot = session.send::<Snapshot>(CaptureSnapshotParams::new(Vec::<String>::new())).await;
-        if !snapshot.is_ok_and(|snapshot| !secrets.are_in(&snapshot.strings.concat())) {
+        // An empty list of styles would be left out, and Chromium requires one.
+        let snapshot = session.send::<Snapshot>(CaptureSnapshotParams::new(vec!["display".to_owned()])).await;
+        if !snapshot.is_ok_and(|snapshot| !snapshot.holds(secrets)) {
             return false;
         }
     }
