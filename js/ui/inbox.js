@@ -2,7 +2,7 @@
 
 import { useState } from "preact/hooks";
 import { request, useAction } from "./api.js";
-import { Notice, Picture, html, parseExactly, plain, readable, submitted, time } from "./parts.js";
+import { Contained, Notice, Picture, asJson, html, parseExactly, plain, submitted, time } from "./parts.js";
 
 /**
  * @typedef {import("./types.js").FormField} FormField
@@ -46,27 +46,50 @@ function contentOf(form, fields) {
   }));
 }
 
+/**
+ * Quotes tell "1" from 1. Text of several lines needs none.
+ * @param {unknown} value
+ */
+const exactly = (value) => (typeof value === "string" && value.includes("\n") ? plain(value) : asJson(value));
+
+/**
+ * The second click of a double one would land on the item that has moved up.
+ * @param {MouseEvent} event
+ */
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !(event.target instanceof HTMLButtonElement)) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 /** @param {{ item: Item }} props */
 function Approval({ item: { tool, server, summary, location, picture, arguments: json } }) {
   const fields = Object.entries(/** @type {object} */ (parseExactly(json)));
-  const list = html`<dl>${fields.map(([name, value]) => html`<dt>${plain(name)}</dt><dd>${readable(value)}</dd>`)}</dl>`;
-  return html`<h3>${location ? `The browser will: ${plain(summary ?? tool)}` : `The tool ${plain(tool)} will be called`}</h3>
+  const list = html`<dl>${fields.map(([name, value]) => html`<dt>${plain(name)}</dt><dd>${exactly(value)}</dd>`)}</dl>`;
+  return html`<h3>${location ? `The browser will ${plain(summary ?? tool)}` : `The tool ${plain(tool)} will be called`}</h3>
     <p>${location ? html`On the page <code>${plain(location)}</code>` : server ? html`On the server <code>${plain(server)}</code>` : "In codecell itself"}, with ${fields.length > 0 ? "exactly these arguments:" : "no arguments."}</p>
     ${list}
     ${picture && html`<${Picture} data=${picture} label="The page as it was when the call asked for approval" />`}`;
 }
 
-/** @param {{ id: string, item: Item, onDecided(message: string): void }} props `id` is the run's */
-export function InboxItem({ id, item, onDecided }) {
+/** @typedef {{ id: string, item: Item, onDecided(message: string): void }} ItemProps `id` is the run's */
+
+/** @param {ItemProps} props */
+export const InboxItem = (props) => html`<article class="item" onClickCapture=${ignoreSecondClick}>
+  <${Contained} instead=${`Read it with: codecell runs show ${props.id}`}><${Decision} ...${props} /><//>
+</article>`;
+
+/** @param {ItemProps} props */
+function Decision({ id, item, onDecided }) {
   const { act, error, isBusy } = useAction();
   const fields = Object.entries(item.form?.requestedSchema.properties ?? {});
   /** @type {(approves: boolean, more: object) => Promise<void>} */
   async function decide(approves, more) {
     await request(`runs/${id}/decide`, { request: item.request, approves, ...more });
-    onDecided(item.form ? (approves ? "Answered." : "Declined.") : approves ? "Approved." : "Denied.");
+    onDecided(item.form ? (approves ? "Answered" : "Declined") : approves ? "Approved" : "Denied");
   }
   // Two forms, so that Enter in the reason never approves.
-  return html`<article class="item" aria-busy=${isBusy}>
+  return html`<div aria-busy=${isBusy}>
     <form onSubmit=${submitted((form) => act(() => decide(true, { content: item.form && contentOf(form, fields) })))}>
       ${item.form ? html`<h3 class="question">${plain(item.form.message)}</h3>` : html`<${Approval} item=${item} />`}
       ${fields.map(([name, field]) => html`<${Field} name=${`field:${name}`} field=${{ title: name, ...field }} isRequired=${item.form?.requestedSchema.required?.includes(name)} />`)}
@@ -77,16 +100,16 @@ export function InboxItem({ id, item, onDecided }) {
       <button>${item.form ? "Decline" : "Deny"}</button>
     </form>
     <${Notice} error=${error} />
-  </article>`;
+  </div>`;
 }
 
 /** @param {{ inbox: import("./types.js").Polled<import("./types.js").Inbox> }} props */
 export function InboxScreen({ inbox: { data, error, refresh } }) {
   const [message, setMessage] = useState("");
   const cancelling = useAction();
-  /** @param {string} words */
-  function onDecided(words) {
-    setMessage(words);
+  /** @type {(title: string, words: string) => void} */
+  function onDecided(title, words) {
+    setMessage(`${words}: ${title || "Untitled"}`);
     refresh();
     document.querySelector("main")?.focus({ preventScroll: true });
   }
@@ -96,10 +119,10 @@ export function InboxScreen({ inbox: { data, error, refresh } }) {
     ${data?.runs.length === 0 && html`<p class="empty">Nothing awaits you. Calls that <code>policy.approve</code> names, and servers' questions, come here unless the agent's own client asks you.</p>`}
     ${data?.runs.toReversed().map(({ run, expiresAt, items }) => html`<section key=${run.runId} class="waiting">
       <h2><a href=${`#/runs/${run.runId}`}>${plain(run.title) || "Untitled"}</a></h2>
-      <p class="facts"><span>${plain(run.client)}</span><span>waits until ${time(expiresAt)}</span>
-        <button class="quiet" onClick=${() => cancelling.act(() => request(`runs/${run.runId}/cancel`, {}).then(() => onDecided("Cancelled.")))}>Cancel run</button></p>
-      ${items.map((item) => html`<${InboxItem} key=${item.request} id=${run.runId} item=${item} onDecided=${onDecided} />`)}
+      <p class="facts" onClickCapture=${ignoreSecondClick}><span>${plain(run.client)}</span><span>waits until ${time(expiresAt)}</span>
+        <button class="quiet" onClick=${() => cancelling.act(() => request(`runs/${run.runId}/cancel`, {}).then(() => onDecided(run.title, "Cancelled")))}>Cancel run</button></p>
+      ${items.map((item) => html`<${InboxItem} key=${item.request} id=${run.runId} item=${item} onDecided=${onDecided.bind(null, run.title)} />`)}
     </section>`)}
     ${data?.hasMore && html`<p>These are the latest 50 runs. Earlier ones follow as these are resumed or cancelled.</p>`}
-    <${Notice} message=${message} />`;
+    <div class="outcome"><${Notice} message=${message} /></div>`;
 }

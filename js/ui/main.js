@@ -4,7 +4,7 @@ import { render } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { request, session, useAction, usePolled } from "./api.js";
 import { InboxScreen } from "./inbox.js";
-import { Notice, html, submitted } from "./parts.js";
+import { Contained, Notice, html, submitted } from "./parts.js";
 import { RunScreen } from "./run.js";
 import { RunsScreen } from "./runs.js";
 import { ToolsScreen } from "./tools.js";
@@ -54,12 +54,12 @@ function Screens({ address }) {
       </nav>
       <button class="quiet" onClick=${() => session.set(null)}>Sign out</button>
     </header>
-    <main ref=${main} tabindex="-1">
+    <main ref=${main} tabindex="-1"><${Contained} key=${`${screen}/${id}`} instead="Try the same in a shell, with codecell runs.">
       ${screen === "inbox" ? html`<${InboxScreen} inbox=${inbox} />`
         : screen === "tools" ? html`<${ToolsScreen} />`
         : /^[\da-f-]{36}$/.test(id ?? "") ? html`<${RunScreen} key=${id} id=${id} n=${Number(n)} inbox=${inbox} />`
-        : html`<${RunsScreen} />`}
-    </main>`;
+        : html`<${RunsScreen} inbox=${inbox.data} />`}
+    <//></main>`;
 }
 
 async function show() {

@@ -2,6 +2,7 @@
 
 import htm from "htm";
 import { h } from "preact";
+import { useErrorBoundary } from "preact/hooks";
 
 export const html = htm.bind(h);
 
@@ -9,9 +10,9 @@ const HIDDEN = /(?![\n\r\t\u200c\u200d])[\p{Cc}\p{Cf}]/gu;
 
 /**
  * Shows the characters that would hide or reorder what a person reads.
- * @param {string} text
+ * @param {unknown} text a server may put any JSON where text belongs
  */
-export const plain = (text) => text.replace(HIDDEN, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+export const plain = (text) => (typeof text === "string" ? text : JSON.stringify(text ?? null)).replace(HIDDEN, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 
 /** @param {number} ms */
 export function duration(ms) {
@@ -37,8 +38,28 @@ export function parseExactly(json) {
   return JSON.parse(json, exact);
 }
 
+const MAX_JOINED_CHARS = 60;
+
+/**
+ * Indented, with each short list or object on one line.
+ * @param {unknown} value
+ */
+export function asJson(value) {
+  const lines = /** @type {string[]} */ ([]);
+  const openings = /** @type {number[]} */ ([]);
+  for (const line of JSON.stringify(value, null, 2).split("\n")) {
+    if (/[[{]$/.test(line)) openings.push(lines.length);
+    lines.push(line);
+    const start = /^ *[\]}]/.test(line) ? openings.pop() : undefined;
+    if (start === undefined || lines.length - start > MAX_JOINED_CHARS) continue;
+    const joined = lines.slice(start).join("\n").replace(/\n */g, " ");
+    if (joined.length <= MAX_JOINED_CHARS) lines.splice(start, Infinity, joined);
+  }
+  return plain(lines.join("\n"));
+}
+
 /** @param {unknown} value */
-export const readable = (value) => plain(typeof value === "string" ? value : JSON.stringify(value, null, 2));
+export const readable = (value) => (typeof value === "string" ? plain(value) : asJson(value));
 
 /** @param {{ status: string }} props */
 export const Status = ({ status }) => html`<span class="status" data-status=${status}>${status}</span>`;
@@ -46,6 +67,15 @@ export const Status = ({ status }) => html`<span class="status" data-status=${st
 /** @param {{ error?: string, message?: string }} props */
 export const Notice = ({ error, message }) =>
   html`${error && html`<p class="notice error" role="alert">${plain(error)}</p>`}${message && html`<p class="notice" role="status">${plain(message)}</p>`}`;
+
+/**
+ * Keeps what cannot be shown from taking the rest of the screen with it.
+ * @param {{ instead: string, children: unknown }} props `instead` says what to do
+ */
+export function Contained({ instead, children }) {
+  const [error] = useErrorBoundary();
+  return error ? html`<${Notice} error=${`This cannot be shown (${error.message}). ${instead}`} />` : children;
+}
 
 /** @param {{ label: string, text: string, isError?: boolean }} props */
 export const Block = ({ label, text, isError }) =>

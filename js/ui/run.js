@@ -39,6 +39,12 @@ function FailurePicture({ id }) {
   return data?.picture && html`<${Picture} data=${data.picture} label="The page when the run failed" />`;
 }
 
+/** @param {Record<string, unknown>} item */
+function outputText(item) {
+  if (item.type === "image") return "(a picture for the model, which is not kept)";
+  return readable(item.type === "json" ? item.value : (item.text ?? item));
+}
+
 /** @param {{ shown: Run }} props */
 function Result({ shown: { run, ending, pictures } }) {
   if (!ending) return null;
@@ -46,14 +52,14 @@ function Result({ shown: { run, ending, pictures } }) {
   return html`<h2>Result</h2>
     ${ending.error && html`<${Block} label="Error" text=${plain(ending.error)} isError />`}
     ${pictures.includes(0) && html`<${FailurePicture} id=${run.runId} />`}
-    ${output.length > 0 && html`<${Block} label="Output" text=${output.map((item) => readable(item.text ?? item.value ?? item)).join("\n")} />`}
+    ${output.length > 0 && html`<${Block} label="Output" text=${output.map(outputText).join("\n")} />`}
     ${value !== undefined && html`<${Block} label="Value" text=${readable(value)} />`}
     ${ending.warnings.length > 0 && html`<${Block} label="Warnings" text=${plain(ending.warnings.join("\n"))} />`}
     ${run.status !== "completed" && !ending.error && html`<p class="empty">The run was ${run.status === "expired" ? "not resumed in time" : run.status}.</p>`}`;
 }
 
-/** @param {{ shown: Run, refresh(): void }} props */
-function Actions({ shown, refresh }) {
+/** @param {{ shown: Run, isInInbox: boolean, refresh(): void }} props a run in the inbox is "running" while its agent is in `wait` */
+function Actions({ shown, isInInbox, refresh }) {
   const { act, error, message } = useAction();
   const { runId, status } = shown.run;
   async function download() {
@@ -67,7 +73,7 @@ function Actions({ shown, refresh }) {
     return `Saved as ${cell}, with ${test} as its test.`;
   }
   return html`<div class="row">
-      ${status === "waiting" && html`<button onClick=${() => act(() => request(`runs/${runId}/cancel`, {}).then(refresh))}>Cancel run</button>`}
+      ${(status === "waiting" || isInInbox) && html`<button onClick=${() => act(() => request(`runs/${runId}/cancel`, {}).then(refresh))}>Cancel run</button>`}
       ${shown.ending && html`<button onClick=${() => act(download)}>Download recording</button>`}
       ${status === "completed" && html`<form class="row" onSubmit=${submitted((form) => act(() => save(form)))}>
         <input name="name" aria-label="Name of the saved cell" placeholder="Name" required autocomplete="off" /><button>Save as a cell</button>
@@ -89,7 +95,7 @@ export function RunScreen({ id, n, inbox }) {
     <p class="facts"><${Status} status=${run.status} /><span>${plain(run.client)}</span><span>${time(run.startedAt)}</span><span>${duration(run.durationMs)}</span><code>${id}</code>
       ${run.retryOf && html`<a href=${`#/runs/${run.retryOf}`}>Retries an earlier run</a>`}</p>
     <${Notice} error=${error} message=${shown.isCut ? "The history has only a part of this run's calls." : ""} />
-    <${Actions} shown=${shown} refresh=${refresh} />
+    <${Actions} shown=${shown} isInInbox=${items.length > 0} refresh=${refresh} />
     ${items.map((item) => html`<${InboxItem} key=${item.request} id=${id} item=${item} onDecided=${inbox.refresh} />`)}
     <div class="columns">
       <section><${Source} source=${shown.source} failed=${failed} chosen=${chosen?.line} /><${Result} shown=${shown} /></section>

@@ -25,26 +25,31 @@ const EFFECTS = {
  */
 function statusOf({ effect, isReused, sentAt, wasHeld }, isLive) {
   if (isReused) return "reused";
+  // The model is told the same of a call that its tool gave up on.
+  if (effect === "notSent" && sentAt) return "failed";
   if (effect) return /** @type {const} */ ({ done: "done", refused: "failed", unknown: "unknown", notSent: "not sent" })[effect];
   if (sentAt) return isLive ? "running" : "unknown";
   return isLive && wasHeld ? "held" : "not sent";
 }
 
 /** @param {import("./types.js").Shown} shown */
-const jsonText = ({ text, isCut }) => (isCut ? `${plain(text)}… (the recording has the rest)` : readable(parseExactly(text)));
+const cut = ({ text }) => `${plain(text)}… (the recording has the rest)`;
+
+/** @param {import("./types.js").Shown} shown */
+const jsonText = (shown) => (shown.isCut ? cut(shown) : readable(parseExactly(shown.text)));
 
 /** @param {{ run: import("./types.js").Listed, call: Call, status: keyof typeof EFFECTS }} props */
 function Details({ run, call, status }) {
   const path = `runs/${run.runId}/calls/${call.request}?${call.endedAt}`;
   const { data, error } = /** @type {import("./types.js").Polled<import("./types.js").CallDetails>} */ (usePolled(path, () => false));
   return html`<div class="details">
-    <p><code>${plain(call.tool)}</code>${call.line && `, from line ${call.line}`}${call.location && `, at ${plain(call.location)}`}. ${EFFECTS[status]}
+    <p><code>${plain(call.tool)}</code>${call.line && `, from line ${call.line}`}${call.location && `, at ${plain(call.location)}`}. ${EFFECTS[call.effect === "notSent" && !call.isReused ? "not sent" : status]}
       ${call.isReused && run.retryOf && html` Its result is that of <a href=${`#/runs/${run.retryOf}/${call.n}`}>call ${call.n} of the earlier run</a>.`}</p>
     <${Notice} error=${error} />
+    ${data?.picture && html`<${Picture} data=${data.picture} label="The page at this call" />`}
     ${data?.arguments && html`<${Block} label="Arguments" text=${jsonText(data.arguments)} />`}
     ${data?.result && html`<${Block} label="Result" text=${jsonText(data.result)} />`}
-    ${data?.error && html`<${Block} label="Error" text=${plain(data.error.text)} isError />`}
-    ${data?.picture && html`<${Picture} data=${data.picture} label="The page at this call" />`}
+    ${data?.error && html`<${Block} label="Error" text=${data.error.isCut ? cut(data.error) : plain(data.error.text)} isError />`}
   </div>`;
 }
 
@@ -79,17 +84,19 @@ export function Timeline({ shown: { run, timeline, pictures }, isLive, chosen, c
     </li>`;
   }
   return html`<h2>Calls</h2>
-    ${timeline.calls.length === 0 && html`<p class="empty">The cell called no tool.</p>`}
+    ${timeline.calls.length === 0 && html`<p class="empty">${isLive ? "The cell has called no tool yet." : "The cell called no tool."}</p>`}
     ${timeline.calls.length > 20 && html`<div class="row">
       <label class="wide">Filter <input type="search" value=${filter} placeholder="Tool, words or status" onInput=${changed((text) => (setFilter(text), setPage(0)))} /></label>
       ${pages > 1 && html`<label>Calls <select value=${page} onChange=${changed((number) => setPage(Number(number)))}>
         ${Array.from({ length: pages }, (_, index) => html`<option value=${index}>${index * PAGE_SIZE + 1} to ${Math.min((index + 1) * PAGE_SIZE, calls.length)} of ${calls.length}</option>`)}
       </select></label>`}
     </div>`}
+    ${timeline.calls.length > 0 && calls.length === 0 && html`<p class="empty">No call matches.</p>`}
+    ${calls.length > 0 && html`<div class="call" aria-hidden="true"><span class="scale"><span>0</span><span>${duration(span)}</span></span></div>`}
     <ol class="timeline" ref=${list}>
       ${timeline.suspensions.length > 0 && html`<li><div class="call">
         <span class="n"></span><span class="summary">The run was suspended</span><${Status} status="waiting" />
-        <span class="track" aria-hidden="true">${timeline.suspensions.slice(-PAGE_SIZE).map(([from, to]) => bar("waiting", from, to))}</span>
+        <span class="track" aria-hidden="true">${timeline.suspensions.map(([from, to]) => bar("waiting", from, to))}</span>
         <span class="number">${duration(suspended)}</span>
       </div></li>`}
       ${calls.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE).map(row)}
