@@ -44,3 +44,12 @@ for (const transport of ["stdio", "http", "sse"]) {
     assert.deepEqual([value, warnings], [[{ result: 5 }, { result: ["Emma", "Ulysses"] }, true, "Quiet, please.", true], undefined]);
   });
 }
+
+test("with protocolVersion, FastMCP on http keeps its session's state and can ask, and the error without it says so", async (t) => {
+  const [entry, elicit] = [await listening(t, "http"), () => ({ action: "accept", content: { value: "Ann" } })];
+  const launch = (protocolVersion) => start(t, { mcpServers: { shelf: { ...entry, expose: "global", protocolVersion } } }, { elicit });
+  assert.match((await (await launch()).exec("return reader()")).error, /set "protocolVersion": "2025-11-25"/);
+  assert.match((await (await launch("2025")).exec("return 1")).warnings.join(), /"protocolVersion" is "2025". Give one of .*2025-11-25/);
+  const codecell = await launch("2025-11-25");
+  assert.deepEqual(await codecell.value("return [await visits(), await visits(), await reader()]"), [{ result: 1 }, { result: 2 }, { result: "Ann" }]);
+});

@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import test from "node:test";
 import { scratch, server, start } from "./support/codecell.mjs";
+import { eventually } from "./support/processes.mjs";
 
 const MEANINGS = [/umbrella|weather/, /owe|invoice/, /./];
 const tools = [{ name: "forecast", description: "Gives the weather." }, { name: "bills", description: "Lists invoices." }, { name: "owe" }];
@@ -14,7 +15,8 @@ async function setUp(t) {
   const mock = { texts: [], mode: "working" };
   const endpoint = createServer(async (request, response) => {
     const { input, model } = await json(request);
-    if (mock.mode === "slow") return;
+    if (mock.mode === "slow" || input[0].startsWith("hang ")) return;
+    if (mock.refuses?.(input)) return response.writeHead(413).end(`too large for ${request.headers.authorization}`);
     if (mock.mode === "broken") return response.end('{"data":[]}');
     if (`${request.url} ${model} ${request.headers.authorization}` !== "/v1/embeddings m Bearer k") return response.writeHead(401).end();
     mock.texts.push(...input);
@@ -53,3 +55,32 @@ for (const [mode, cause] of [["slow", /within 3 s/], ["broken", /one vector for 
     }
   });
 }
+
+for (const [what, refuses] of [["batch", (input) => input.length > 1], ["text", (input) => input.some((text) => text.includes("invoices"))]]) {
+  test(`a ${what} that is refused as too large is halved`, async (t) => {
+    const { mock, launch } = await setUp(t);
+    mock.refuses = refuses;
+    const codecell = await launch();
+    const { value, warnings } = await codecell.exec(FIRST("umbrella"));
+    assert.deepEqual([value, warnings], ["forecast", undefined]);
+    if (what === "text") await eventually(() => /taken from the first \d+ of \d+ bytes/.test(codecell.log()), "the cut is logged");
+  });
+}
+
+test("a refusal is quoted, without the key", async (t) => {
+  const { mock, launch } = await setUp(t);
+  mock.refuses = () => true;
+  const { warnings } = await (await launch({ SEARCH_KEY: "sk-4711" })).exec(FIRST("umbrella"));
+  assert.match(warnings.join(), /HTTP 413 \(too large for Bearer \$KEY\)/);
+});
+
+test("the query after one that hangs is sent, and one that is not sent says so", async (t) => {
+  const { mock, launch } = await setUp(t);
+  const codecell = await launch();
+  const warning = async (query) => (await codecell.exec(FIRST(query))).warnings.join();
+  assert.match(await warning("hang 1"), /embeddings did not answer within 3 s/);
+  assert.equal(await codecell.value(FIRST("umbrella")), "forecast");
+  for (const query of ["hang 2", "hang 3"]) assert.match(await warning(query), /embeddings did not answer within 3 s/);
+  assert.match(await warning("rain"), /was not asked/);
+  assert.ok(!mock.texts.includes("rain"));
+});

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import test from "node:test";
 import { server, start } from "./support/codecell.mjs";
+import { counting } from "./support/counting.mjs";
 import { assertValue, installation } from "./support/installation.mjs";
 import { eventually } from "./support/processes.mjs";
 import { WHICH_SEAT, statelessServer } from "./support/stateless-server.mjs";
@@ -105,4 +106,38 @@ test("a stateless server's changed list reaches a later cell", async (t) => {
   mock.announce();
   await listed;
   assert.equal(await codecell.value("return typeof ship"), "function");
+});
+
+test("a question that its server withdraws cannot be answered, and the run is warned", async (t) => {
+  const site = counting(t);
+  const codecell = await site.launch();
+  const runId = await codecell.suspend("return ask()");
+  await codecell.value("return withdraw()");
+  await eventually(() => site.runs("show", runId).questions.length === 0, "the question is gone");
+  assert.match(site.command("runs", "approve", runId).stderr, /no such call/);
+  await codecell.value("return release()");
+  const result = await codecell.wait(runId);
+  assertValue(result, "no answer");
+  assert.match(result.warnings.join(), /withdrew its question.*Go on\?/);
+  assert.deepEqual(site.seen("answer"), []);
+});
+
+test("a question that ended with its codecell is not said to be answered", async (t) => {
+  const site = counting(t);
+  const first = await site.launch();
+  const runId = await first.suspend("return ask()");
+  await first.kill();
+  const { status, stdout, stderr } = site.command("runs", "approve", runId);
+  assert.deepEqual([status, stdout], [1, ""]);
+  assert.match(stderr, /nothing was sent.*`unknown`/);
+  assert.equal((await (await site.launch()).wait(runId)).calls[0].status, "unknown");
+});
+
+test("a question on pipes lists the calls of the several runs that it may be about", async (t) => {
+  const site = counting(t);
+  const codecell = await site.launch();
+  const holder = await codecell.suspend("const held = hold(); await yield_control(); return held");
+  await site.until("hold");
+  const asker = await codecell.suspend("return ask()");
+  assert.match(site.runs("show", asker).questions[0].message, new RegExp(`did not name its call.*: ask in run ${asker}, hold in run ${holder}\\.`));
 });

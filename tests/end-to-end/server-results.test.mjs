@@ -1,9 +1,10 @@
 // What servers list and answer reaches the cell whole, and a known server starts only when it is called.
 import assert from "node:assert/strict";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import test from "node:test";
 import { configFile, file, run, scratch, server, start } from "./support/codecell.mjs";
+import { counting } from "./support/counting.mjs";
 import { eventually } from "./support/processes.mjs";
 
 const mock = (spec, { env, ...entry } = {}) => server("tests/conformance/field/mock.mjs", { expose: undefined, ...entry, env: { MOCK: JSON.stringify(spec), ...env } });
@@ -127,4 +128,17 @@ test("idleSeconds stops a server between calls but not during one, and the next 
   assert.ok(isRunning());
   await eventually(() => !isRunning(), "the server has stopped");
   assert.deepEqual([(await codecell.exec("await MCP.s.slow()")).warnings, starts()], [undefined, 3]);
+});
+
+test("the remembered list holds no part of a JSON value or a list, and no password of an inherited URL", async (t) => {
+  const remembered = async (env, inherited) => {
+    const site = counting(t, env);
+    await (await site.launch({ env: inherited })).value("return 1");
+    const paths = readdirSync(dirname(site.stateDir), { recursive: true }).filter((path) => path.includes("known-tools-1/"));
+    return paths.map((path) => readFileSync(join(dirname(site.stateDir), path), "utf8")).join();
+  };
+  const list = await remembered({ HEADERS: '{"Authorization":"Bearer ntn_4711abcd"}', KEYS: "first4711,second4711" });
+  assert.match(list, /Uses/);
+  assert.doesNotMatch(list, /4711/);
+  assert.doesNotMatch(await remembered({}, { DATABASE_URL: "postgres://u:hunter%404711@db/x" }), /4711/);
 });

@@ -66,12 +66,22 @@ pub(super) async fn answer(
             && choice.request.is_none_or(|request| request == *id)
             && choice.question.is_none_or(|n| n == open.number)
     });
-    let question = questions.min_by_key(|(_, open)| open.number);
+    let is_live = storage.list().await?.iter().any(|summary| summary.id == run && summary.is_held);
+    // Only a task asks again in the next process.
+    let is_lost = |id: u32| !is_live && state.request(id).is_none_or(|open| open.task.is_none());
+    let question = questions.min_by_key(|(id, open)| (is_lost(*id), open.number));
     let approved = verdict == Verdict::Approved;
     match question {
         None if calls.is_empty() => {
             let advice = format!("`codecell runs show {run}` lists its calls");
             return Err(Problem::Failed(format!("no such call of this run awaits approval or an answer. {advice}.")));
+        }
+        Some((id, _)) if is_lost(id) => {
+            return Err(Problem::Failed(
+                "nothing was sent: the codecell that had this question has ended, and its connection to the server \
+                 with it. Have the client `wait` for the run, where that call's status is `unknown`."
+                    .into(),
+            ));
         }
         Some((_, open)) if approved => check_answer(&open.form, details.content.as_ref()).map_err(|fault| {
             Problem::WrongUse(format!(
@@ -93,6 +103,7 @@ pub(super) async fn answer(
     }
     let (verb, verb_of_question) = if approved { ("Approved", "Answered") } else { ("Denied", "Declined") };
     let lines = calls.iter().map(|(_, call)| format!("{verb} {}", in_words(call)));
-    let lines = lines.chain(question.map(|(_, open)| format!("{verb_of_question}: {}", open.message())));
+    let lead = if is_live { verb_of_question } else { "Saved for when the run goes on, if its server still asks" };
+    let lines = lines.chain(question.map(|(_, open)| format!("{lead}: {}", open.message())));
     Ok(printable(&lines.collect::<Vec<_>>().join("\n")))
 }

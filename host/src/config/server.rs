@@ -7,7 +7,9 @@ use std::{
     time::Duration,
 };
 
-use codecell_tools::upstream::{Endpoint, Exposure, OAuthSettings, Program, Remote, ServerConfig, ToolRules};
+use codecell_tools::upstream::{
+    Endpoint, Exposure, OAuthSettings, Program, Remote, ServerConfig, ToolRules, check_version,
+};
 use serde::Deserialize;
 
 use super::{
@@ -62,6 +64,8 @@ pub(super) struct Written {
     lazy: Option<bool>,
     /// Stops the server after this many seconds without a call. The next call starts it again.
     idle_seconds: Option<NonZeroU32>,
+    /// The MCP revision to ask for. `"2025-11-25"` gives a session with a server that also speaks the stateless one.
+    protocol_version: Option<String>,
     /// `"sse"` tries the old SSE transport first. Otherwise `command` or `url` already tells.
     #[serde(rename = "type")]
     kind: Option<String>,
@@ -127,6 +131,7 @@ pub(super) fn unusable(name: String, problem: String) -> ServerConfig {
         tool_rules: ToolRules::default(),
         is_lazy: false,
         idle_limit: None,
+        protocol_version: None,
     }
 }
 
@@ -138,6 +143,7 @@ impl Written {
             (None, Some(url)) => self.remote(url).map(Endpoint::Http),
             (None, None) => Err(r#"it has no "command". Name the program that runs the server, give its "url", or set "disabled": true"#.into()),
         };
+        let endpoint = self.protocol_version.as_deref().map_or(Ok(()), check_version).and(endpoint);
         let exposure = match self.expose.as_deref() {
             Some("global") => Exposure::Global,
             Some("namespace") | None => Exposure::Namespace,
@@ -158,6 +164,7 @@ impl Written {
             tool_rules: ToolRules { include, exclude, approve: self.approve_tools.unwrap_or_default() },
             is_lazy: self.lazy.unwrap_or(true),
             idle_limit: self.idle_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
+            protocol_version: self.protocol_version,
         }
     }
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from fastmcp import FastMCP
+from fastmcp import Context, FastMCP
 
 server = FastMCP("shelf", instructions="Counts are in dozens.")
 
@@ -20,6 +20,18 @@ def titles() -> list[str]:
 @server.tool
 def lend(title: str) -> str:
     raise ValueError(f"{title} is out")
+
+
+@server.tool
+async def visits(ctx: Context) -> int:
+    count = (await ctx.get_state("visits") or 0) + 1
+    await ctx.set_state("visits", count)
+    return count
+
+
+@server.tool
+async def reader(ctx: Context) -> str:
+    return (await ctx.elicit("Who reads?", response_type=str)).data
 
 
 @server.resource("shelf://rules")

@@ -12,11 +12,11 @@ export async function statelessServer(t) {
     "server/discover": () => ({ supportedVersions: ["2026-07-28"], capabilities: { tools: { listChanged: true } } }),
     "tools/list": () => ({ tools: mock.tools.map((name) => ({ name, inputSchema: { type: "object" } })) }),
     "tools/call"({ name, inputResponses, requestState }) {
-      if (name === "build") return { resultType: "task", taskId: "t1", status: "working" };
+      if (name === "build") return { resultType: "task", taskId: "t1", createdAt: mock.createdAt, status: "working" };
       if (!inputResponses) return { resultType: "input_required", inputRequests: WHICH_SEAT, requestState: "s1" };
       return { content: [], structuredContent: { ...inputResponses.seat, requestState } };
     },
-    "tasks/get": () => ({ taskId: "t1", pollIntervalMs: 50, ...mock.task }),
+    "tasks/get": () => ({ taskId: "t1", createdAt: mock.createdAt, pollIntervalMs: 50, ...mock.task }),
     "tasks/update": ({ inputResponses }) => void (mock.task = { status: "completed", result: { content: [], structuredContent: inputResponses.seat } }),
     "tasks/cancel"() {},
   };

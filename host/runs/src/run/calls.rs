@@ -64,6 +64,7 @@ impl ToolCalls {
         Self {
             run,
             run_end: Arc::new(RunEnd {
+                id: run,
                 notices: sender,
                 token: client.token.clone(),
                 closing: services.closing.clone(),

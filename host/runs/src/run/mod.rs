@@ -52,7 +52,7 @@ use self::{
     local::LocalRequests,
     questions::Questions,
     rebuild::WorkerSlot,
-    server_questions::ServerQuestions,
+    server_questions::{Asked, ServerQuestions},
     timers::Timers,
     turns::Turns,
     waiting::Callers,
@@ -153,7 +153,7 @@ impl Run {
             turns: Turns::new(machine.journal().head.limits.output_bytes),
             calls: ToolCalls::new(id, services.clone(), client.clone()),
             timers: Timers::default(),
-            history: services.history.clone().map(HistoryUpdates::new),
+            history: services.history.clone().map(|history| HistoryUpdates::new(history, &machine.journal().head)),
             phase: Phase::Running,
             deadline: Deadline::new(services.limits.timeout, Hold::default(), now),
             quiet_waits: None,
@@ -237,7 +237,7 @@ impl Run {
                     .zip(picture)
                     .into_iter()
                     .for_each(|(updates, picture)| updates.add_picture(id, picture));
-                self.server_questions.end_call(id);
+                self.server_questions.end_call(&mut self.machine, id);
                 self.machine.answer(id, reply);
             }
             Event::Answer(id, answer) => self.accept_answer(&id, answer),
@@ -249,10 +249,11 @@ impl Run {
 
     fn take_notice(&mut self, id: u32, notice: Notice) {
         match notice {
-            Notice::Question { form, answer } => {
-                self.server_questions.add(&mut self.machine, id, form, answer);
+            Notice::Question { form, answer, withdrawn } => {
+                self.server_questions.add(&mut self.machine, id, Asked { form, answer, withdrawn });
                 self.leave_time_to_answer();
             }
+            Notice::Withdrawal => self.server_questions.drop_withdrawn(&mut self.machine, id),
             Notice::Warning(warning) => self.machine.warn(warning),
             Notice::ExtraContent { tool, blocks } => self.extra_content.add(tool, blocks),
             Notice::Task(task) => self.machine.note_task(id, task),

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
 
 pub enum Notice {
     /// For a person. `form` is `{ mode, message, requestedSchema }`, and the answer `{ action, content? }`.
-    Question { form: Value, answer: oneshot::Sender<Value> },
+    Question { form: Value, answer: oneshot::Sender<Value>, withdrawn: CancellationToken },
+    /// A question of the call has had its `withdrawn` cancelled.
+    Withdrawal,
     /// For the run's next result.
     Warning(String),
     /// Content blocks that the call's value has no place for.
@@ -21,6 +24,7 @@ pub enum Notice {
 pub struct RunEnd {
     /// Each with the id of its request.
     pub notices: mpsc::Sender<(u32, Notice)>,
+    pub id: Uuid,
     /// The name of the token that the run belongs to.
     pub token: String,
     pub closing: CancellationToken,
@@ -42,11 +46,19 @@ impl RunLink {
         }
     }
 
-    /// Gives nothing if the call ends first.
-    pub async fn ask(&self, form: Value) -> Option<Value> {
+    /// Gives nothing if the call ends first, or the question is withdrawn.
+    pub async fn ask(&self, form: Value, withdrawn: &CancellationToken) -> Option<Value> {
         let (answer, answered) = oneshot::channel();
-        self.tell(Notice::Question { form, answer }).await;
-        answered.await.ok()
+        self.tell(Notice::Question { form, answer, withdrawn: withdrawn.clone() }).await;
+        let answer = withdrawn.run_until_cancelled(answered).await;
+        if answer.is_none() {
+            self.tell(Notice::Withdrawal).await;
+        }
+        answer?.ok()
+    }
+
+    pub fn run_id(&self) -> Option<Uuid> {
+        self.0.as_ref().map(|(_, run)| run.id)
     }
 
     pub fn token(&self) -> Option<&str> {

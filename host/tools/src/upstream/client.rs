@@ -18,8 +18,9 @@ use tokio::{
 use super::{
     error::RequestError,
     handshake::{self, Offer},
+    http::SavedSession,
     message::{self, INITIALIZE, MAX_MESSAGE_BYTES, Request, RequestId, Response, member},
-    questions,
+    questions::{self, Candidate},
     router::Router,
     transport::Transport,
 };
@@ -47,19 +48,28 @@ pub(super) struct Client {
     /// The tasks that have neither ended nor been cancelled.
     pub open_tasks: AtomicUsize,
     is_stateless: AtomicBool,
+    /// The revision that the entry asks for.
+    version: Option<String>,
     /// Makes the requests that find the session expired share one new session.
-    renewal: Mutex<()>,
+    /// Absent for a client that keeps to one session.
+    renewal: Option<Mutex<()>>,
 }
 
 impl Client {
-    pub fn new(router: Arc<Router>, transport: Transport) -> Arc<Self> {
-        Arc::new(Self {
-            router,
-            transport,
-            open_tasks: 0.into(),
-            is_stateless: false.into(),
-            renewal: Mutex::default(),
-        })
+    pub fn new(router: Arc<Router>, transport: Transport, version: Option<String>) -> Self {
+        let renewal = Some(Mutex::default());
+        Self { router, transport, open_tasks: 0.into(), is_stateless: false.into(), version, renewal }
+    }
+
+    pub fn saved_session(&self) -> Option<SavedSession> {
+        if let Transport::Http(http) = &self.transport { http.saved_session() } else { None }
+    }
+
+    /// A client on this connection that speaks in that session, and makes no other.
+    pub fn in_session(&self, saved: &SavedSession) -> Option<Arc<Self>> {
+        let Transport::Http(http) = &self.transport else { return None };
+        let client = Self::new(self.router.clone(), Transport::Http(http.in_session(saved)), None);
+        Some(Arc::new(Self { renewal: None, ..client }))
     }
 
     pub fn is_stateless(&self) -> bool {
@@ -68,7 +78,13 @@ impl Client {
 
     /// Finds out which revision the server speaks.
     pub async fn connect(&self) -> Result<Offer, RequestError> {
-        // Some older programs exit on any first message but `initialize`. Over HTTP, asking does no harm.
+        match self.version.as_deref() {
+            Some(message::STATELESS_VERSION) => return self.discover().await,
+            Some(_) => return self.initialize().await,
+            None => {}
+        }
+        // Some older programs exit on any first message but `initialize`. Over HTTP, asking does no harm,
+        // and the stateless revision forbids a request without its headers, as `initialize` is.
         let mut discovery = None;
         if let Transport::Http(_) = self.transport {
             match timeout(DISCOVERY_TIMEOUT, self.discover()).await {
@@ -98,7 +114,9 @@ impl Client {
     }
 
     async fn initialize(&self) -> Result<Offer, RequestError> {
-        let result = self.send(INITIALIZE, &handshake::initialize_params(), Extras::default(), false).await?;
+        let result = self
+            .send(INITIALIZE, &handshake::initialize_params(self.version.as_deref()), Extras::default(), false)
+            .await?;
         let (version, offer) = handshake::read_initialize(&result)?;
         if version == message::STATELESS_VERSION {
             self.is_stateless.store(true, Ordering::Relaxed);
@@ -165,7 +183,9 @@ impl Client {
     }
 
     async fn send(&self, method: &str, params: &Value, extras: Extras<'_>, is_stateless: bool) -> Response {
-        let (id, mut reply) = self.router.register(extras.link.cloned())?;
+        let what = params["name"].as_str().unwrap_or(method);
+        let call = extras.link.map(|link| Candidate { link: link.clone(), what: what.into() });
+        let (id, mut reply) = self.router.register(call)?;
         // MCP forbids cancelling the handshake, and a stateless server hears of it by the closed connection.
         let is_silent = method == INITIALIZE || (is_stateless && matches!(self.transport, Transport::Http(_)));
         let _cancel = CancelOnDrop { client: self, id, is_silent };
@@ -186,8 +206,9 @@ impl Client {
 
     /// Whatever became of the handshake, the request that waits for it has not run.
     async fn renew_session(&self) -> Result<(), RequestError> {
+        let renewal = self.renewal.as_ref().ok_or(RequestError::SessionExpired)?;
         let renew = async {
-            let _renewal = self.renewal.lock().await;
+            let _renewal = renewal.lock().await;
             if self.transport.is_session_expired() { self.initialize().await.map(drop) } else { Ok(()) }
         };
         let reason = match timeout(RENEWAL_TIMEOUT, renew).await {

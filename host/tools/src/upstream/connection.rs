@@ -28,18 +28,22 @@ const END_SESSION_TIMEOUT: Duration = Duration::from_millis(400);
 
 /// Uses a connection until it fails, or is no longer wanted.
 pub(super) trait Serve: Sync {
+    /// Ends if the server takes too long to come up.
+    fn overdue(&self) -> impl Future<Output = RequestError> + Send;
+
     fn serve(&self, client: &Arc<Client>, offer: Offer) -> impl Future<Output = RequestError> + Send;
 }
 
 pub(super) struct Connection<'a, S> {
     pub router: Arc<Router>,
+    pub version: Option<String>,
     pub user: &'a S,
     pub stop: &'a CancellationToken,
 }
 
 impl<S: Serve> Connection<'_, S> {
     async fn connect_and_serve(&self, transport: Transport) -> RequestError {
-        let client = Client::new(self.router.clone(), transport);
+        let client = Arc::new(Client::new(self.router.clone(), transport, self.version.clone()));
         match client.connect().await {
             Ok(offer) => self.user.serve(&client, offer).await,
             Err(error) => error,
@@ -72,6 +76,7 @@ impl<S: Serve> Connection<'_, S> {
         let error = tokio::select! {
             error = self.connect_and_serve(Transport::Pipe(pipe.clone())) => error,
             error = reader => error,
+            error = self.user.overdue() => error,
             () = gone => RequestError::Closed,
             () = self.stop.cancelled() => RequestError::Closed,
         };
@@ -95,7 +100,7 @@ impl<S: Serve> Connection<'_, S> {
             None => return "codecell is shutting down".into(),
         };
         let http = Http::new(sender.clone(), self.router.clone());
-        let client = Client::new(self.router.clone(), Transport::Http(http.clone()));
+        let client = Arc::new(Client::new(self.router.clone(), Transport::Http(http.clone()), self.version.clone()));
         let either = async {
             if remote.prefers_sse
                 && let Some(error) = self.run_old_sse(&sender).await
@@ -112,6 +117,7 @@ impl<S: Serve> Connection<'_, S> {
         };
         let error = tokio::select! {
             error = either => error,
+            error = self.user.overdue() => error,
             never = http.listen() => match never {},
             () = self.stop.cancelled() => RequestError::Closed,
         };

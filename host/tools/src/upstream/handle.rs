@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, timeout, timeout_at},
 };
 
-use super::{client::Client, error::RequestError, listing::CallRules, log::ServerLog};
+use super::{client::Client, error::RequestError, listing::CallRules, log::ServerLog, task_ids::TaskIds};
 use crate::{
     tool::{CallError, Effect, Reply},
     upstream::settings::{Endpoint, Exposure, ServerConfig},
@@ -16,8 +16,6 @@ use crate::{
 
 /// How long after `tools/list_changed` cells wait for the new list.
 const RELIST_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long a call waits for the server that it has started. `npx` may have to download it first.
-const WAKE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) enum State {
     Starting,
@@ -51,6 +49,7 @@ pub(super) struct ServerHandle {
     pub list_changes: watch::Sender<ListChanges>,
     /// By tool, from the latest listing.
     pub call_rules: parking_lot::Mutex<HashMap<String, Arc<CallRules>>>,
+    pub task_ids: TaskIds,
     changes: watch::Sender<u64>,
     running_calls: watch::Sender<usize>,
     /// Keeps the order of the calls that wait for the server to start.
@@ -68,6 +67,7 @@ impl ServerHandle {
             state: watch::Sender::new(State::Starting),
             list_changes: watch::Sender::default(),
             call_rules: Default::default(),
+            task_ids: TaskIds::default(),
             changes,
             running_calls: watch::Sender::default(),
             start_queue: Mutex::default(),
@@ -109,9 +109,8 @@ impl ServerHandle {
         }
     }
 
-    /// Starts a server that is idle, and waits for it.
+    /// Starts a server that is idle, and waits until it is up or down, which takes a bounded time.
     async fn awake_client(&self) -> Result<Arc<Client>, String> {
-        let deadline = Instant::now() + WAKE_TIMEOUT;
         let _turn = unconstrained(self.start_queue.lock()).await;
         if let Some(client) = self.client() {
             return Ok(client);
@@ -123,8 +122,8 @@ impl ServerHandle {
             }
             is_idle
         });
-        let _ = timeout_at(deadline, self.state.subscribe().wait_for(|state| !matches!(state, State::Waking))).await;
-        let late = || self.describe(&format!("has not started within {} s. Try again.", WAKE_TIMEOUT.as_secs()));
+        let _ = self.state.subscribe().wait_for(|state| !matches!(state, State::Waking)).await;
+        let late = || self.describe("is not up. Try again.");
         self.client().ok_or_else(|| self.warning().unwrap_or_else(late))
     }
 

@@ -25,9 +25,9 @@ fn client_info() -> Value {
     json!({ "name": "codecell", "version": env!("CARGO_PKG_VERSION") })
 }
 
-pub(super) fn initialize_params() -> Value {
+pub(super) fn initialize_params(version: Option<&str>) -> Value {
     json!({
-        "protocolVersion": ProtocolVersion::LATEST_WITH_INITIALIZE,
+        "protocolVersion": version.unwrap_or(ProtocolVersion::LATEST_WITH_INITIALIZE.as_str()),
         "capabilities": { "elicitation": { "form": {}, "url": {} } },
         "clientInfo": client_info(),
     })
@@ -50,6 +50,23 @@ pub(super) fn with_meta(mut params: Value) -> Value {
 /// Whether the server refuses the version, and yet lists it as one to try.
 pub(super) fn invites_retry(refusal: &RequestError) -> bool {
     refusal.to_string().split_once(UNSUPPORTED_VERSION).is_some_and(|(_, data)| data.contains(STATELESS_VERSION))
+}
+
+/// For an entry's `protocolVersion`.
+pub fn check_version(version: &str) -> Result<(), String> {
+    let known: Vec<_> = ProtocolVersion::KNOWN_VERSIONS.iter().map(ProtocolVersion::as_str).collect();
+    if known.contains(&version) {
+        return Ok(());
+    }
+    Err(format!(r#"its "protocolVersion" is {version:?}. Give one of {}, or leave it out"#, known.join(", ")))
+}
+
+/// For a server that blames the stateless revision for a failure, as FastMCP does when a tool asks a question.
+pub(super) fn version_advice(server: &str, failure: &str) -> Option<String> {
+    let earlier = ProtocolVersion::LATEST_WITH_INITIALIZE;
+    let advice =
+        || format!(r#"To use a session with MCP server {server:?}, set "protocolVersion": "{earlier}" in its entry."#);
+    failure.contains(&format!("{STATELESS_VERSION} connection")).then(advice)
 }
 
 /// Gives the version that the server chose too.

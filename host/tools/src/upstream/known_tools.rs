@@ -3,17 +3,19 @@
 //! The file is the listing's JSON, with a number between two NULs wherever it quoted a value of the server's entry.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::{
     listing::Listing,
+    secrets,
     settings::{ANCESTORS_VARIABLE, Endpoint, Program, ServerConfig},
 };
 use crate::{state_file, tool::to_json};
@@ -23,7 +25,6 @@ const FOLDER: &str = "known-tools-1";
 /// A server that is never called still gets new tools.
 const MAX_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 const MIN_HIDDEN_BYTES: usize = 4;
-const MIN_INHERITED_SECRET_BYTES: usize = 8;
 const SCRIPT_EXTENSIONS: [&str; 9] = ["js", "mjs", "cjs", "ts", "py", "rb", "sh", "jar", "dll"];
 
 #[derive(Clone)]
@@ -49,31 +50,30 @@ impl KnownTools {
             }
             Endpoint::Unusable(_) => return None,
         };
-        let parts = values.iter().flat_map(|value| value.split([' ', ';', '/', '?', '&', '=', ':', '@', '#']));
-        let forms =
-            values.iter().map(|value| value.as_str()).chain(parts).filter(|part| part.len() >= MIN_HIDDEN_BYTES);
-        let file = state_dir.join(FOLDER).join(format!("{:x}", Sha256::digest(json!([config.name, key]).to_string())));
-        Some(Self { file, hidden: forms.map(in_json).collect() })
+        let parts = values.iter().flat_map(|value| secrets::pieces(value).chain([(*value).clone()]));
+        let forms: BTreeSet<_> = parts.filter(|part| part.len() >= MIN_HIDDEN_BYTES).collect();
+        // The numbers in a file mean nothing with other forms.
+        let digest = Sha256::digest(json!([config.name, config.protocol_version, key, forms]).to_string());
+        let file = state_dir.join(FOLDER).join(format!("{digest:x}"));
+        Some(Self { file, hidden: forms.iter().map(|form| in_json(form)).collect() })
     }
 
     /// A file that is old or damaged counts as none, and the server is asked.
     pub fn read(&self) -> Option<Listing> {
         let text = fs::read_to_string(&self.file).ok().filter(|_| !is_old(&self.file))?;
-        let restore = |(index, part): (usize, _)| match index % 2 {
-            0 => Some(part),
-            _ => self.hidden.get(str::parse::<usize>(part).ok()?).map(String::as_str),
-        };
-        serde_json::from_str(&text.split('\0').enumerate().map(restore).collect::<Option<String>>()?).ok()
+        serde_json::from_str(&restore(&text, &self.hidden)?).ok()
     }
 
     pub async fn write(&self, listing: &Listing) {
         let (known, json, is_empty) = (self.clone(), to_json(listing), listing.tools.is_empty());
         let write = move || {
             let markers: Vec<_> = (0..known.hidden.len()).map(|index| format!("\0{index}\0")).collect();
-            let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&known.hidden);
+            // The default kind takes quadratic time to build for a long value that repeats itself.
+            let kind = Some(AhoCorasickKind::ContiguousNFA);
+            let finder = AhoCorasick::builder().kind(kind).match_kind(MatchKind::LeftmostLongest).build(&known.hidden);
             let text = finder.ok().map(|finder| finder.replace_all(json.get(), &markers));
             // No call would ever start a server with no tools.
-            match text.filter(|text| !is_empty && !quotes_inherited_secret(text)) {
+            match text.filter(|text| !is_empty && !quotes_inherited_secret(text, &known.hidden)) {
                 Some(text) => state_file::write_bytes(&known.file, text.as_bytes()).unwrap_or_else(|error| {
                     tracing::info!("a server's tools cannot be remembered in {}: {error}", known.file.display());
                 }),
@@ -104,11 +104,19 @@ fn file_versions(program: &Program, folder: &Path) -> String {
     versions.map(|facts| format!("{} {:?};", facts.len(), facts.modified().ok())).collect()
 }
 
-/// A program gets codecell's own variables too.
-fn quotes_inherited_secret(text: &str) -> bool {
-    std::env::vars_os().any(|(name, value)| {
-        let (name, value) = (name.to_string_lossy().to_uppercase(), value.to_string_lossy());
-        let is_secret = ["TOKEN", "KEY", "SECRET", "PASS", "CREDENTIAL"].iter().any(|word| name.contains(word));
-        is_secret && value.len() >= MIN_INHERITED_SECRET_BYTES && text.contains(&in_json(&value))
+/// `text` has markers in place of `hidden`, and one may stand in the middle of a secret.
+fn quotes_inherited_secret(text: &str, hidden: &[String]) -> bool {
+    let restored = restore(text, hidden).unwrap_or_default();
+    secrets::inherited().iter().map(|secret| in_json(secret)).any(|secret| {
+        let is_hidden = hidden.iter().any(|form| form.contains(&secret));
+        if is_hidden { text.contains(&secret) } else { restored.contains(&secret) }
     })
+}
+
+fn restore(text: &str, hidden: &[String]) -> Option<String> {
+    let restore = |(index, part): (usize, _)| match index % 2 {
+        0 => Some(part),
+        _ => hidden.get(str::parse::<usize>(part).ok()?).map(String::as_str),
+    };
+    text.split('\0').enumerate().map(restore).collect()
 }

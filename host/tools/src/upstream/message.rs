@@ -104,6 +104,7 @@ pub(super) enum Incoming {
     },
     Notification {
         method: String,
+        params: Option<Json>,
     },
 }
 
@@ -144,7 +145,7 @@ impl<R> Envelope<R> {
     fn classify(self, read: impl FnOnce(R) -> Response) -> Option<Incoming> {
         self.jsonrpc?;
         match self.method {
-            Some(method) if self.id.is_null() => return Some(Incoming::Notification { method }),
+            Some(method) if self.id.is_null() => return Some(Incoming::Notification { method, params: self.params }),
             Some(method) => return Some(Incoming::Request { id: self.id, method, params: self.params }),
             None => {}
         }

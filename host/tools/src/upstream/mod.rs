@@ -14,14 +14,18 @@ mod listing;
 mod log;
 mod message;
 pub mod oauth;
+mod open_requests;
 mod pending;
 mod pipe;
 mod process;
 mod questions;
 mod result;
 mod router;
+mod secrets;
 mod server;
 mod settings;
+mod task;
+mod task_ids;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -39,6 +43,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::catalog::Source;
 use handle::State;
+pub use handshake::check_version;
 pub use questions::check_answer;
 use server::Server;
 pub use settings::{ANCESTORS_VARIABLE, Endpoint, Exposure, OAuthSettings, Program, Remote, ServerConfig, ToolRules};

@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 
 use tokio::sync::oneshot;
+use uuid::Uuid;
 
 use super::{
     error::RequestError,
     message::{RequestId, Response},
+    questions::Candidate,
 };
-use crate::tool::RunLink;
+
+/// Above the ids of a process that has rejoined no session. Twice this fits in any server's 32 bits.
+const FIRST_REJOINED_ID: RequestId = 1 << 29;
 
 #[derive(Default)]
 pub(super) struct Pending {
     last_id: RequestId,
-    waiting: BTreeMap<RequestId, (oneshot::Sender<Response>, Option<RunLink>)>,
+    waiting: BTreeMap<RequestId, (oneshot::Sender<Response>, Option<Candidate>)>,
     /// The oldest first. There are always fewer of them than of `waiting`.
     anonymous: Vec<AnonymousReply>,
 }
@@ -25,9 +29,9 @@ struct AnonymousReply {
 }
 
 impl Pending {
-    pub fn add(&mut self, link: Option<RunLink>) -> (RequestId, oneshot::Receiver<Response>) {
+    pub fn add(&mut self, call: Option<Candidate>) -> (RequestId, oneshot::Receiver<Response>) {
         let ((sender, receiver), id) = (oneshot::channel(), self.next_id());
-        self.waiting.insert(id, (sender, link));
+        self.waiting.insert(id, (sender, call));
         (id, receiver)
     }
 
@@ -37,10 +41,17 @@ impl Pending {
         self.last_id
     }
 
+    /// In the session of an earlier connection, a late reply to that one must not pass for the reply to a new request.
+    pub fn avoid_earlier_ids(&mut self) {
+        if self.last_id < FIRST_REJOINED_ID {
+            self.last_id = FIRST_REJOINED_ID + Uuid::new_v4().as_u64_pair().1 % FIRST_REJOINED_ID;
+        }
+    }
+
     /// The calls that a server's question may be about, the latest first.
-    pub fn links(&self, origin: Option<RequestId>) -> Vec<RunLink> {
+    pub fn candidates(&self, origin: Option<RequestId>) -> Vec<Candidate> {
         let candidates = self.waiting.iter().rev().filter(|(id, _)| origin.is_none_or(|origin| origin == **id));
-        candidates.filter_map(|(_, (_, link))| link.clone()).collect()
+        candidates.filter_map(|(_, (_, call))| call.clone()).collect()
     }
 
     pub fn contains(&self, id: RequestId) -> bool {

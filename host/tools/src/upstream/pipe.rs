@@ -62,7 +62,7 @@ impl Pipe {
             if let Some(reply) = message.and_then(|message| router.receive(message, None)) {
                 let pipe = self.clone();
                 // A server that has stopped reading would not hear it.
-                tokio::spawn(async move { pipe.send(&reply.await) });
+                tokio::spawn(async move { reply.await.map(|reply| pipe.send(&reply)) });
             }
         }
     }

@@ -35,6 +35,8 @@ const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const MAX_BACK_OFF: Duration = Duration::from_secs(30);
 /// A server that was up this long starts over with the first back-off.
 const STABLE: Duration = Duration::from_secs(10);
+/// How long a server may take to wake or restart. `npx` may have to download it first.
+const WAKE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Keeps a server that announces changes without end from taking a core.
 const RELIST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -45,6 +47,8 @@ pub(super) struct Server {
     /// Apart from `handle`, which the tools in it refer to.
     published: Mutex<Option<(Arc<Listing>, Source)>>,
     up_since: Mutex<Option<Instant>>,
+    /// Doubles each time that it runs out, so that a server that is only slow comes up in the end.
+    start_limit: Mutex<Duration>,
     /// The one that the last attempt to connect had.
     sign_in: Mutex<Option<Uuid>>,
 }
@@ -57,6 +61,7 @@ impl Server {
             state_dir: state_dir.to_owned(),
             published: Mutex::default(),
             up_since: Mutex::default(),
+            start_limit: Mutex::new(WAKE_TIMEOUT),
             sign_in: Mutex::default(),
         }
     }
@@ -112,7 +117,8 @@ impl Server {
         while stop.run_until_cancelled(self.until(|state| !matches!(state, State::Idle))).await.is_some() {
             self.handle.log.clear();
             *self.sign_in.lock() = self.current_sign_in();
-            let connection = Connection { router: self.router(), user: self, stop: &stop };
+            let version = self.handle.config.protocol_version.clone();
+            let connection = Connection { router: self.router(), version, user: self, stop: &stop };
             let reason = match &self.handle.config.endpoint {
                 Endpoint::Unusable(reason) => {
                     return self.report(&format!("failed to start: {reason}. Then restart codecell."));
@@ -194,6 +200,7 @@ impl Server {
             }
             if std::mem::take(&mut is_first) {
                 *self.up_since.lock() = Some(Instant::now());
+                *self.start_limit.lock() = WAKE_TIMEOUT;
                 self.handle.set(State::Up(client.clone()));
             }
             self.handle.list_changes.send_modify(|list_changes| {
@@ -226,6 +233,18 @@ impl Server {
 }
 
 impl Serve for Server {
+    async fn overdue(&self) -> RequestError {
+        // A first start holds up no call, and is in the warnings meanwhile.
+        if self.has_started() {
+            let limit = *self.start_limit.lock();
+            if timeout(limit, self.until(|state| matches!(state, State::Up(_)))).await.is_err() {
+                *self.start_limit.lock() = limit * 2;
+                return RequestError::Other(format!("it was not ready within {} s", limit.as_secs()));
+            }
+        }
+        std::future::pending().await
+    }
+
     async fn serve(&self, client: &Arc<Client>, offer: Offer) -> RequestError {
         tokio::select! {
             biased;

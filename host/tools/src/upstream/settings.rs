@@ -20,6 +20,8 @@ pub struct ServerConfig {
     pub is_lazy: bool,
     /// It is stopped after this long without a call, until the next.
     pub idle_limit: Option<Duration>,
+    /// The revision to ask for. With none, the server is asked which it speaks.
+    pub protocol_version: Option<String>,
 }
 
 /// Patterns of the server's own names for its tools, in which `*` is any text.

@@ -6,16 +6,17 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    client::{Client, Extras},
+    client::Client,
     error::{MISSHAPEN, RequestError},
     handle::ServerHandle,
-    message::{self, Members, Response, member},
+    message::{self, Response, member},
     questions,
+    task::{REUSED, Task, TaskRoute},
+    task_ids::Reused,
 };
 use crate::tool::RunLink;
 
@@ -28,52 +29,23 @@ const MAX_INTERVAL_MS: u64 = 60_000;
 const MAX_OUTAGE: Duration = Duration::from_secs(60);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// It is stored in the run database, so it only grows.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Task {
-    pub id: String,
-    /// Another server may know another task by the same id.
-    pub destination: Option<String>,
+/// For a task that `client` has just been given.
+pub(super) fn begin<'a>(server: &'a ServerHandle, client: Arc<Client>, task: Task, link: &'a RunLink) -> Followed<'a> {
+    let reused = server.task_ids.take_over(task.key());
+    Followed::new(server, TaskRoute::new(task, client, false), reused, link)
 }
 
-/// Absent if `result` is the call's own.
-pub(super) fn id_in(result: &Members) -> Option<String> {
-    if result.contains_key("content") || result.contains_key("structuredContent") {
-        return None;
-    }
-    member(result, "taskId").or_else(|| Some(member::<Value>(result, "task")?["taskId"].as_str()?.to_owned()))
-}
-
-/// Dropping the future cancels the task, unless codecell is closing: then the next process follows it.
-pub(super) async fn follow(server: &ServerHandle, client: Arc<Client>, id: &str, link: &RunLink) -> Response {
-    client.open_tasks.fetch_add(1, Ordering::Relaxed);
-    let first = client.clone();
-    let mut task = Followed { first, client, id, link, answered: HashSet::new(), has_ended: false };
-    let mut last_heard = Instant::now();
-    loop {
-        let interval = match task.poll().await {
-            Ok(Status::Ended(response)) => {
-                task.has_ended = true;
-                return response;
-            }
-            Ok(Status::Working { interval_ms }) => {
-                last_heard = Instant::now();
-                interval_ms.clamp(MIN_INTERVAL_MS, MAX_INTERVAL_MS)
-            }
-            Err(error) if matches!(error, RequestError::Refused(_)) || last_heard.elapsed() > MAX_OUTAGE => {
-                return Err(RequestError::Other(format!("its task {id:?} cannot be followed: {error}")));
-            }
-            // Asking again repeats nothing.
-            Err(_) => {
-                task.client.router.health_check.notify_one();
-                USUAL_INTERVAL_MS
-            }
-        };
-        sleep(Duration::from_millis(interval)).await;
-        if let Some(latest) = server.client() {
-            task.client = latest;
+/// For a task of an earlier process.
+pub(super) fn resume<'a>(server: &'a ServerHandle, client: Arc<Client>, task: Task, link: &'a RunLink) -> Followed<'a> {
+    let reused = server.task_ids.take_if_free(task.key()).unwrap_or_else(|| {
+        let reused = Reused::default();
+        // Otherwise the first poll tells whose id it is.
+        if task.created_at.is_none() {
+            reused.cancel();
         }
-    }
+        reused
+    });
+    Followed::new(server, TaskRoute::new(task, client, true), reused, link)
 }
 
 enum Status {
@@ -81,30 +53,81 @@ enum Status {
     Ended(Response),
 }
 
-struct Followed<'a> {
+/// Dropping it cancels the task, unless codecell is closing: then the next process follows it.
+pub(super) struct Followed<'a> {
+    server: &'a ServerHandle,
     /// The connection that counts the task as open.
     first: Arc<Client>,
-    client: Arc<Client>,
-    id: &'a str,
+    route: TaskRoute,
+    reused: Reused,
     link: &'a RunLink,
     /// The keys of the input requests that have been dealt with.
     answered: HashSet<String>,
     has_ended: bool,
 }
 
-impl Followed<'_> {
-    async fn request(&self, method: &str, mut params: Value) -> Response {
-        params["taskId"] = self.id.into();
-        self.client.request(method, &mut params, Extras { link: Some(self.link), ..Extras::default() }).await
+impl<'a> Followed<'a> {
+    fn new(server: &'a ServerHandle, route: TaskRoute, reused: Reused, link: &'a RunLink) -> Self {
+        let first = route.connection.clone();
+        first.open_tasks.fetch_add(1, Ordering::Relaxed);
+        Self { server, first, route, reused, link, answered: HashSet::new(), has_ended: false }
+    }
+
+    pub async fn result(mut self) -> Response {
+        let reused = self.reused.clone();
+        tokio::select! {
+            biased;
+            () = reused.cancelled() => {}
+            response = self.poll_to_end() => return response,
+        }
+        self.has_ended = true;
+        Err(self.lost(REUSED))
+    }
+
+    fn lost(&self, cause: &str) -> RequestError {
+        RequestError::Other(format!("its task {:?} cannot be followed: {cause}", self.route.task.id))
+    }
+
+    async fn poll_to_end(&mut self) -> Response {
+        let mut last_heard = Instant::now();
+        loop {
+            let interval = match self.poll().await {
+                Ok(Status::Ended(response)) => {
+                    self.has_ended = true;
+                    return response;
+                }
+                Ok(Status::Working { interval_ms }) => {
+                    last_heard = Instant::now();
+                    interval_ms.clamp(MIN_INTERVAL_MS, MAX_INTERVAL_MS)
+                }
+                Err(error) if matches!(error, RequestError::Refused(_)) || last_heard.elapsed() > MAX_OUTAGE => {
+                    return Err(self.lost(&error.to_string()));
+                }
+                // Asking again repeats nothing.
+                Err(_) => {
+                    self.route.connection.router.health_check.notify_one();
+                    USUAL_INTERVAL_MS
+                }
+            };
+            sleep(Duration::from_millis(interval)).await;
+            self.route.move_to(self.server.client());
+        }
+    }
+
+    async fn request(&self, method: &str, params: Value) -> Response {
+        self.route.request(method, params, Some(self.link)).await
     }
 
     async fn poll(&mut self) -> Result<Status, RequestError> {
-        let state = self.request("tasks/get", json!({})).await?;
+        let state = match self.route.get(Some(self.link)).await? {
+            Ok(state) => state,
+            Err(doubt) => return Ok(Status::Ended(Err(self.lost(doubt)))),
+        };
         let interval_ms =
             member(&state, "pollIntervalMs").or_else(|| member(&state, "pollInterval")).unwrap_or(USUAL_INTERVAL_MS);
         let note = member::<String>(&state, "statusMessage").map(|text| format!(": {text}")).unwrap_or_default();
         let status: String = member(&state, "status").unwrap_or_default();
-        let ending = match (status.as_str(), self.client.is_stateless()) {
+        let ending = match (status.as_str(), self.route.client().is_stateless()) {
             ("working", _) => return Ok(Status::Working { interval_ms }),
             ("cancelled", _) => Err(RequestError::Other(format!("its task was cancelled{note}"))),
             ("input_required", true) => {
@@ -134,7 +157,7 @@ impl Followed<'_> {
             return Ok(());
         }
         let keys: Vec<_> = requests.keys().cloned().collect();
-        let responses = questions::answer_all(&self.client.router.log.server, requests, self.link).await;
+        let responses = questions::answer_all(&self.server.config.name, requests, self.link).await;
         self.request("tasks/update", json!({ "inputResponses": responses.map_err(RequestError::Refused)? })).await?;
         self.answered.extend(keys);
         Ok(())
@@ -148,10 +171,16 @@ impl Drop for Followed<'_> {
         }
         self.first.open_tasks.fetch_sub(1, Ordering::Relaxed);
         if let (false, Ok(runtime)) = (self.has_ended, tokio::runtime::Handle::try_current()) {
-            let (client, mut params) = (self.client.clone(), json!({ "taskId": self.id }));
-            runtime.spawn(async move {
-                timeout(CANCEL_TIMEOUT, client.request("tasks/cancel", &mut params, Extras::default())).await
-            });
+            self.route.move_to(self.server.client());
+            runtime.spawn(timeout(CANCEL_TIMEOUT, cancel(self.route.clone(), self.reused.clone())));
         }
+    }
+}
+
+/// It must not end another call's task.
+async fn cancel(mut route: TaskRoute, reused: Reused) {
+    let is_same = !route.has_moved || matches!(route.get(None).await, Ok(Ok(_)));
+    if is_same && !reused.is_cancelled() {
+        let _ = route.request("tasks/cancel", json!({}), None).await;
     }
 }

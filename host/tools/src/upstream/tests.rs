@@ -39,6 +39,7 @@ fn server(name: &str, exposure: Exposure, program: Program) -> ServerConfig {
         tool_rules: Default::default(),
         is_lazy: true,
         idle_limit: None,
+        protocol_version: None,
     }
 }
 

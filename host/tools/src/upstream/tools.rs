@@ -12,11 +12,14 @@ use super::{
     client::{Client, Extras},
     error::RequestError,
     handle::ServerHandle,
+    handshake,
     header_parameters::HeaderParameters,
     listing::{self, CallRules, ListedTool, Listing},
+    message::{Members, member},
     result::ToolResult,
     settings::Exposure,
-    tasks::{self, Task},
+    task::Task,
+    tasks::{self, Followed},
 };
 use crate::{
     catalog::{DefinedTool, Operation, Source},
@@ -77,17 +80,30 @@ impl ServerTool {
         }
         let parameter_headers = &rules.header_parameters.values(&params["arguments"]);
         let result = client.complete("tools/call", params, Extras { link: Some(link), parameter_headers }).await?;
-        let Some(id) = tasks::id_in(&result) else {
-            return Ok(ToolResult::read(result)?.into_reply(&self.name, self.handle.config.exposure, link).await);
+        let Some(task) = Task::read(&result, &client, || self.destination()) else {
+            return self.reply(result, link).await;
         };
-        let task = Task { id, destination: self.destination() };
-        link.tell(Notice::Task(to_json(&task).get().into())).await;
-        Box::pin(self.follow(client, &task, link)).await
+        let notice = Notice::Task(to_json(&task).get().into());
+        let followed = Box::pin(self.follow(tasks::begin(&self.handle, client, task, link), link));
+        link.tell(notice).await;
+        followed.await
     }
 
-    async fn follow(&self, client: Arc<Client>, task: &Task, link: &RunLink) -> Result<Reply, RequestError> {
-        let result = ToolResult::read(tasks::follow(&self.handle, client, &task.id, link).await?)?;
-        Ok(result.into_reply(&self.name, self.handle.config.exposure, link).await)
+    async fn follow(&self, task: Followed<'_>, link: &RunLink) -> Result<Reply, RequestError> {
+        self.reply(task.result().await?, link).await
+    }
+
+    async fn reply(&self, result: Members, link: &RunLink) -> Result<Reply, RequestError> {
+        let config = &self.handle.config;
+        let failure = result.get("content").filter(|_| member(&result, "isError") == Some(true));
+        let advice = failure.and_then(|content| handshake::version_advice(&config.name, content.get()));
+        let mut reply = ToolResult::read(result)?.into_reply(&self.name, config.exposure, link).await;
+        match (advice, &mut reply.outcome) {
+            (Some(advice), Err(error)) => error.message = format!("{} {advice}", error.message),
+            (Some(advice), Ok(_)) => link.tell(Notice::Warning(advice)).await,
+            (None, _) => {}
+        }
+        Ok(reply)
     }
 }
 
@@ -99,8 +115,9 @@ impl Tool for ServerTool {
     fn resume(&self, CallContext { link, .. }: CallContext, task: String) -> BoxFuture<'_, Reply> {
         Box::pin(async move {
             let task = serde_json::from_str::<Task>(&task).ok().filter(|task| task.destination == self.destination());
-            let cause = match &task {
-                Some(task) => match self.handle.call(&self.name, |client| self.follow(client, task, &link)).await {
+            let follow = |client, task| self.follow(tasks::resume(&self.handle, client, task, &link), &link);
+            let cause = match task {
+                Some(task) => match self.handle.call(&self.name, |client| follow(client, task)).await {
                     Reply { outcome: Err(_), effect: Effect::NotSent, .. } => self.handle.warning().unwrap_or_default(),
                     reply => return reply,
                 },

@@ -6,11 +6,28 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::http_client::{self, root_cause};
+use crate::{
+    http_client::{self, root_cause},
+    text::{prefix_within, printable},
+};
 
 /// A local server may have to load its model first.
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_QUOTED_BYTES: usize = 300;
+
+pub(super) struct Failure {
+    /// Goes on from the words `search.embeddings`.
+    pub reason: String,
+    /// Whether fewer or shorter texts may be accepted.
+    pub may_be_too_large: bool,
+}
+
+impl From<String> for Failure {
+    fn from(reason: String) -> Self {
+        Self { reason, may_be_too_large: false }
+    }
+}
 
 /// Of length 1.
 pub(super) type Vector = Box<[f32]>;
@@ -50,26 +67,31 @@ impl Endpoint {
         Self { settings, client: client.map_err(|error| format!("has no HTTP client: {}", root_cause(error))) }
     }
 
-    /// An error goes on from the words `search.embeddings`.
-    pub async fn embed(&self, texts: &[&str]) -> Result<Vec<Vector>, String> {
+    pub async fn embed(&self, texts: &[&str]) -> Result<Vec<Vector>, Failure> {
         let EmbeddingSettings { base_url, model, api_key_env } = &self.settings;
         let url = format!("{}/embeddings", base_url.trim_end_matches('/'));
-        let mut request = self.client.as_ref()?.post(url).json(&json!({ "model": model, "input": texts }));
-        if let Some(name) = api_key_env {
-            request = request
-                .bearer_auth(std::env::var(name).map_err(|_| format!("needs ${name}, which is not set"))?.trim());
+        let mut request = self.client.clone()?.post(url).json(&json!({ "model": model, "input": texts }));
+        let read_key = |name| std::env::var(name).map_err(|_| format!("needs ${name}, which is not set"));
+        let key = api_key_env.as_ref().map(read_key).transpose()?;
+        let key = key.as_deref().map(str::trim);
+        if let Some(key) = key {
+            request = request.bearer_auth(key);
         }
         let unreachable = |error| format!("cannot be reached: {}", root_cause(error));
         let mut response = request.send().await.map_err(unreachable)?;
-        if !response.status().is_success() {
-            return Err(format!("answered HTTP {}; check its baseUrl, model and key", response.status().as_u16()));
-        }
-        let mut body = Vec::new();
+        let (status, mut body) = (response.status(), Vec::new());
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_REPLY_BYTES {
-                return Err(format!("answered with over {} MiB", MAX_REPLY_BYTES >> 20));
+                return Err(format!("answered with over {} MiB", MAX_REPLY_BYTES >> 20).into());
             }
+        }
+        if !status.is_success() {
+            let (status, quoted) = (status.as_u16(), quote(&body, key));
+            return Err(Failure {
+                reason: format!("answered HTTP {status}{quoted}; check its baseUrl, model and key"),
+                may_be_too_large: matches!(status, 400 | 413 | 422),
+            });
         }
         let items = serde_json::from_slice(&body).ok().map(|Reply { mut data }| {
             data.sort_by_key(|item| item.index);
@@ -77,8 +99,19 @@ impl Endpoint {
         });
         let vectors = items.and_then(|items| items.into_iter().map(|item| normal(item.embedding)).collect());
         let vectors = vectors.filter(|vectors: &Vec<_>| vectors.len() == texts.len());
-        vectors.ok_or_else(|| "did not answer with one vector for each text".into())
+        vectors.ok_or_else(|| format!("did not answer with one vector for each text{}", quote(&body, key)).into())
     }
+}
+
+/// The key is hidden before the cut, which could leave a part of it.
+fn quote(body: &[u8], key: Option<&str>) -> String {
+    let mut text = String::from_utf8_lossy(body).trim().to_owned();
+    if let Some(key) = key.filter(|key| !key.is_empty()) {
+        text = text.replace(key, "$KEY");
+    }
+    let start = prefix_within(&text, MAX_QUOTED_BYTES);
+    let cut = if start.len() < text.len() { "…" } else { "" };
+    if text.is_empty() { text } else { format!(" ({}{cut})", printable(start).replace('\n', " ")) }
 }
 
 fn normal(vector: Vec<f32>) -> Option<Vector> {

@@ -22,10 +22,15 @@ use self::{
     endpoint::{Endpoint, Vector},
     vectors::Vectors,
 };
+use crate::text::prefix_within;
 
 /// The number is the version of the format.
 const FOLDER: &str = "tool-vectors-1";
 const BATCH: usize = 32;
+/// An endpoint that refuses a text this short does not mind its length.
+const MIN_TEXT_BYTES: usize = 8;
+/// While this many queries are past their time, later searches do not wait behind them.
+const MAX_OVERDUE: usize = 2;
 const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
 /// For the query and the tools together, which is within a cell's usual `timeoutMs`.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(8);
@@ -37,8 +42,8 @@ pub struct Embeddings {
     vectors: Mutex<Option<Vectors>>,
     /// Held while vectors are fetched.
     indexing: tokio::sync::Mutex<()>,
-    /// Alive while a query's request is past its time. Later searches do not wait behind it.
-    overdue: Mutex<Weak<()>>,
+    /// Each is alive while a query's request is past its time.
+    overdue: Mutex<Vec<Weak<()>>>,
 }
 
 impl Embeddings {
@@ -72,17 +77,54 @@ impl Embeddings {
                 texts.iter().map(String::as_str).filter(|text| vectors.get(text).is_none()),
             ))
         });
-        for (number, batch) in missing.chunks(BATCH).enumerate() {
-            let fetched = self.endpoint.embed(batch).await?;
+        let (mut rest, mut size, mut batches) = (&missing[..], BATCH, 0_usize);
+        while !rest.is_empty() {
+            let batch = &rest[..size.min(rest.len())];
+            let fetched = match self.endpoint.embed(batch).await {
+                Ok(fetched) => fetched,
+                Err(failure) if !failure.may_be_too_large => return Err(failure.reason),
+                Err(_) if batch.len() > 1 => {
+                    size = batch.len() / 2;
+                    continue;
+                }
+                Err(failure) => {
+                    // The text was at fault, and not the size of the batch.
+                    size = BATCH;
+                    self.embed_start(batch[0], failure.reason).await?
+                }
+            };
             self.with_vectors(|vectors| {
                 batch.iter().zip(fetched).for_each(|(text, vector)| vectors.insert(text, vector))
             });
+            (rest, batches) = (&rest[batch.len()..], batches + 1);
             // A short-lived process adds to the work of the last, and the file is written few times.
-            if (number + 1).is_power_of_two() || (number + 1) * BATCH >= missing.len() {
+            if batches.is_power_of_two() || rest.is_empty() {
                 self.save(texts).await;
             }
         }
         Ok(())
+    }
+
+    /// Halves a text that the endpoint has refused, until it is accepted.
+    async fn embed_start(&self, text: &str, refusal: String) -> Result<Vec<Vector>, String> {
+        let mut start = text;
+        while start.len() > MIN_TEXT_BYTES {
+            start = prefix_within(start, start.len() / 2);
+            match self.endpoint.embed(&[start]).await {
+                Ok(fetched) => {
+                    let (name, kept, all) =
+                        (text.split_whitespace().next().unwrap_or_default(), start.len(), text.len());
+                    tracing::warn!(
+                        "search.embeddings refused the tool text that starts with {name:?}, so its meaning is taken \
+                         from the first {kept} of {all} bytes. It {refusal}"
+                    );
+                    return Ok(fetched);
+                }
+                Err(failure) if failure.may_be_too_large => {}
+                Err(failure) => return Err(failure.reason),
+            }
+        }
+        Err(refusal)
     }
 
     fn with_vectors<T>(&self, work: impl FnOnce(&mut Vectors) -> T) -> T {
@@ -99,8 +141,9 @@ impl Embeddings {
 
     async fn embed_query(self: &Arc<Self>, query: &str) -> Result<Vector, String> {
         let slow = || format!("did not answer within {} s", QUERY_TIMEOUT.as_secs());
-        if self.overdue.lock().strong_count() > 0 {
-            return Err(slow());
+        self.overdue.lock().retain(|request| request.strong_count() > 0);
+        if self.overdue.lock().len() >= MAX_OVERDUE {
+            return Err(format!("was not asked, because it {} to earlier queries, which are still open", slow()));
         }
         let (this, query, life) = (self.clone(), query.to_owned(), Arc::new(()));
         let request = Arc::downgrade(&life);
@@ -109,10 +152,11 @@ impl Embeddings {
             this.endpoint.embed(&[&query]).await
         });
         let Ok(Ok(vectors)) = timeout(QUERY_TIMEOUT, fetch).await else {
-            *self.overdue.lock() = request;
+            self.overdue.lock().push(request);
             return Err(slow());
         };
-        Ok(vectors?.remove(0))
+        self.overdue.lock().clear();
+        Ok(vectors.map_err(|failure| failure.reason)?.remove(0))
     }
 
     /// One for each text. An error goes on from the words `search.embeddings`.

@@ -26,7 +26,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-pub(super) use self::{old_sse::OldSse, sender::Sender};
+pub(super) use self::{old_sse::OldSse, sender::Sender, session::SavedSession};
 use self::{
     session::{SESSION_ID, Session},
     stream::MessageStream,
@@ -78,6 +78,18 @@ impl Http {
 
     fn session(&self) -> Session {
         self.session.borrow().clone()
+    }
+
+    pub fn saved_session(&self) -> Option<SavedSession> {
+        self.session.borrow().saved()
+    }
+
+    /// A transport for that session alone. It shares the router, so no two requests have one id.
+    pub fn in_session(&self, saved: &SavedSession) -> Arc<Self> {
+        let http = Self::new(self.sender.clone(), self.router.clone());
+        http.session.send_replace(Session::restore(saved));
+        http.replies_elsewhere.store(self.replies_elsewhere.load(Ordering::Relaxed), Ordering::Relaxed);
+        http
     }
 
     pub fn is_session_expired(&self) -> bool {
@@ -200,7 +212,7 @@ impl Http {
             }
         } else if let Some(reply) = self.router.receive(message, origin) {
             let http = self.clone();
-            self.runtime.spawn(async move { http.notify(&reply.await) });
+            self.runtime.spawn(async move { reply.await.map(|reply| http.notify(&reply)) });
         }
     }
 

@@ -46,7 +46,7 @@ impl OldSse {
                 Ok(Some(message)) => {
                     if let Some(reply) = router.receive(message, None) {
                         let sse = self.clone();
-                        tokio::spawn(async move { sse.notify(&reply.await) });
+                        tokio::spawn(async move { reply.await.map(|reply| sse.notify(&reply)) });
                     }
                 }
                 Ok(None) => return RequestError::Other("its event stream has ended".into()),
