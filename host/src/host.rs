@@ -93,6 +93,7 @@ impl Host {
             missing_layers: Default::default(),
             draining: Default::default(),
             closing: Default::default(),
+            tasks: Default::default(),
         });
         Ok(Arc::new(Self {
             limits,
@@ -120,6 +121,7 @@ impl Host {
     /// Ends the servers and the browser. The engine ends when the host is dropped or its process ends.
     pub async fn shutdown(&self) {
         self.runs.closing.cancel();
+        self.runs.tasks.closed().await;
         if let Some(storage) = &self.runs.storage {
             storage.flush().await;
         }

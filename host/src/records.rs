@@ -86,7 +86,7 @@ impl Records {
         if listed.status != RunStatus::Completed {
             return Err("only a run that completed can be saved".into());
         }
-        let recording = kept.recording().map_err(|cause| format!("this run cannot be saved: {cause}"))?;
+        let recording = kept.test_of_saved_cell().map_err(|cause| format!("this run cannot be saved: {cause}"))?;
         let source = &kept.journal.head.source;
         let title = listed.about.title.replace("*/", "* /").replace(char::is_control, " ");
         let text = match source.trim_start().starts_with("/**") || source.trim_start().starts_with("```") {
@@ -95,7 +95,8 @@ impl Records {
         };
         let files = [folder.join(format!("{name}.js")), folder.join(format!("{name}{CELL_TEST_SUFFIX}"))];
         let twins = saved_cells::EXTENSIONS.map(|extension| folder.join(format!("{name}.{extension}")));
-        if let Some(taken) = twins.iter().chain(&files).find(|path| path.exists()) {
+        let alike = saved_cells::SavedCells::of(folder.clone()).named(name).map(|cell| folder.join(&cell.file_name));
+        if let Some(taken) = twins.iter().chain(&files).chain(&alike).find(|path| path.exists()) {
             return Err(format!("{} exists. Choose another name, or delete it", taken.display()));
         }
         let write = |path: &PathBuf, text: &str| {

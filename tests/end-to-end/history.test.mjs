@@ -1,11 +1,12 @@
 // Finished runs are kept when `history` asks for it, and what is dropped is gone from the files.
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import test from "node:test";
-import { inRepository, scratch } from "./support/codecell.mjs";
+import { file, inRepository, scratch } from "./support/codecell.mjs";
 import { listed, query, storedBytes } from "./support/history.mjs";
 import { assertValue, installation } from "./support/installation.mjs";
+import { allGone } from "./support/processes.mjs";
 import { BROWSER, openShop } from "./support/shop.mjs";
 
 const keeping = (t, history = {}, settings = {}) => installation(t, {}, {}, { history, ...settings });
@@ -36,7 +37,8 @@ test("each way for a run to end is listed, newest first, with its client and its
     ["Throws", "failed", "codecell-tests", 0],
     ["Two calls", "completed", "codecell-tests", 2],
   ]);
-  assert.deepEqual([titles(site, "0% SOLD_"), titles(site, "tw%ls"), titles(site, "' OR 1=1 --")], [["Throws"], [], []]);
+  assert.deepEqual([titles(site, "0% SOLD_"), titles(site, "calls", "two"), titles(site, "tw%ls"), titles(site, "' OR 1=1 --")], [["Throws"], ["Two calls"], [], []]);
+  assert.deepEqual(site.runs("show", site.runs("history", "two")[0].runId).calls.map((call) => call.arguments.key), ["a", "b"]);
 });
 
 test("a run that waits across a kill is one run, whose recording replays", async (t) => {
@@ -87,9 +89,26 @@ test("a run too large to keep whole pushes no other out, and is not saved as if 
   const site = keeping(t, { maxBytes: 1_000_000 }, { cellsDir: scratch() });
   site.command("exec", "-e", "return 1;");
   site.command("exec", "-e", 'await act({ key: "a", pad: 2e6 });');
-  const [large, ...others] = site.runs("history");
-  assert.equal(others.length, 1);
-  assert.match(site.command("runs", "save", large.runId, "large").stderr, /only a part/);
+  site.command("exec", file("long.js", `// ${"x".repeat(990_000)}\nreturn 1;`));
+  const runs = site.runs("history");
+  assert.equal(runs.length, 3);
+  for (const { runId } of runs.slice(0, 2)) assert.match(site.command("runs", "save", runId, "large").stderr, /only a part/);
+});
+
+test("maxBytes holds when each run has a large catalog of its own", (t) => {
+  const site = keeping(t, { maxBytes: 1_000_000 }, { cellsDir: dirname(file("long.js", `// ${"x".repeat(300_000)}`)) });
+  for (let n = 0; n < 6; n++) site.command("exec", "-e", `return ${n};`, "--input", `${n}`);
+  assert.deepEqual(titles(site), ["return 5;", "return 4;", "return 3;"]);
+});
+
+test("a run that a signal stops is kept with its call, and is not shown as running", async (t) => {
+  const site = keeping(t);
+  const codecell = await site.launch();
+  const unanswered = codecell.exec(`await act({ key: "a", after: ${site.gate("never")} });`).catch(() => {});
+  await site.untilEffect("a");
+  process.kill(codecell.pid, "SIGTERM");
+  await Promise.all([unanswered, allGone([codecell.pid])]);
+  assert.deepEqual(site.runs("history").map(({ status, calls }) => [/^(interrupted|cancelled)$/.test(status), calls]), [[true, 1]]);
 });
 
 test("what a run's end deletes from the run database is in no file, and the files shrink", async (t) => {

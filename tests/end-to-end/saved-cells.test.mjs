@@ -125,6 +125,21 @@ test("runs save keeps a run as a cell, whose recording tests the file as it is n
   assert.match(replayed.stdout + replayed.stderr, /gas/);
 });
 
+test("a saved cell's test holds no other cell, and fails if a cell that it calls breaks or it is gone itself", (t) => {
+  const site = withCells(t, { "add-up.js": "return 1;", "other.js": 'return "private-word";' }, { history: {} });
+  site.command("exec", "-e", "return await cells.addUp();");
+  const [{ runId }] = site.runs("history");
+  assert.match(site.command("runs", "save", runId, "addUp").stderr, /add-up\.js exists/);
+  const saved = site.runs("save", runId, "outer");
+  const replay = (...more) => site.command("replay", site.cellsDir, ...more);
+  assert.equal(replay().status, 0);
+  site.write("add-up.js", "return 2;");
+  assert.deepEqual([replay().status, replay("--update").status, replay().status], [1, 0, 0]);
+  assert.doesNotMatch(readFileSync(saved.test, "utf8"), /private-word/);
+  rmSync(saved.cell);
+  assert.match(replay().stdout, /FAIL.*outer that it tests is not beside it/);
+});
+
 test("cellsDir may not be where a cell's downloads go", (t) => {
   const downloadDir = scratch();
   for (const cellsDir of [downloadDir, join(downloadDir, "cells")]) {

@@ -17,6 +17,7 @@ fn history(records: &Records) -> Result<&History, Problem> {
 
 pub(super) async fn list(records: &Records, search: String, as_json: bool) -> Result<String, Problem> {
     history(records)?;
+    let nothing = if search.is_empty() { "No run has been kept yet." } else { "The history has no such run." };
     let (runs, next) = records.list(Page { search, ..Page::default() }, None).await?;
     if as_json {
         return Ok(format!("{:#}", json!(runs)));
@@ -28,10 +29,10 @@ pub(super) async fn list(records: &Records, search: String, as_json: bool) -> Re
     };
     let more = next.map(|_| "These are the latest. Give words to search for, or use `codecell ui`.".to_owned());
     let lines: Vec<_> = [heading].into_iter().chain(runs.iter().map(line)).chain(more).collect();
-    Ok(if runs.is_empty() { "The history has no such run.".into() } else { lines.join("\n") })
+    Ok(if runs.is_empty() { nothing.into() } else { lines.join("\n") })
 }
 
-async fn find(records: &Records, start: &str) -> Result<(Listed, KeptRun), Problem> {
+pub(super) async fn find(records: &Records, start: &str) -> Result<(Listed, KeptRun), Problem> {
     let absent = || Problem::Failed(format!("no kept run has the id {start:?}. `codecell runs history` lists them."));
     match history(records)?.find(start).await?[..] {
         [run] if !start.is_empty() => records.load(run).await?.ok_or_else(absent),

@@ -101,10 +101,29 @@ pub(super) async fn run(Arguments { json, command }: Arguments, config: Config) 
     let runs = storage.list().await?;
     let text = match command {
         Command::List => list(storage, &runs, json).await?,
-        Command::Show(named) => {
-            let run = named.find(&runs)?;
-            show(run, &storage.load(run.id).await?.ok_or_else(|| named.absent())?, json)
-        }
+        Command::Show(named) => match named.find(&runs) {
+            Ok(run) => {
+                let journal = storage.load(run.id).await?.ok_or_else(|| named.absent())?;
+                show(
+                    &format!("Run {} is {}, until {}.", run.id, holder(run), time(run.expires_at)),
+                    waiting(run),
+                    &journal,
+                    json,
+                )
+            }
+            Err(Problem::Failed(_)) if records.history.is_some() => {
+                let (run, kept) = history::find(&records, &named.run).await?;
+                let cut = if kept.is_cut { " The history has only a part of it." } else { "" };
+                let heading = format!("Run {}: {}.{cut}", run.id, <&str>::from(run.status));
+                show(
+                    &heading,
+                    json!({ "runId": run.id, "state": run.status, "isCut": kept.is_cut }),
+                    &kept.journal,
+                    json,
+                )
+            }
+            Err(problem) => return Err(problem),
+        },
         Command::Approve { answered, answer: content } => {
             answered.answer(storage, &runs, Verdict::Approved, Details { content, ..Details::default() }, json).await?
         }
@@ -166,17 +185,16 @@ fn holder(run: &Summary) -> &'static str {
     if run.is_held { "live" } else { "stored" }
 }
 
-fn fields(run: &Summary, journal: &Journal, state: &RunState, calls: Value) -> Value {
-    json!({
-        "runId": run.id.to_string(),
-        "state": holder(run),
-        "storedAt": time(run.created_at),
-        "expiresAt": time(run.expires_at),
-        "source": journal.head.source,
-        "calls": calls,
-        "awaitingApproval": state.held_calls().map(approval::describe).collect::<Vec<_>>(),
-        "questions": state.questions().map(approval::describe_question).collect::<Vec<_>>(),
-    })
+fn waiting(run: &Summary) -> Value {
+    json!({ "runId": run.id, "state": holder(run), "storedAt": time(run.created_at), "expiresAt": time(run.expires_at) })
+}
+
+fn fields(mut run: Value, journal: &Journal, state: &RunState, calls: Value) -> Value {
+    run["source"] = journal.head.source.as_str().into();
+    run["calls"] = calls;
+    run["awaitingApproval"] = state.held_calls().map(approval::describe).collect();
+    run["questions"] = state.questions().map(approval::describe_question).collect();
+    run
 }
 
 async fn list(storage: &dyn Storage, runs: &[Summary], as_json: bool) -> Result<String, Problem> {
@@ -192,7 +210,7 @@ async fn list(storage: &dyn Storage, runs: &[Summary], as_json: bool) -> Result<
         let start = printable(prefix_within(journal.head.source.trim().lines().next().unwrap_or_default(), 60));
         let mark = if state.awaits_a_person() { "[needs approval] " } else { "" };
         lines.push(format!("{}  {:6}  {}  {calls:5}  {mark}{start}", run.id, holder(run), time(run.expires_at)));
-        objects.push(fields(run, &journal, &state, calls.into()));
+        objects.push(fields(waiting(run), &journal, &state, calls.into()));
     }
     Ok(match objects.len() {
         _ if as_json => format!("{:#}", Value::Array(objects)),
@@ -201,7 +219,7 @@ async fn list(storage: &dyn Storage, runs: &[Summary], as_json: bool) -> Result<
     })
 }
 
-fn show(run: &Summary, journal: &Journal, as_json: bool) -> String {
+fn show(heading: &str, run: Value, journal: &Journal, as_json: bool) -> String {
     let state = RunState::of(journal);
     if as_json {
         let describe = |(n, call): (usize, &Call)| {
@@ -219,13 +237,7 @@ fn show(run: &Summary, journal: &Journal, as_json: bool) -> String {
         };
         return format!("{:#}", fields(run, journal, &state, state.sent_calls.calls().map(describe).collect()));
     }
-    let mut text = format!(
-        "Run {} is {}, until {}.\n\n{}\n",
-        run.id,
-        holder(run),
-        time(run.expires_at),
-        journal.head.source.trim_end()
-    );
+    let mut text = format!("{heading}\n\n{}\n", journal.head.source.trim_end());
     for (n, call) in state.sent_calls.calls() {
         let outcome = match &call.reply {
             None => "sent, and not answered".into(),

@@ -4,6 +4,7 @@
 
 pub mod catalog;
 mod http_client;
+mod identifiers;
 pub mod json_lines;
 pub mod policy;
 pub mod private_folder;

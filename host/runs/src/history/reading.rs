@@ -12,9 +12,9 @@ use crate::{
     storage::{Field, Page, Statement, StorageError, Summary},
 };
 
-/// `$4` is the time now.
-const STATUS: &str = "CASE WHEN alive_until < $4 AND status = 'running' THEN 'interrupted' \
-                      WHEN alive_until < $4 AND status = 'waiting' THEN 'expired' ELSE status END";
+/// `$3` is the time now.
+const STATUS: &str = "CASE WHEN alive_until < $3 AND status = 'running' THEN 'interrupted' \
+                      WHEN alive_until < $3 AND status = 'waiting' THEN 'expired' ELSE status END";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,24 +64,32 @@ pub struct KeptRun {
 impl KeptRun {
     /// The text of a file for `codecell replay`, or why there is none.
     pub fn recording(&self) -> Result<String, &'static str> {
+        self.recording_of(&self.journal)
+    }
+
+    /// A recording that holds no saved cell, since it is replayed with those of its folder.
+    pub fn test_of_saved_cell(&self) -> Result<String, &'static str> {
+        self.recording_of(&Journal::new(self.journal.head.with_saved_cells(&[]), self.journal.entries().to_vec()))
+    }
+
+    fn recording_of(&self, journal: &Journal) -> Result<String, &'static str> {
         let ending = self.ending.as_ref().ok_or("it has not ended")?;
         if self.is_cut {
             return Err("the history has only a part of it");
         }
-        Ok(recording::write(&self.journal, Duration::from_millis(ending.timeout_ms), ending.result.clone()))
+        Ok(recording::write(journal, Duration::from_millis(ending.timeout_ms), ending.result.clone()))
     }
 }
 
 impl History {
     /// Newest first.
     pub async fn list(&self, page: &Page, status: Option<RunStatus>) -> Result<Vec<Listed>, StorageError> {
-        let mut fields = page.fields();
+        let mut fields = page.position();
         fields.extend([now_ms().into(), self.oldest_time().into(), status.map_or("%", Into::into).into()]);
-        let only = if page.run.is_some() { "AND id = $7" } else { "" };
-        fields.extend(page.run.map(|run| run.to_string().into()));
+        let only = page.conditions("words", &mut fields);
         let select = format!(
             "SELECT id, about, {STATUS}, updated_at, calls FROM history WHERE (started_at, id) < ($1, $2) {only} \
-             AND (started_at >= $5 OR alive_until >= $4) AND {STATUS} LIKE $6 AND words LIKE $3 ESCAPE '!' \
+             AND (started_at >= $4 OR alive_until >= $3) AND {STATUS} LIKE $5 \
              ORDER BY started_at DESC, id DESC LIMIT {}",
             Page::SIZE
         );

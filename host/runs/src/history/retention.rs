@@ -46,8 +46,11 @@ impl History {
         let excess = self.number(Statement::new(total, [])).await? - room;
         let mut end = self.oldest_time();
         if excess > 0 {
-            let enough = "SELECT started_at FROM (SELECT started_at, sum(bytes) OVER (ORDER BY started_at, id) AS freed FROM history) \
-                          AS oldest WHERE freed >= $1 LIMIT 1";
+            // A catalog goes with the last run that has it.
+            let enough = "SELECT started_at FROM (SELECT started_at, sum(size) OVER (ORDER BY started_at, id) AS freed FROM \
+                          (SELECT started_at, id, history.bytes + CASE row_number() OVER (PARTITION BY catalog ORDER BY \
+                          started_at DESC, id DESC) WHEN 1 THEN history_catalogs.bytes ELSE 0 END AS size \
+                          FROM history JOIN history_catalogs ON digest = catalog) AS sized) AS oldest WHERE freed >= $1 LIMIT 1";
             end = end.max(self.number(Statement::new(enough, [excess.into()])).await?);
         }
         let old = "FROM history WHERE started_at <= $1 AND alive_until < $2";

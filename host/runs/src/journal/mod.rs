@@ -35,6 +35,14 @@ pub struct Head {
     pub about: About,
 }
 
+impl Head {
+    /// With these saved cells in place of its own.
+    pub(crate) fn with_saved_cells(&self, cells: &[Arc<codecell_tools::saved_cells::SavedCell>]) -> Self {
+        let manifest = codecell_tools::catalog::with_saved_cells(&self.setup.manifest, cells);
+        Self { setup: Arc::new(Setup { manifest, ..(*self.setup).clone() }), ..self.clone() }
+    }
+}
+
 /// What a person is told of a run. It is stored as it is, so it only grows.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,6 +1,6 @@
 //! Replays one recording, and words its first difference.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
@@ -11,6 +11,7 @@ use crate::{
     journal::{Entry, Journal, count_readings},
     limits::Limits,
 };
+use codecell_tools::saved_cells::SavedCell;
 
 /// The machine may be slower than the one that recorded.
 const TIMEOUT_FACTOR: u32 = 3;
@@ -19,10 +20,11 @@ const LEAST_TURN_LIMIT: Duration = Duration::from_secs(5);
 /// With its line in the recording.
 pub(super) type Fault = (usize, String);
 
-/// Gives the recording's new text, if `update` is set and something has changed.
+/// Gives the recording's new text, if `update` is set and something has changed. `saved_cells` replace the recorded ones.
 pub(super) async fn check(
     text: &str,
     cell: Option<&str>,
+    saved_cells: Option<&[Arc<SavedCell>]>,
     update: bool,
     pools: &PlaybackPools,
 ) -> Result<Option<String>, Fault> {
@@ -31,7 +33,7 @@ pub(super) async fn check(
     let is_edited = cell.is_some_and(|cell| cell != head.source);
     head.source = cell.map_or(head.source, str::to_owned);
     let limits = Limits { timeout, memory_bytes: head.setup.memory_bytes, ..Limits::default() };
-    let journal = Journal::new(head, entries);
+    let journal = Journal::new(saved_cells.map_or_else(|| head.clone(), |cells| head.with_saved_cells(cells)), entries);
     let word =
         |line: usize, what: &str, divergence: Divergence| (line, describe(what, divergence, &journal.head.source));
 
@@ -69,7 +71,7 @@ pub(super) async fn check(
     // Accepting a timeout or a lost engine would leave a recording that checks no result.
     if update && !matches!(now.ending, Ending::Stopped { .. }) {
         let has_changed = is_edited || differing_item.is_some() || recorded.ending != now.ending;
-        return Ok(has_changed.then(|| format::write(&journal, timeout, now)));
+        return Ok(has_changed.then(|| format::write(&Journal::new(head, entries.to_vec()), timeout, now)));
     }
     if let Some(index) = differing_item {
         let [recorded, now] =

@@ -9,12 +9,12 @@ use std::{
 
 use futures::StreamExt;
 
-use super::{CELL_TEST_SUFFIX, EXTENSION, check::check, format::MARK, save};
+use super::{CELL_TEST_SUFFIX, EXTENSION, check::check, folder_of, format::MARK, save};
 use crate::{
     engine::{self, PlaybackPools},
     journal,
 };
-use codecell_tools::saved_cells;
+use codecell_tools::saved_cells::SavedCells;
 
 const AT_ONCE: usize = 4;
 /// Room for a full journal, written out.
@@ -107,20 +107,18 @@ impl Replay {
             let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
             format!("{line}: this is not UTF-8 text. Save it as UTF-8, or record the cell again")
         })?;
-        let saved = saved_cell_of(path).map(fs::read_to_string).transpose();
-        let saved = saved.map_err(|error| format!(" cannot read its saved cell: {error}"))?;
-        let checked = check(text, self.cell.as_deref().or(saved.as_deref()), self.update, pools).await;
+        let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(CELL_TEST_SUFFIX));
+        let saved = name.map(|_| SavedCells::of(folder_of(path).to_owned()));
+        let tested = saved.as_ref().zip(name).map(|(saved, name)| {
+            let advice =
+                format!(" the saved cell {name} that it tests is not beside it. Rename or delete the two together.");
+            saved.named(name).ok_or_else(|| [advice, saved.warnings.join(" ")].join(" "))
+        });
+        let cell = self.cell.as_deref().or(tested.transpose()?.map(|cell| cell.source.as_str()));
+        let checked = check(text, cell, saved.as_ref().map(|saved| &saved.cells[..]), self.update, pools).await;
         let Some(updated) = checked.map_err(|(line, fault)| format!("{line}: {fault}"))? else { return Ok(false) };
         save(path, &updated).map(|()| true).map_err(|error| format!(" cannot update it: {error}"))
     }
-}
-
-fn saved_cell_of(recording: &Path) -> Option<PathBuf> {
-    let name = recording.to_str()?.strip_suffix(CELL_TEST_SUFFIX)?;
-    saved_cells::EXTENSIONS
-        .iter()
-        .map(|extension| PathBuf::from(format!("{name}.{extension}")))
-        .find(|path| path.exists())
 }
 
 /// In a folder, a recording is known by its extension or by its first line.

@@ -8,10 +8,11 @@ use super::{Phase, Run};
 use crate::{
     cell::Stop,
     history::{Ending, History, RunStatus, Update},
-    journal::now_ms,
+    journal::{Head, now_ms},
     recording::RunResult,
     result::{CellResult, Status},
 };
+use codecell_tools::text::prefix_within;
 
 /// From a change to its update. Most runs have ended by then.
 const DELAY: Duration = Duration::from_millis(400);
@@ -21,6 +22,9 @@ const SILENCE_MS: i64 = 20_000;
 
 pub(super) struct HistoryUpdates {
     history: Arc<History>,
+    /// With as much of the source as there is room for.
+    head: Arc<Head>,
+    has_ended: bool,
     /// The entries that the history has from this process, and the status that it last heard.
     reported: Option<(usize, RunStatus)>,
     /// What may still be kept. One run must not push all others out.
@@ -31,15 +35,41 @@ pub(super) struct HistoryUpdates {
 }
 
 impl HistoryUpdates {
-    pub fn new(history: Arc<History>) -> Self {
+    pub fn new(history: Arc<History>, head: &Arc<Head>) -> Self {
         let room = (history.settings.max_bytes / 2) as usize;
-        Self { history, reported: None, room, is_cut: false, pictures: Vec::new(), due: None }
+        let is_cut = head.source.len() > room;
+        let start = || Head { source: prefix_within(&head.source, room / 2).to_owned(), ..(**head).clone() };
+        let head = if is_cut { Arc::new(start()) } else { head.clone() };
+        Self {
+            history,
+            reported: None,
+            room: room - head.source.len(),
+            head,
+            is_cut,
+            has_ended: false,
+            pictures: Vec::new(),
+            due: None,
+        }
     }
 
     pub fn add_picture(&mut self, request: u32, picture: String) {
         if let Some(room) = self.room.checked_sub(picture.len()) {
             self.room = room;
             self.pictures.push((request, picture));
+        }
+    }
+}
+
+/// A host that closes drops its runs where they are.
+impl Drop for Run {
+    fn drop(&mut self) {
+        if !self.services.closing.is_cancelled() || self.history.as_ref().is_none_or(|updates| updates.has_ended) {
+            return;
+        }
+        if self.is_known && self.machine.stored_entries().is_some() {
+            self.report_to_history(RunStatus::Waiting, now_ms() + self.time_to_live().as_millis() as i64, None);
+        } else {
+            self.report_to_history(RunStatus::Interrupted, 0, None);
         }
     }
 }
@@ -96,8 +126,9 @@ impl Run {
             updates.room -= entry.bytes();
             entries.push(entry.clone());
         }
+        updates.has_ended = ending.is_some();
         let update = Update {
-            head: journal.head.clone(),
+            head: updates.head.clone(),
             status,
             at: now_ms(),
             alive_until,

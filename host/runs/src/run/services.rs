@@ -47,6 +47,8 @@ pub struct RunServices {
     pub draining: CancellationToken,
     /// Stops every run where it is.
     pub closing: CancellationToken,
+    /// Has a receiver for each run in this process.
+    pub tasks: tokio::sync::watch::Sender<()>,
 }
 
 impl RunServices {

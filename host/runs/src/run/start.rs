@@ -151,8 +151,9 @@ fn random_seed() -> [u32; 4] {
 
 /// When the host closes, its runs stop where they are, and the stored ones stay stored.
 fn spawn(services: &RunServices, id: Uuid, task: impl Future<Output = ()> + Send + 'static) {
-    let closing = services.closing.clone();
+    let (closing, counted) = (services.closing.clone(), services.tasks.subscribe());
     let task = async move {
+        let _until_the_end = counted;
         tokio::select! {
             biased;
             () = closing.cancelled() => {}

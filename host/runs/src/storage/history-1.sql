@@ -3,7 +3,7 @@ CREATE TABLE history (
     -- Milliseconds since the epoch.
     started_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
-    -- running, waiting, completed, failed, cancelled or expired
+    -- running, waiting, completed, failed, cancelled, expired or interrupted
     status TEXT NOT NULL,
     -- After this, a run that was running or waiting no longer is.
     alive_until BIGINT NOT NULL,

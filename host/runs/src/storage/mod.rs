@@ -147,7 +147,7 @@ pub struct Summary {
 pub struct Page {
     /// The time and the id of the last run on the page before.
     pub after: Option<(i64, Uuid)>,
-    /// Text that each run must have, in any case.
+    /// Words that each run must have, in any case.
     pub search: String,
     /// Only this one.
     pub run: Option<Uuid>,
@@ -157,24 +157,35 @@ pub struct Page {
 impl Page {
     pub const SIZE: i64 = 50;
 
-    /// The first three parameters of a query: the position, and a pattern for `LIKE … ESCAPE '!'`.
-    pub(crate) fn fields(&self) -> Vec<Field> {
+    /// The first two parameters of a query: where the page begins.
+    pub(crate) fn position(&self) -> Vec<Field> {
         let (time, id) = self.after.unwrap_or((i64::MAX, Uuid::max()));
+        vec![time.into(), id.to_string().into()]
+    }
+
+    /// What a row must meet besides its position. `text` is in lower case, and `fields` gains the parameters.
+    pub(crate) fn conditions(&self, text: &str, fields: &mut Vec<Field>) -> String {
+        const MAX_WORDS: usize = 32;
         let plain =
             self.search.to_lowercase().replace('\0', "").replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        vec![time.into(), id.to_string().into(), format!("%{}%", plain.trim()).into()]
+        let mut sql = String::new();
+        for word in plain.trim().splitn(MAX_WORDS, char::is_whitespace).filter(|word| !word.is_empty()) {
+            fields.push(format!("%{word}%").into());
+            sql += &format!(" AND {text} LIKE ${} ESCAPE '!'", fields.len());
+        }
+        if let Some(run) = self.run {
+            fields.push(run.to_string().into());
+            sql += &format!(" AND id = ${}", fields.len());
+        }
+        sql
     }
 
     /// For the table `runs` of either database. Its rows are those of [`Summary::read`].
     fn statement(&self) -> Statement {
-        let (mut fields, mut sql) = (self.fields(), String::from(SELECT_SUMMARIES));
-        sql += " AND (created_at, id) < ($1, $2) AND lower(about) LIKE $3 ESCAPE '!'";
+        let (mut fields, mut sql) = (self.position(), format!("{SELECT_SUMMARIES} AND (created_at, id) < ($1, $2)"));
+        sql += &self.conditions("lower(about)", &mut fields);
         if self.only_awaiting_a_person {
             sql += " AND awaits_a_person = 1";
-        }
-        if let Some(run) = self.run {
-            sql += " AND id = $4";
-            fields.push(run.to_string().into());
         }
         Statement::new(format!("{sql} ORDER BY created_at DESC, id DESC LIMIT {}", Self::SIZE), fields)
     }

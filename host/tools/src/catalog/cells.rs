@@ -1,13 +1,13 @@
 //! Saved cells as entries of the catalog. They run in their caller's isolate, so the manifest carries their text.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{Catalog, CatalogTool, DefinedTool, Place, ToolDefinition, names, typescript};
+use super::{Catalog, CatalogTool, DefinedTool, Place, ToolDefinition, typescript};
 use crate::{
-    saved_cells::SavedCell,
+    saved_cells::{SavedCell, method_of},
     tool::{CallContext, CallError, Input, Reply, Tool, ToolId},
 };
 
@@ -21,12 +21,8 @@ impl Tool for InIsolate {
 }
 
 pub(super) fn entries(cells: &[Arc<SavedCell>]) -> Vec<Arc<CatalogTool>> {
-    let mut taken: HashSet<String> = cells.iter().map(|cell| cell.name.clone()).collect();
     let entry = |cell: &Arc<SavedCell>| {
-        let plain = names::camel_case(&cell.name, "cell");
-        let mut free = (1..).map(|n| if n == 1 { plain.clone() } else { format!("{plain}{n}") });
-        let method = if names::is_identifier(&cell.name) { None } else { free.find(|name| taken.insert(name.clone())) };
-        let method = method.unwrap_or_else(|| cell.name.clone());
+        let method = method_of(&cell.name);
         let definition = Arc::new(ToolDefinition {
             name: cell.name.clone(),
             label: None,
@@ -44,6 +40,22 @@ pub(super) fn entries(cells: &[Arc<SavedCell>]) -> Vec<Arc<CatalogTool>> {
     cells.iter().map(entry).collect()
 }
 
+fn in_manifest((entry, cell): (&CatalogTool, &SavedCell)) -> Value {
+    let mut fields = entry.handle("toolName");
+    fields["saved"] = json!({ "method": entry.method(), "file": cell.file_name, "text": cell.source });
+    fields
+}
+
+/// A manifest with these saved cells in place of its own.
+pub fn with_saved_cells(manifest: &str, cells: &[Arc<SavedCell>]) -> String {
+    let mut manifest: Value = serde_json::from_str(manifest).unwrap_or_default();
+    if let Some(tools) = manifest.get_mut("tools").and_then(Value::as_array_mut) {
+        tools.retain(|tool| tool.get("saved").is_none());
+        tools.extend(entries(cells).iter().filter_map(|entry| Some(in_manifest((entry, entry.cell()?)))));
+    }
+    manifest.to_string()
+}
+
 impl Catalog {
     /// Gives its cells a global `input`.
     pub fn with_input(self, json: Option<String>) -> Self {
@@ -56,13 +68,8 @@ impl Catalog {
 
     /// They stand among the manifest's tools, which recordings keep as they are.
     pub(super) fn manifest_of_cells(&self) -> impl Iterator<Item = Value> {
-        let cell = |(entry, cell): (&CatalogTool, &SavedCell)| {
-            let mut fields = entry.handle("toolName");
-            fields["saved"] = json!({ "method": entry.method(), "file": cell.file_name, "text": cell.source });
-            fields
-        };
         let input = |json| json!({ "callableName": "input", "toolName": "input", "source": "input", "json": json });
-        self.saved_cells().map(cell).chain(self.input.iter().map(input))
+        self.saved_cells().map(in_manifest).chain(self.input.iter().map(input))
     }
 
     /// Absent if there are no saved cells, or a tool has their name.

@@ -41,6 +41,7 @@ use crate::{
 };
 pub use admission::Admission;
 pub use call::PreparedCall;
+pub use cells::with_saved_cells;
 pub use embeddings::{EmbeddingSettings, Embeddings};
 pub use given_names::GivenNames;
 pub use learned::LearnedShapes;

@@ -1,5 +1,7 @@
 //! Turns the names that servers chose into JavaScript identifiers, no two alike.
 
+use crate::identifiers::is_identifier_part;
+pub(super) use crate::identifiers::{camel_case, is_identifier};
 use std::{collections::HashSet, sync::LazyLock};
 
 use sha2::{Digest, Sha256};
@@ -43,14 +45,6 @@ pub(super) fn is_reserved_in_namespace(name: &str) -> bool {
     static RESERVED: LazyLock<HashSet<&str>> =
         LazyLock::new(|| word_set(&[KEYWORDS, CODE_MODE_WORDS, NAMESPACE_WORDS]));
     RESERVED.contains(name)
-}
-
-fn is_identifier_part(character: char) -> bool {
-    character.is_ascii_alphanumeric() || matches!(character, '_' | '$')
-}
-
-pub(super) fn is_identifier(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_identifier_part)
 }
 
 /// The global name of each `(server, tool)`, where a built-in tool has no server. Earlier tools win a collision.
@@ -121,16 +115,4 @@ fn assign(
 pub(super) fn snake_case(name: &str) -> String {
     let cleaned = name.replace(|character| !is_identifier_part(character), "_");
     if is_identifier(&cleaned) { cleaned } else { format!("tool_{cleaned}") }
-}
-
-pub(super) fn camel_case(name: &str, fallback: &str) -> String {
-    let from_first_letter = name.trim_start_matches(|character: char| !character.is_ascii_alphabetic());
-    let mut identifier = String::new();
-    for word in from_first_letter.split(|character: char| !character.is_ascii_alphanumeric()) {
-        if let Some((first, rest)) = word.split_at_checked(1) {
-            identifier += &if identifier.is_empty() { first.to_ascii_lowercase() } else { first.to_ascii_uppercase() };
-            identifier += rest;
-        }
-    }
-    if identifier.is_empty() { fallback.to_owned() } else { identifier }
 }

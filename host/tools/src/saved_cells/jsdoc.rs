@@ -1,10 +1,13 @@
 //! What the opening JSDoc of a saved cell says of it.
 
+use crate::identifiers::is_identifier;
+
 /// The description, and the type of `input` as TypeScript.
 pub(super) fn read(source: &str) -> (String, Option<String>) {
     let comment = source.trim_start_matches('\u{feff}').trim_start().strip_prefix("/**");
     let Some((comment, _)) = comment.and_then(|rest| rest.split_once("*/")) else { return Default::default() };
-    let lines: Vec<_> = comment.lines().map(|line| line.trim().trim_start_matches('*').trim()).collect();
+    let lines = comment.replace("\r\n", "\n");
+    let lines: Vec<_> = lines.split(['\r', '\n']).map(|line| line.trim().trim_start_matches('*').trim()).collect();
     let text = format!(" {}", lines.join("\n")).replace("\n@", " @");
     let mut tags = text.split(" @param");
     let description = tags.next().unwrap_or_default().replacen(" @description", "", 1);
@@ -13,7 +16,10 @@ pub(super) fn read(source: &str) -> (String, Option<String>) {
         let mark = if name.starts_with('[') { "?" } else { "" };
         let name = name.trim_matches(['[', ']']).split('=').next().unwrap_or_default();
         match name.strip_prefix("input.") {
-            Some(field) if !field.contains('.') => fields.push(format!("{field}{mark}: {kind}")),
+            Some(field) if !field.contains('.') => {
+                let key = if is_identifier(field) { field.to_owned() } else { serde_json::json!(field).to_string() };
+                fields.push(format!("{key}{mark}: {kind}"));
+            }
             None if name == "input" || name.is_empty() => whole = Some(kind),
             _ => {}
         }
@@ -50,6 +56,7 @@ mod tests {
                 "/**\n * Books a seat.\n * @param {object} input\n * @param {number} input.seat\n * @param {string} [input.meal=fish]\n */",
                 Some("{ seat: number; meal?: string }"),
             ),
+            ("/**\r * Books a seat.\r * @param {string} input.first-name\r */", Some("{ \"first-name\": string }")),
             ("/** Books a seat. */ /** @param {string} input */", None),
         ] {
             assert_eq!(super::read(source), ("Books a seat.".into(), kind.map(String::from)), "{source}");

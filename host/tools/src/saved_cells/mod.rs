@@ -10,6 +10,8 @@ use std::{
     time::SystemTime,
 };
 
+use crate::identifiers::{camel_case, is_identifier};
+
 pub const EXTENSIONS: [&str; 2] = ["js", "ts"];
 const MAX_CELLS: usize = 1000;
 const MAX_CELL_BYTES: u64 = 1 << 20;
@@ -26,6 +28,11 @@ pub struct SavedCell {
     pub source: String,
 }
 
+/// What follows `cells.` for the cell with this name.
+pub fn method_of(name: &str) -> String {
+    if is_identifier(name) { name.to_owned() } else { camel_case(name, name) }
+}
+
 pub struct SavedCells {
     folder: PathBuf,
     /// Each file with its size and time, as they were when it was read. Absent before the first look.
@@ -38,6 +45,13 @@ pub struct SavedCells {
 type Version = (PathBuf, u64, Option<SystemTime>);
 
 impl SavedCells {
+    /// Reads the folder now.
+    pub fn of(folder: PathBuf) -> Self {
+        let mut cells = Self::new(folder);
+        cells.refresh();
+        cells
+    }
+
     pub fn new(folder: PathBuf) -> Self {
         Self { folder, versions: None, cells: Vec::new(), warnings: Vec::new() }
     }
@@ -69,10 +83,16 @@ impl SavedCells {
         true
     }
 
+    /// The cell that is called as one with this name would be.
+    pub fn named(&self, name: &str) -> Option<&SavedCell> {
+        let method = method_of(name);
+        self.cells.iter().map(Arc::as_ref).find(|cell| method_of(&cell.name) == method)
+    }
+
     fn read(&self, path: &Path, bytes: u64, file_name: &str) -> Result<SavedCell, String> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let total: usize = self.cells.iter().map(|cell| cell.source.len()).sum();
-        if let Some(twin) = self.cells.iter().find(|cell| cell.name == name) {
+        if let Some(twin) = self.named(&name) {
             return Err(format!("{} has its name. Rename one", twin.file_name));
         }
         if bytes > MAX_CELL_BYTES || total + bytes as usize > MAX_TOTAL_BYTES || self.cells.len() == MAX_CELLS {

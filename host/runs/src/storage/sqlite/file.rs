@@ -63,9 +63,10 @@ pub(super) fn open(state_dir: &Path, file_name: &str, migrations: &[&str]) -> Re
 
 /// Cuts the free pages off the file, and empties the log, which holds copies of deleted pages.
 pub(super) fn shrink(connection: &Connection) -> Result<()> {
-    let mut vacuum = connection.prepare("PRAGMA incremental_vacuum")?;
+    // A step that outgrows the page cache would copy every free page to the log first.
+    let mut vacuum = connection.prepare("PRAGMA incremental_vacuum(256)")?;
     // It frees one page for each row that is read.
-    vacuum.query_map([], |_| Ok(()))?.try_for_each(|step| step)?;
+    while vacuum.query_map([], |_| Ok(()))?.try_fold(0, |freed, step| step.map(|()| freed + 1))? > 0 {}
     let is_busy: bool = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
     if is_busy { Err(StorageError("another process is reading it".into())) } else { Ok(()) }
 }
