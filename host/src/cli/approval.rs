@@ -66,7 +66,7 @@ pub(super) async fn answer(
             && choice.request.is_none_or(|request| request == *id)
             && choice.question.is_none_or(|n| n == open.number)
     });
-    let is_live = storage.list().await?.iter().any(|summary| summary.id == run && summary.is_held);
+    let is_live = storage.is_held(run).await?;
     // Only a task asks again in the next process.
     let is_lost = |id: u32| !is_live && state.request(id).is_none_or(|open| open.task.is_none());
     let question = questions.min_by_key(|(id, open)| (is_lost(*id), open.number));

@@ -89,11 +89,25 @@ pub(super) async fn decide(
     Path(run): Path<Uuid>,
     Json(Decision { request, approves, reason, content }): Json<Decision>,
 ) -> Answer {
-    let all = ui.records.storage.load(run).await?.map_or_else(Vec::new, |journal| items(&journal));
+    let journal = ui.records.storage.load(run).await?;
+    let all = journal.as_ref().map_or_else(Vec::new, items);
     let item = undecided(&ui, run, all).await?.into_iter().find(|item| item["request"] == request);
     let item =
         item.ok_or(Refusal(StatusCode::CONFLICT, "That has been answered already, or its run has ended.".into()))?;
     let form = item.get("form");
+    // Only a task asks again in the next process.
+    let is_of_task = |state: RunState| {
+        state
+            .questions()
+            .any(|(id, open)| open.key() == request && state.request(id).is_some_and(|call| call.task.is_some()))
+    };
+    if form.is_some()
+        && !journal.as_ref().map(RunState::of).is_some_and(is_of_task)
+        && !ui.records.storage.is_held(run).await?
+    {
+        let cause = "Nothing was sent: the codecell that had this question has ended. The call's outcome is unknown.";
+        return Err(Refusal(StatusCode::CONFLICT, cause.into()));
+    }
     if let Some(form) = form.filter(|_| approves) {
         check_answer(form, content.as_ref())
             .map_err(|fault| Refusal(StatusCode::BAD_REQUEST, format!("Nothing was sent: {fault}.")))?;

@@ -57,6 +57,13 @@ pub trait Storage: Send + Sync {
     fn flush(&self) -> BoxFuture<'static, ()>;
 }
 
+impl dyn Storage + '_ {
+    /// Whether the run waits in a process that is alive.
+    pub async fn is_held(&self, run: Uuid) -> Result<bool, StorageError> {
+        Ok(self.page(Page { run: Some(run), ..Page::default() }).await?.iter().any(|run| run.is_held))
+    }
+}
+
 /// The right to write a run.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Claim {
