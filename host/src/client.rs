@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 
-use crate::{host::Host, metrics::Metrics};
+use crate::{host::Host, metrics::Metrics, traces::traced};
 use codecell_runs::{
     admission::{ConcurrencyLimit, RunPermit},
     result::{CellResult, Failure},
@@ -31,12 +31,14 @@ impl Client {
 
     /// Runs a cell until it ends or is suspended. Dropping the future cancels the run.
     pub async fn exec(&self, source: String, retry_of: Option<RetryOf>, options: CallOptions) -> CellResult {
-        self.when_admitted(options, |options| run::exec(&self.runs, &self.context, source, retry_of, options)).await
+        let call = |options| run::exec(&self.runs, &self.context, source, retry_of, options);
+        traced("exec", None, options, |options| self.when_admitted(options, call)).await
     }
 
     /// Resumes a suspended run. Dropping the future cancels the run.
     pub async fn wait(&self, run_id: &str, options: CallOptions) -> CellResult {
-        self.when_admitted(options, |options| run::wait(&self.runs, &self.context, run_id, options)).await
+        let call = |options| run::wait(&self.runs, &self.context, run_id, options);
+        traced("wait", Some(run_id), options, |options| self.when_admitted(options, call)).await
     }
 
     /// Begins `call` once it may run, and not at all if it is refused.

@@ -15,6 +15,7 @@ mod metrics;
 mod protocol_tests;
 mod records;
 mod setup;
+mod traces;
 mod ui;
 
 pub use cli::main;

@@ -17,7 +17,8 @@ pub(super) fn start(format: Format, usual: &str) {
     // These libraries log whole messages, with their arguments and results, so they must be asked for by name.
     // Never logged: the WebSocket handshake, with the credentials of a `cdpUrl`, and OAuth's codes and ID tokens.
     let never = "tungstenite::handshake::client=off,rmcp::transport::auth=off";
-    let filter = EnvFilter::new(format!("rmcp=off,tungstenite=off,{wanted},{never}"));
+    // At debug, the trace exporter logs its URL, which may hold a credential.
+    let filter = EnvFilter::new(format!("rmcp=off,tungstenite=off,opentelemetry-otlp=warn,{wanted},{never}"));
     // With internal errors on, a closed stderr is reported on stderr, which panics.
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).log_internal_errors(false);
     match format {

@@ -124,6 +124,10 @@ pub fn main() -> ExitCode {
         _ => "warn",
     };
     log::start(arguments.log_format, usual_log);
+    // The engine's processes never come back from `init`, so they get no exporter and keep their one thread.
+    let runs_cells =
+        matches!(arguments.command, Command::Mcp { .. } | Command::Serve(_) | Command::Exec(_) | Command::Ui(_));
+    let _flushed_at_exit = runs_cells.then(codecell_tools::trace::Exporter::start);
 
     let (message, status) = match run(arguments) {
         Ok(status) => return status,

@@ -9,6 +9,7 @@ mod known_clients;
 mod listing;
 mod progress;
 mod stdio;
+mod trace;
 mod transport;
 
 use std::{
@@ -73,6 +74,7 @@ impl Server {
             program: context.client_info().map(|info| info.name.clone()),
             asking: elicitation::asking(context),
             disconnected: context.extensions.get::<Disconnected>().map(|Disconnected(token)| token.clone()),
+            trace: trace::of(context),
             ..CallOptions::default()
         }
     }

@@ -12,4 +12,5 @@ pub mod saved_cells;
 mod state_file;
 pub mod text;
 pub mod tool;
+pub mod trace;
 pub mod upstream;

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::questions::{Answers, Asking};
 use crate::result::{CellResult, Failure, Reason};
+use codecell_tools::trace::TraceContext;
 
 #[derive(Default)]
 pub struct CallOptions {
@@ -27,6 +28,8 @@ pub struct CallOptions {
     pub answers: Answers,
     /// Fires if the result can no longer be delivered. The run goes on, and keeps its output for the next caller.
     pub disconnected: Option<CancellationToken>,
+    /// The parent of the tool calls from here on.
+    pub trace: Option<TraceContext>,
 }
 
 pub(super) struct Caller {

@@ -24,6 +24,7 @@ use codecell_tools::{
         CallContext, CallError, CallStatus, ClientState, Expected, Notice, Observation, Reply, RunEnd, RunLink, ToolId,
         to_json,
     },
+    trace::{Span, TraceContext},
 };
 
 /// A call with one more waits until the run has taken some.
@@ -56,6 +57,8 @@ pub(super) struct ToolCalls {
     notices: mpsc::Receiver<(u32, Notice)>,
     /// It comes after the notices that its call sent.
     next: Option<(u32, Progress)>,
+    /// That of the latest caller.
+    pub trace: Option<TraceContext>,
 }
 
 impl ToolCalls {
@@ -71,6 +74,7 @@ impl ToolCalls {
             }),
             notices,
             next: None,
+            trace: None,
             services,
             client,
             unsent: HashMap::new(),
@@ -83,6 +87,13 @@ impl ToolCalls {
     fn for_client(&self, id: u32, client: Option<ClientState>, context: CallContext) -> CallContext {
         let link = RunLink::new(id, self.run_end.clone());
         CallContext { client, token: self.client.token.clone(), life: Arc::downgrade(&self.life), link, ..context }
+    }
+
+    fn begin_span(&self, tool: &str, context: CallContext) -> (Span, CallContext) {
+        let mut trace = self.trace.clone();
+        let mut span = Span::called(tool, &mut trace);
+        span.set_run(self.run);
+        (span, CallContext { link: context.link.in_trace(trace), ..context })
     }
 
     fn audit_line(&self, name: &str) -> AuditLine {
@@ -147,16 +158,16 @@ impl ToolCalls {
         line.decision = decision;
         let call = if let Some(input) = &held_input { call.with_input(input) } else { call };
         let context = CallContext { wants_picture: self.services.keeps_pictures(), ..context };
-        let sent = call.send(self.for_client(id, client, context));
-        self.await_reply(id, line, sent);
+        let (span, context) = self.begin_span(&line.tool, self.for_client(id, client, context));
+        self.await_reply(id, line, span, call.send(context));
     }
 
     pub fn resume(&mut self, generation: &Generation, request: &Request, tool: &ToolId, task: &str) {
         let name = if let Method::Call { tool } = &request.method { tool.as_str() } else { "" };
-        let context = self.for_client(request.id, None, CallContext::default());
+        let (span, context) = self.begin_span(name, self.for_client(request.id, None, CallContext::default()));
         let mut line = self.audit_line(name);
         line.decision = Decision::Allowed;
-        self.await_reply(request.id, line, generation.catalog.resume(name, tool, context, task.into()));
+        self.await_reply(request.id, line, span, generation.catalog.resume(name, tool, context, task.into()));
     }
 
     /// Of the scope that an earlier call ran in, as it is now.
@@ -192,7 +203,7 @@ impl ToolCalls {
         }
     }
 
-    fn await_reply(&mut self, id: u32, line: AuditLine, sent: BoxFuture<'static, Reply>) {
+    fn await_reply(&mut self, id: u32, line: AuditLine, traced: Span, sent: BoxFuture<'static, Reply>) {
         let span = tracing::debug_span!("call", id, tool = line.tool);
         self.running.insert(id, line.tool.clone());
         let replied = async move {
@@ -200,6 +211,7 @@ impl ToolCalls {
             line.outcome = Some(CallStatus::Unknown);
             let reply = sent.await;
             line.outcome = Some(reply.effect.status());
+            traced.end(reply.effect.status().into(), reply.outcome.as_ref().err().map(|error| error.code.into()));
             // Arguments, results and error messages hold the user's data, so they stay out of the log.
             let code = reply.outcome.as_ref().err().map(|error| tracing::field::debug(error.code));
             tracing::debug!(ok = reply.outcome.is_ok(), code, ms = start.elapsed().as_millis() as u64, "call ended");

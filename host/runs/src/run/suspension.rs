@@ -148,6 +148,7 @@ impl Run {
     pub(super) fn hear_caller(&mut self) {
         let Some(options) = self.caller.as_mut().map(|caller| &mut caller.options) else { return };
         self.questions.set_asking(std::mem::take(&mut options.asking));
+        self.calls.trace = options.trace.clone();
         for (id, answer) in std::mem::take(&mut options.answers) {
             self.accept_answer(&id, answer);
         }

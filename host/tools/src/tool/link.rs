@@ -7,6 +7,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use crate::trace::TraceContext;
+
 pub enum Notice {
     /// For a person. `form` is `{ mode, message, requestedSchema }`, and the answer `{ action, content? }`.
     Question { form: Value, answer: oneshot::Sender<Value>, withdrawn: CancellationToken },
@@ -32,11 +34,20 @@ pub struct RunEnd {
 
 /// The default leads nowhere.
 #[derive(Clone, Default)]
-pub struct RunLink(Option<(u32, Arc<RunEnd>)>);
+pub struct RunLink(Option<(u32, Arc<RunEnd>)>, Option<Arc<TraceContext>>);
 
 impl RunLink {
     pub fn new(request: u32, run: Arc<RunEnd>) -> Self {
-        Self(Some((request, run)))
+        Self(Some((request, run)), None)
+    }
+
+    pub fn in_trace(self, trace: Option<TraceContext>) -> Self {
+        Self(self.0, trace.map(Arc::new))
+    }
+
+    /// The parent of what a server does for the call.
+    pub fn trace(&self) -> Option<&TraceContext> {
+        self.1.as_deref()
     }
 
     pub async fn tell(&self, notice: Notice) {

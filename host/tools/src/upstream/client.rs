@@ -162,6 +162,9 @@ impl Client {
 
     /// Repeats a request with the answers, for as long as its result is `input_required`.
     pub async fn complete(&self, method: &str, mut params: Value, extras: Extras<'_>) -> Response {
+        if let Some(trace) = extras.link.and_then(|link| link.trace()) {
+            trace.add_to(&mut params);
+        }
         for _ in 0..MAX_ROUNDS {
             let result = self.request(method, &mut params, extras).await?;
             if member::<String>(&result, "resultType").is_none_or(|kind| kind != "input_required") {
