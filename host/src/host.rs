@@ -6,12 +6,12 @@ use std::{
 };
 
 use codecell_runtime::Launch;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
     browser_tool::{self, BrowserTool},
     config::Config,
     metrics::Metrics,
+    open_files::Shares,
     records::Records,
 };
 use codecell_runs::{
@@ -20,7 +20,7 @@ use codecell_runs::{
     generation::{Generations, ToolSources},
     limits::Limits,
     recording::Recorder,
-    run::{IdleWorkers, MAX_IDLE_WORKERS, PictureReader, RunServices, WaitingRuns},
+    run::{IdleWorkers, PictureReader, RunServices, WaitingRuns},
 };
 use codecell_tools::{
     catalog::Source,
@@ -55,14 +55,17 @@ impl Host {
         recorder: Option<Recorder>,
     ) -> io::Result<Arc<Self>> {
         let records = Records::new(&config);
-        let (limits, state_dir) = (config.limits, &config.state_dir);
-        let idle_workers = allow_open_files(&limits);
-        let (concurrency, metrics) = (Arc::new(ConcurrencyLimit::of_host(&limits)), Arc::new(Metrics::default()));
+        let Shares { limit: open_files, idle_workers, running_cells, .. } = Shares::of_host(&config);
+        let (limits, state_dir) = (Limits { max_running_cells: running_cells, ..config.limits }, &config.state_dir);
+        let concurrency = ConcurrencyLimit::of_host(&config.limits).lowered_to(running_cells, open_files);
+        let (concurrency, metrics) = (Arc::new(concurrency), Arc::new(Metrics::default()));
         let counted = metrics.clone();
         let count = Box::new(move |tool: &str, outcome: &str| counted.call_ended(tool, outcome));
         let policy = Policy::new(&config.policy);
         let audit = Arc::new(Audit::open(config.policy.audit_log.as_deref(), count)?);
-        let browser = config.browser.enabled.then(|| BrowserTool::new(config.browser.clone(), state_dir.clone()));
+        let mut browser = config.browser.clone();
+        browser.has_several_tokens = config.serve.tokens().is_ok_and(|tokens| tokens.len() > 1);
+        let browser = browser.enabled.then(|| BrowserTool::new(browser, state_dir.clone()));
         let built_in = Vec::from_iter(browser.clone().map(browser_tool::source));
         let (servers, origin, embeddings) = (&config.servers, config.file.as_deref(), config.embeddings);
         let sources = ToolSources {
@@ -144,19 +147,4 @@ fn picture_reader(browser: Option<Arc<BrowserTool>>) -> PictureReader {
         let state = client.tool_state(&browser_tool::id(), || browser.isolated_state());
         browser_tool::read_picture(browser, state.as_ref(), path)
     })
-}
-
-/// Gives how many waiting runs may keep their workers.
-///
-/// A worker takes two descriptors, and the usual soft limit is 1,024. Servers inherit the limit, and some programs close
-/// every possible descriptor as they start, so it is raised only as far as needed.
-fn allow_open_files(limits: &Limits) -> usize {
-    const FOR_ALL_ELSE: u64 = 4096;
-    let idle_workers = limits.max_waiting_runs.min(MAX_IDLE_WORKERS);
-    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return idle_workers };
-    let for_workers = 2 * (idle_workers + limits.max_running_cells) as u64;
-    let wanted = (for_workers + FOR_ALL_ELSE).min(maximum.unwrap_or(u64::MAX)).max(current);
-    let allowed = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).map_or(current, |()| wanted);
-    // Half of the descriptors at most.
-    idle_workers.min(allowed as usize / 4)
 }

@@ -8,9 +8,11 @@ mod client;
 mod config;
 mod host;
 mod http_checks;
+mod http_server;
 mod library;
 mod mcp;
 mod metrics;
+mod open_files;
 #[cfg(test)]
 mod protocol_tests;
 mod records;

@@ -2,7 +2,7 @@
 
 use std::{io, os::unix::process::parent_id, path::PathBuf, thread, time::Duration};
 
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, setrlimit};
 
 use crate::{host_socket::exit, protocol::SandboxLayer};
 
@@ -10,6 +10,11 @@ const PARENT_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
+}
+
+/// No call that all systems have tells this of another process.
+pub(crate) fn processor_time(_pid: Pid) -> Option<Duration> {
+    None
 }
 
 /// A busy cell never sees its socket close, so a thread watches for the host's end.

@@ -106,8 +106,8 @@ test("with no configuration, time and memory are bounded", async (t) => {
 test("doctor has a line for each check, and fails only if one does", () => {
   const { status: code, stdout } = run(["doctor"]);
   const subjects = stdout.trimEnd().split("\n").map((line) => /^(?:pass|warn|FAIL) {2}(.*?):/.exec(line)[1]);
-  assert.deepEqual(subjects.slice(0, 7), ["configuration", "engine", "seccomp", "Landlock (files)", "Landlock (TCP)", "Landlock (scopes)", "state folder"]);
-  assert.match(subjects.slice(7).join(), /^(browser \([\w-]+\),?)+$/);
+  assert.deepEqual(subjects.slice(0, 8), ["configuration", "engine", "seccomp", "Landlock (files)", "Landlock (TCP)", "Landlock (scopes)", "memory", "state folder"]);
+  assert.match(subjects.slice(8).join(), /^(browser \([\w-]+\),?)+$/);
   assert.match(stdout, /^pass {2}configuration.*\npass {2}engine.*\npass {2}seccomp/);
   assert.equal(code, stdout.includes("FAIL") ? 1 : 0);
 });

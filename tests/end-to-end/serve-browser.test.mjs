@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { createServer } from "node:http";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
+import { scratch } from "./support/codecell.mjs";
 import { serve } from "./support/serve.mjs";
 
 const BROWSER = { headless: true, noSandbox: true, ssrfPolicy: { allowedHostnames: ["127.0.0.1"] } };
@@ -47,6 +48,44 @@ test("each client of serve has its own tabs, cookies and screenshots, until it l
   await ada.transport.terminateSession();
   while (existsSync(picture.path)) await setTimeout(10, undefined, { signal: t.signal });
   assert.match(await visit(bob), /Cookie: none/);
+  child.kill("SIGTERM");
+  await exited;
+});
+
+const TOKENS = { ada: "a".repeat(32), bob: "b".repeat(32) };
+
+test("one token cannot take all the browser's contexts", async (t) => {
+  const { connect, child, exited } = await serve(t, { browser: BROWSER, serve: { tokens: TOKENS } });
+  let last;
+  for (let i = 0; i < 96; i++) await browser((last = await connect(TOKENS.ada)), { action: "start" });
+  const late = await connect(TOKENS.ada);
+  assert.match(await refusal(late, `browser({ action: "start" })`), /96 clients of this token/);
+  assert.equal((await browser(await connect(TOKENS.bob), { action: "start" })).running, true);
+  await browser(last, { action: "stop" });
+  assert.equal((await browser(late, { action: "start" })).running, true);
+  child.kill("SIGTERM");
+  await exited;
+});
+
+test("a token can upload its own download, and not another's", async (t) => {
+  const site = createServer((request, response) => {
+    if (request.url === "/file") response.setHeader("content-disposition", "attachment; filename=pay.csv");
+    response.setHeader("content-type", "text/html").end("<input type=file>");
+  });
+  await once(site.listen(0, "127.0.0.1"), "listening");
+  t.after(() => site.close().closeAllConnections());
+  const [url, folder] = [`http://127.0.0.1:${site.address().port}/`, scratch()];
+  const settings = { ...BROWSER, uploadDir: folder, downloadDir: folder };
+  const { connect, child, exited } = await serve(t, { browser: settings, serve: { tokens: TOKENS } });
+  const [ada, adaAgain, bob] = await Promise.all([TOKENS.ada, TOKENS.ada, TOKENS.bob].map((token) => connect(token)));
+  const { path } = (await browser(ada, { action: "navigate", url: `${url}file` })).download;
+  await ada.transport.terminateSession();
+  for (const client of [adaAgain, bob]) await browser(client, { action: "navigate", url });
+  const file = JSON.stringify(path);
+  for (const upload of [`browser({ action: "upload", element: "input", paths: [${file}] })`, `page.locator("input").setInputFiles(${file})`]) {
+    assert.match(await refusal(bob, upload), /downloads of another token/);
+    assert.equal(await refusal(adaAgain, upload), null);
+  }
   child.kill("SIGTERM");
   await exited;
 });

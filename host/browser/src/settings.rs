@@ -41,6 +41,9 @@ pub struct Settings {
     /// From the state folder.
     #[serde(skip)]
     pub ui_addresses: crate::policy::UiAddresses,
+    /// Whether the clients come from several tokens, which are then kept from each other's contexts and downloads.
+    #[serde(skip)]
+    pub has_several_tokens: bool,
 }
 
 impl Settings {
@@ -71,6 +74,7 @@ impl Default for Settings {
             ssrf_policy: SsrfPolicy::default(),
             upload_dir: None,
             download_dir: None,
+            has_several_tokens: false,
             http_credentials: Vec::new(),
             secrets: Secrets::default(),
             ui_addresses: Default::default(),

@@ -39,6 +39,8 @@ pub struct Browser {
     profiles: Profiles,
     images: images::Folder,
     upload_dir: files::Folder,
+    /// Of the folders of the tools made by `isolated`.
+    owners: files::Owners,
     state_dir: PathBuf,
     /// The browsers in which the tools made by `isolated` have their contexts.
     shared: OnceLock<Profiles>,
@@ -70,6 +72,7 @@ impl Browser {
             profiles: Profiles::new(&settings, &state_dir),
             images: images::Folder::new(&state_dir),
             upload_dir: upload_dir(&settings),
+            owners: Default::default(),
             settings,
             state_dir,
             shared: OnceLock::new(),
@@ -89,11 +92,14 @@ impl Browser {
         });
         let name = format!("client-{}", uuid::Uuid::new_v4().simple());
         settings.download_dir = settings.download_dir.map(|folder| folder.join(&name));
+        let mut upload_dir = upload_dir(&settings);
+        upload_dir.owner = settings.has_several_tokens.then(|| files::Owner::new(self.owners.clone(), name.clone()));
         Self {
             policy: self.policy.clone(),
             profiles: shared.contexts(&settings, &state_dir),
             images: images::Folder::temporary(&state_dir, &name),
-            upload_dir: upload_dir(&settings),
+            upload_dir,
+            owners: Default::default(),
             settings,
             state_dir,
             shared: OnceLock::new(),
@@ -171,6 +177,10 @@ impl Browser {
         }
         if let Some(token) = &caller.token {
             self.settings.secrets.check_token(input, token)?;
+            if let Some(owner) = &self.upload_dir.owner {
+                owner.claim(profile.download_dir.root(), token);
+                profile.token.get_or_init(|| token.clone());
+            }
         }
         Ok(Invocation::new(action, profile, caller, input, &self.settings))
     }

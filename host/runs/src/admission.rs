@@ -21,6 +21,8 @@ pub struct ConcurrencyLimit {
     holder: &'static str,
     max_running: usize,
     max_queued: usize,
+    /// What to change for a higher limit, for messages.
+    setting: &'static str,
     running: Arc<Semaphore>,
     /// For the calls that run, queue or await a person.
     admitted: Arc<Semaphore>,
@@ -68,9 +70,30 @@ impl ConcurrencyLimit {
         Self::new("codecell", running, (running * QUEUED_PER_RUNNING).max(LEAST_QUEUE))
     }
 
+    /// Runs no more cells than the limit on open files has room for. The others queue, so as many are admitted.
+    pub fn lowered_to(self, running: usize, open_files: usize) -> Self {
+        if running >= self.max_running {
+            return self;
+        }
+        tracing::warn!(
+            "the limit of {open_files} open files lets {running} cells run at once, not {}, so more will queue. Raise \
+             it with `ulimit -n`, or LimitNOFILE in systemd",
+            self.max_running
+        );
+        let lowered = Self::new(self.holder, running, self.max_running - running + self.max_queued);
+        Self { setting: "codeMode.maxRunningCells, lowered to fit `ulimit -n`", ..lowered }
+    }
+
     fn new(holder: &'static str, max_running: usize, max_queued: usize) -> Self {
         let (running, admitted) = (Semaphore::new(max_running), Semaphore::new(max_running + max_queued));
-        Self { holder, max_running, max_queued, running: running.into(), admitted: admitted.into() }
+        Self {
+            holder,
+            max_running,
+            max_queued,
+            setting: "codeMode.maxRunningCells",
+            running: running.into(),
+            admitted: admitted.into(),
+        }
     }
 
     fn refusal(&self) -> Failure {
@@ -80,10 +103,10 @@ impl ConcurrencyLimit {
                 "Nothing ran, because codecell is closing. Send this call again once it is back.",
             );
         }
-        let Self { holder, max_running, max_queued, .. } = self;
+        let Self { holder, max_running, max_queued, setting, .. } = self;
         let error = format!(
             "Nothing ran, because {holder} is at its limit of {max_running} cells running and {max_queued} queued \
-             (codeMode.maxRunningCells). Send this call again in a moment; a waiting run is as it was."
+             ({setting}). Send this call again in a moment; a waiting run is as it was."
         );
         Failure::new(Reason::Overloaded, error)
     }

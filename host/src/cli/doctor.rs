@@ -14,7 +14,7 @@ use crate::{
     host::Host,
 };
 use codecell_runs::{
-    result::Status,
+    result::{Failure, Reason, Status},
     run::CallOptions,
     sandbox::{LAYERS, Layer},
 };
@@ -141,7 +141,32 @@ async fn engine(host: Arc<Host>) -> Vec<Check> {
             other => (Verdict::Fail, format!("`return 6 * 7;` gave {}", serde_json::json!(other))),
         };
     let layers = LAYERS.iter().map(|layer| sandbox(layer, &host, verdict == Verdict::Pass));
-    std::iter::once(Check { subject: "engine".into(), verdict, finding }).chain(layers).collect()
+    let mut checks: Vec<_> =
+        std::iter::once(Check { subject: "engine".into(), verdict, finding }).chain(layers).collect();
+    checks.push(memory(&host).await);
+    checks
+}
+
+/// Only the kernel bounds a buffer, and some accept the limit without enforcing it. This one is never written, so it
+/// takes no memory even there.
+async fn memory(host: &Host) -> Check {
+    let limit = host.limits.memory_bytes >> 20;
+    let tried = limit + 64;
+    let cell = format!("try {{ return new Uint8Array({tried} * 2 ** 20).length > 0; }} catch {{ return false; }}");
+    let refused = (Verdict::Pass, format!("a cell is held to {limit} MiB: a buffer of {tried} MiB was refused"));
+    let (verdict, finding) = match Client::local(host).exec(cell, None, CallOptions::default()).await.status {
+        Status::Completed { value } if value == false => refused,
+        Status::Failed(failure) if failure.reason == Failure::new(Reason::OutOfMemory, "").reason => refused,
+        Status::Completed { .. } => (
+            Verdict::Fail,
+            format!(
+                "a cell got a buffer of {tried} MiB, although its limit is {limit} MiB. This kernel does not enforce \
+                 RLIMIT_DATA, as under gVisor or macOS. Limit the memory of codecell's container instead."
+            ),
+        ),
+        _ => (Verdict::Warn, "unknown, because the cell that tries it did not run".into()),
+    };
+    Check { subject: "memory".into(), verdict, finding }
 }
 
 fn sandbox(layer: &Layer, host: &Host, a_cell_ran: bool) -> Check {

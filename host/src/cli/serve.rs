@@ -9,6 +9,7 @@ use crate::{
     config::Config,
     host::Host,
     http_checks::Origins,
+    http_server::Listener,
     mcp::{Auth, serve_http},
     ui::{Access, Ui},
 };
@@ -27,6 +28,7 @@ pub(super) async fn run(Arguments { listen }: Arguments, config: Config) -> Resu
     let operators = settings.operators().map_err(Problem::WrongUse)?;
     let listener = listening::bind(listen).await?;
     let bound = listener.local_addr()?;
+    let listener = Listener::new(listener, &config);
     let _refused_by_browsers =
         (!operators.is_empty()).then(|| listening::keep_browser_out(&config, bound.port())).transpose()?;
     // Polled once, so that the handlers are in place before anybody is told to connect.

@@ -10,6 +10,7 @@ use crate::{
     config::Config,
     host::Host,
     http_checks::Origins,
+    http_server::Listener,
     records::Records,
     ui::{Access, Ui},
 };
@@ -30,6 +31,7 @@ pub(super) async fn run(Arguments { listen }: Arguments, config: Config) -> Resu
         listener => listener,
     }?;
     let mut address = listener.local_addr()?;
+    let listener = Listener::new(listener, &config);
     let origins = Origins::new(&config.serve, address).map_err(Problem::WrongUse)?;
     if !origins.is_loopback {
         tracing::warn!("the page is served without TLS, so others on the network can read it and its key");
@@ -48,7 +50,7 @@ pub(super) async fn run(Arguments { listen }: Arguments, config: Config) -> Resu
     let access = Access::by_keys(format!("ui:{}", user_name()), announce);
     let routes = Ui { records, audit, origins, access, host: host.clone(), inbox: Default::default() }.routes();
     let routes = routes.route("/", get(Redirect::temporary("ui/")));
-    let outcome = until_signalled(async { Ok(axum::serve(listener, routes).await.map(|()| ExitCode::SUCCESS)?) }).await;
+    let outcome = until_signalled(listener.serve(routes, Default::default()).map(|()| Ok(ExitCode::SUCCESS))).await;
     if let Some(Ok(host)) = host.peek() {
         host.shutdown().await;
     }

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 pub(crate) use self::access::Access;
-use crate::{host::Host, http_checks::Origins, records::Records};
+use crate::{host::Host, http_checks::Origins, http_server::trust, records::Records};
 use codecell_js::ui::{FILES, INDEX};
 use codecell_runs::storage::StorageError;
 use codecell_tools::policy::Audit;
@@ -117,6 +117,7 @@ async fn guard(State(ui): State<Arc<Ui>>, request: Request, next: Next) -> Respo
 async fn admit(State(ui): State<Arc<Ui>>, mut request: Request, next: Next) -> Response {
     match ui.access.admit(request.headers()) {
         Ok(name) => {
+            trust(&request);
             request.extensions_mut().insert(Person(name));
             next.run(request).await
         }

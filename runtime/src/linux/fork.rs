@@ -1,10 +1,14 @@
 //! Forking a process that holds V8.
 
-use std::{fs, io, os::fd::OwnedFd, ptr};
+use std::{
+    fs, io,
+    os::fd::{AsRawFd, OwnedFd},
+    ptr,
+};
 
 use rustix::{
     mm::{Advice, madvise},
-    process::{self, PidfdFlags, Signal},
+    process::{self, Pid, PidfdFlags, Signal},
 };
 
 use super::descriptors::send_descriptor;
@@ -68,6 +72,15 @@ fn attach_to_host(socket: OwnedFd) -> io::Result<()> {
 pub(crate) struct ForkedProcess {
     /// A pidfd: unlike the id, it is never reused for another process.
     pub handle: OwnedFd,
+}
+
+impl ForkedProcess {
+    /// None once it has ended, when the kernel shows -1.
+    pub fn pid(&self) -> Option<Pid> {
+        let details = fs::read_to_string(format!("/proc/self/fdinfo/{}", self.handle.as_raw_fd())).ok()?;
+        let id: u32 = details.lines().find_map(|line| line.strip_prefix("Pid:")?.trim().parse().ok())?;
+        Pid::from_raw(id.cast_signed())
+    }
 }
 
 impl Drop for ForkedProcess {

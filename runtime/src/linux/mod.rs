@@ -9,5 +9,5 @@ mod process;
 pub(crate) use self::{
     confinement::confine,
     pages::with_compact_heap,
-    process::{attach_to_parent, own_program, set_name},
+    process::{attach_to_parent, own_program, processor_time, set_name},
 };

@@ -3,10 +3,12 @@
 use std::{collections::VecDeque, io, sync::Arc};
 
 use futures::FutureExt;
+use rustix::process::Pid;
 use tokio::{io::Interest, net::UnixStream, process::Child, sync::Mutex, time::timeout};
 
 use super::{
     READY_WORKERS, START_TIMEOUT, Unavailable, Worker,
+    priority::Process,
     process::{EngineCommand, explain, socket_pair},
 };
 use crate::{
@@ -34,6 +36,12 @@ struct ReadyWorkers {
 struct Template {
     control: UnixStream,
     process: Mutex<Child>,
+}
+
+impl Process for (ForkedProcess, Arc<Template>) {
+    fn pid(&self) -> Option<Pid> {
+        self.0.pid()
+    }
 }
 
 impl ForkedWorkers {

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod forked;
+mod priority;
 mod process;
 mod spawned;
 mod worker;

@@ -2,10 +2,12 @@
 
 use std::{collections::VecDeque, io};
 
+use rustix::process::Pid;
 use tokio::{io::AsyncReadExt, net::UnixStream, process::Child, sync::Mutex, time::timeout};
 
 use super::{
     READY_WORKERS, START_TIMEOUT, Unavailable, Worker,
+    priority::Process,
     process::{EngineCommand, explain},
 };
 use crate::arguments::WORKER_ROLE;
@@ -14,6 +16,12 @@ pub(crate) struct SpawnedWorkers {
     command: EngineCommand,
     /// Oldest first.
     pending: Mutex<VecDeque<(UnixStream, Child)>>,
+}
+
+impl Process for Child {
+    fn pid(&self) -> Option<Pid> {
+        Pid::from_raw(self.id()?.cast_signed())
+    }
 }
 
 impl SpawnedWorkers {

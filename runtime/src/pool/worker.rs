@@ -10,12 +10,13 @@ use std::{
 
 use futures::StreamExt;
 use rustix::net::{RecvFlags, recv};
-use tokio::{io::AsyncWriteExt, net::UnixStream};
+use tokio::{io::AsyncWriteExt, net::UnixStream, time::timeout_at};
 use tokio_util::{
     bytes::Buf,
     codec::{FramedRead, LengthDelimitedCodec},
 };
 
+use super::priority::{Priority, Process};
 use crate::{
     frames,
     protocol::{FromWorker, ToWorker},
@@ -37,16 +38,16 @@ pub enum WorkerError {
 /// Dropping this kills the process.
 pub struct Worker {
     /// Dropped first, since the worker would end by itself once its socket had closed.
-    _process: Box<dyn Send + Sync>,
+    process: Box<dyn Process>,
+    priority: Priority,
     frames: FramedRead<UnixStream, LengthDelimitedCodec>,
     unsent: io::Cursor<Vec<u8>>,
 }
 
 impl Worker {
-    /// Dropping `process` must kill it.
-    pub(crate) fn new(socket: UnixStream, process: impl Send + Sync + 'static) -> Self {
+    pub(crate) fn new(socket: UnixStream, process: impl Process + 'static) -> Self {
         let frames = FramedRead::new(socket, frames::splitter(0));
-        Self { frames, unsent: io::Cursor::default(), _process: Box::new(process) }
+        Self { frames, unsent: io::Cursor::default(), process: Box::new(process), priority: Priority::default() }
     }
 
     /// Fails if the worker died after its greeting.
@@ -69,10 +70,24 @@ impl Worker {
             self.frames.decoder_mut().set_max_frame_length(start.limits.max_frame_bytes());
         }
         frames::encode(message, self.unsent.get_mut());
+        self.priority.turn_sent();
     }
 
     /// The worker's next message. Nothing is lost if the future is dropped.
     pub async fn receive(&mut self) -> Result<FromWorker, WorkerError> {
+        let message = loop {
+            let Some(due) = self.priority.watch(&*self.process) else { break self.exchange().await };
+            if let Ok(message) = timeout_at(due, self.exchange()).await {
+                break message;
+            }
+        };
+        if let Ok(FromWorker::Turn(_)) = message {
+            self.priority.turn_ended();
+        }
+        message
+    }
+
+    async fn exchange(&mut self) -> Result<FromWorker, WorkerError> {
         if self.unsent.has_remaining() {
             match self.frames.get_mut().write_all_buf(&mut self.unsent).await {
                 // A worker that died first may have said why.

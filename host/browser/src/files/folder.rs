@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::Owner;
 use crate::error::{Error, Result};
 use crate::folders::{create_private, expand_home};
 use crate::snap::{Snap, temporary_folder};
@@ -16,6 +17,8 @@ const MAX_EXTENSION_BYTES: usize = 32;
 pub(crate) struct Folder {
     setting: &'static str,
     root: PathBuf,
+    /// Present if the folder may hold other tokens' files.
+    pub owner: Option<Owner>,
 }
 
 impl Folder {
@@ -23,7 +26,7 @@ impl Folder {
     pub fn new(setting: &'static str, configured: Option<&Path>, snap: Option<&Snap>) -> Self {
         let private = || temporary_folder(snap).join(format!("codecell-{setting}-{}", uuid::Uuid::new_v4().simple()));
         let root = configured.map_or_else(private, expand_home);
-        Self { setting, root: std::path::absolute(&root).unwrap_or(root) }
+        Self { setting, root: std::path::absolute(&root).unwrap_or(root), owner: None }
     }
 
     pub fn root(&self) -> &Path {
@@ -60,6 +63,9 @@ impl Folder {
     /// A file that may be handed to a page.
     pub fn source(&self, path: &Path) -> Result<String> {
         let place = self.confine(path)?;
+        if self.owner.as_ref().is_some_and(|owner| owner.is_foreign(place.strip_prefix(&self.root).unwrap_or(&place))) {
+            return Err(self.refusal(path, "is among the downloads of another token, or of an earlier codecell"));
+        }
         let unreadable = |error| self.refusal(path, format_args!("cannot be read: {error}"));
         match place.metadata().map_err(unreadable)? {
             found if !found.is_file() => Err(self.refusal(path, "is not a file")),

@@ -3,7 +3,9 @@
 mod chooser;
 mod downloads;
 mod folder;
+mod owners;
 
 pub(crate) use chooser::{Arming, Chooser, set_files};
 pub(crate) use downloads::{Download, DownloadFilter, Downloads};
 pub(crate) use folder::Folder;
+pub(crate) use owners::{Owner, Owners};

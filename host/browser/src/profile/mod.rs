@@ -5,8 +5,8 @@ mod registry;
 mod status;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::browser::CloseParams;
@@ -41,6 +41,8 @@ pub(crate) struct Profile {
     proxy_is_allowed: bool,
     policy: Policy,
     pub download_dir: Arc<Folder>,
+    /// Whose share its context counts against, if there are several tokens.
+    pub token: OnceLock<String>,
     /// Outlives each browser, so that a `tabId` is never reused.
     tab_count: Arc<AtomicU64>,
     running: Mutex<Option<Arc<Running>>>,
@@ -124,6 +126,7 @@ impl Profile {
                 .with_credentials(&settings.http_credentials)
                 .refusing(&settings.ui_addresses),
             download_dir,
+            token: OnceLock::new(),
             settings: own,
             tab_count: Arc::default(),
             running: Mutex::default(),
@@ -189,7 +192,7 @@ impl Profile {
         }
         // A launch that times out is ended, and others may be waiting for this one.
         let whole = shared.start_browser(timeout.max(START_TIMEOUT)).await?;
-        let context = Context::open(whole, self.tab_count.clone(), self.download_dir.clone()).await?;
+        let context = Context::open(whole, self.token.get(), self.tab_count.clone(), self.download_dir.clone()).await?;
         Ok(self.keep(context.tabs.clone(), Link::Context { _disposed_on_drop: context }).tabs.clone())
     }
 

@@ -18,23 +18,37 @@ use crate::error::{Error, Result, within};
 use crate::files::Folder;
 
 const MAX_CONTEXTS: usize = 128;
+/// Some are always left for the other tokens.
+const MAX_OF_ONE_TOKEN: usize = MAX_CONTEXTS - MAX_CONTEXTS / 4;
 
 /// The contexts that were made in one browser.
 pub(super) struct Contexts {
     /// An id stays until Chromium has disposed of its context, so that a late tab is not taken for the browser's own.
     by_id: Mutex<HashMap<String, Weak<Tabs>>>,
     permits: Arc<Semaphore>,
+    by_token: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 impl Default for Contexts {
     fn default() -> Self {
-        Self { by_id: Mutex::default(), permits: Semaphore::new(MAX_CONTEXTS).into() }
+        Self { by_id: Mutex::default(), permits: Semaphore::new(MAX_CONTEXTS).into(), by_token: Mutex::default() }
     }
 }
 
 impl Contexts {
     pub fn all(&self) -> Vec<Arc<Tabs>> {
         self.by_id.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
+    fn take_share(&self, token: &str) -> Result<OwnedSemaphorePermit> {
+        let share =
+            self.by_token.lock().entry(token.into()).or_insert_with(|| Semaphore::new(MAX_OF_ONE_TOKEN).into()).clone();
+        share.try_acquire_owned().map_err(|_| {
+            Error::new(format!(
+                "{MAX_OF_ONE_TOKEN} clients of this token are using this browser profile, which is one token's share. \
+                 Try again when one has called `stop` or left."
+            ))
+        })
     }
 
     pub fn has(&self, id: &str) -> bool {
@@ -88,16 +102,23 @@ pub(crate) struct Context {
     whole: Arc<Tabs>,
     id: String,
     _permit: OwnedSemaphorePermit,
+    _share: Option<OwnedSemaphorePermit>,
 }
 
 impl Context {
     /// A new context in the browser whose own tabs are `whole`.
-    pub async fn open(whole: Arc<Tabs>, tab_count: Arc<AtomicU64>, download_dir: Arc<Folder>) -> Result<Self> {
+    pub async fn open(
+        whole: Arc<Tabs>,
+        token: Option<&String>,
+        tab_count: Arc<AtomicU64>,
+        download_dir: Arc<Folder>,
+    ) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Created {
             browser_context_id: String,
         }
+        let share = token.map(|token| whole.contexts.take_share(token)).transpose()?;
         let permit = whole.contexts.permits.clone().try_acquire_owned().map_err(|_| {
             Error::new(format!(
                 "{MAX_CONTEXTS} clients are using this browser profile, which is the limit. Try again when one has \
@@ -126,7 +147,7 @@ impl Context {
                 });
                 whole.contexts.by_id.lock().insert(id.clone(), Arc::downgrade(&tabs));
                 tabs.transfers.subscribe(&tabs);
-                Self { tabs, whole, id, _permit: permit }
+                Self { tabs, whole, id, _permit: permit, _share: share }
             })));
         });
         within(BROWSER_TIMEOUT, async { receiver.await.unwrap_or_else(|_| Err(stopped())) }).await

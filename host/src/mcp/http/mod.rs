@@ -16,17 +16,21 @@ use axum::{
     },
     response::{IntoResponse, Response},
     routing::{any, get},
-    serve::ListenerExt,
 };
 use futures::StreamExt;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
-use tokio::{net::TcpListener, sync::watch, time::timeout};
+use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::auth::Auth;
 use self::{connection::Connection, tenant::Tenant};
 use super::{Disconnected, transport::MAX_MESSAGE_BYTES};
-use crate::{config::Serve, host::Host, http_checks::Rejection};
+use crate::{
+    config::Serve,
+    host::Host,
+    http_checks::Rejection,
+    http_server::{Listener, trust},
+};
 
 /// Added to `timeoutMs` when closing, for calls that `awaitResults` holds open.
 const SLOW_TOOLS: Duration = Duration::from_secs(15);
@@ -45,7 +49,7 @@ struct HttpServer {
 /// Serves until `stop`, and then until the running cells have been answered.
 pub(crate) async fn serve_http(
     host: Arc<Host>,
-    listener: TcpListener,
+    listener: Listener,
     auth: Auth,
     settings: &Serve,
     page: Router,
@@ -67,11 +71,8 @@ pub(crate) async fn serve_http(
         .fallback((StatusCode::NOT_FOUND, "codecell serves /mcp, /ui, /healthz and /metrics.\n"))
         .with_state(state.clone())
         .merge(page);
-    // An answer is several small writes. A socket that refuses the option is only slower.
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     let streams = state.transport.cancellation_token.clone();
-    let server = axum::serve(listener, routes).with_graceful_shutdown(streams.clone().cancelled_owned());
-    let server = tokio::spawn(server.into_future());
+    let server = tokio::spawn(listener.serve(routes, streams.clone()));
 
     stop.await;
     host.runs.draining.cancel();
@@ -82,7 +83,7 @@ pub(crate) async fn serve_http(
     // A client that does not read its answer holds up nothing.
     let _ = timeout(LAST_ANSWERS, state.unanswered.closed()).await;
     streams.cancel();
-    timeout(LAST_ANSWERS, server).await.unwrap_or(Ok(Ok(())))?
+    Ok(timeout(LAST_ANSWERS, server).await.unwrap_or(Ok(()))?)
 }
 
 async fn mcp(State(state): State<Arc<HttpServer>>, mut request: Request) -> Response {
@@ -90,6 +91,7 @@ async fn mcp(State(state): State<Arc<HttpServer>>, mut request: Request) -> Resp
         Ok(position) => state.tenants[position].clone(),
         Err(rejection) => return refuse(rejection),
     };
+    trust(&request);
     let unanswered = (request.method() == Method::POST).then(|| state.unanswered.subscribe());
     // The server drops this function's future, or the response's body, when the client hangs up.
     let disconnected = CancellationToken::new();

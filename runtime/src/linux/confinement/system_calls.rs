@@ -107,8 +107,11 @@ impl Filter {
     }
 }
 
+/// Offers a filter at the null address, which only a kernel that has filters goes on to read. gVisor has them, but
+/// does not answer `SECCOMP_GET_ACTION_AVAIL`.
 fn kernel_has_filters() -> bool {
-    let action = libc::SECCOMP_RET_ERRNO;
-    // SAFETY: this operation only reads the four bytes of `action`.
-    unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_GET_ACTION_AVAIL, 0, &raw const action) == 0 }
+    let program = std::ptr::null::<libc::sock_fprog>();
+    // SAFETY: the kernel checks the address, so the call fails and installs nothing.
+    let status = unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, program) };
+    status < 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
 }
