@@ -8,7 +8,7 @@ use crate::config::Config;
 use codecell_runs::{
     history::{History, KeptRun, Listed, RunStatus},
     recording::CELL_TEST_SUFFIX,
-    storage::{Order, Page, Sqlite, Storage, StorageError},
+    storage::{Order, Page, Postgres, Sqlite, Storage, StorageError},
 };
 use codecell_tools::{private_folder, saved_cells};
 
@@ -17,6 +17,8 @@ const MAX_NAME_BYTES: usize = 100;
 #[derive(Clone)]
 pub(crate) struct Records {
     pub storage: Arc<dyn Storage>,
+    /// The same, if it is PostgreSQL.
+    pub shared: Option<Postgres>,
     pub history: Option<Arc<History>>,
     pub cells_dir: Option<PathBuf>,
 }
@@ -24,9 +26,13 @@ pub(crate) struct Records {
 impl Records {
     /// Touches no database yet.
     pub fn new(config: &Config) -> Self {
-        let storage = Arc::new(Sqlite::new(config.state_dir.clone()));
+        let shared = config.storage.clone().map(Postgres::new);
+        let storage: Arc<dyn Storage> = match shared.clone() {
+            Some(database) => Arc::new(database),
+            None => Arc::new(Sqlite::new(config.state_dir.clone())),
+        };
         let history = config.history.clone().map(|settings| History::new(settings, storage.history_tables()));
-        Self { storage, history, cells_dir: config.cells_dir.clone() }
+        Self { storage, shared, history, cells_dir: config.cells_dir.clone() }
     }
 
     /// With no history, only the waiting runs. The second part is the `after` of the next page, if there may be one.

@@ -16,6 +16,8 @@ pub struct Limits {
     pub max_pending_calls: usize,
     /// Idle life of a suspended run.
     pub waiting_ttl: Duration,
+    /// How long an idle stored run stays in memory.
+    pub resident: Duration,
     pub max_waiting_runs: usize,
     pub max_running_cells: usize,
     /// Whether waiting and failed runs are kept in the database.
@@ -41,6 +43,7 @@ impl Default for Limits {
             max_snapshot_bytes: 10 << 20,
             max_pending_calls: 16,
             waiting_ttl: Duration::from_secs(900),
+            resident: Duration::from_secs(60),
             max_waiting_runs: 64,
             max_running_cells: 256,
             durable: true,

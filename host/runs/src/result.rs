@@ -1,22 +1,27 @@
 //! The one object with which `exec` and `wait` answer.
 
-use serde::Serialize;
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use codecell_tools::{text::json_bytes, tool::CallStatus};
+use codecell_tools::{
+    text::{json_bytes, plain_json},
+    tool::CallStatus,
+};
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CellResult {
     #[serde(flatten)]
     pub status: Status,
     /// The items emitted since the run's previous result.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "plain_items")]
     pub output: Vec<Value>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// Of a run that completed with nothing to show: the tools that it called.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub called: Vec<String>,
     #[serde(flatten)]
     pub retry: Option<RetryOffer>,
@@ -33,7 +38,7 @@ pub struct CellResult {
     pub questions: Vec<Question>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     /// Unique within its run.
     pub id: String,
@@ -52,19 +57,34 @@ impl Serialize for External {
     }
 }
 
+impl<'de> Deserialize<'de> for External {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Marked {
+            #[serde(rename = "externalContent")]
+            _mark: serde::de::IgnoredAny,
+        }
+        Marked::deserialize(deserializer).map(|_| Self)
+    }
+}
+
+fn plain_items<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Value>, D::Error> {
+    Ok(if let Value::Array(items) = plain_json(deserializer)? { items } else { Vec::new() })
+}
+
 /// What a run that failed or was cut has done, and how to go on from there.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RetryOffer {
     pub retry_id: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ListedCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted_calls: Option<usize>,
-    pub retry_hint: &'static str,
+    pub retry_hint: Cow<'static, str>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ListedCall {
     pub n: usize,
     pub tool: String,
@@ -73,22 +93,29 @@ pub struct ListedCall {
     pub summary: String,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     pub mime_type: String,
     /// As base64.
     pub data: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Status {
-    Completed { value: Value },
-    Waiting { run_id: String, reason: WaitReason, pending_tool_calls: Vec<PendingCall> },
+    Completed {
+        #[serde(deserialize_with = "plain_json")]
+        value: Value,
+    },
+    Waiting {
+        run_id: String,
+        reason: WaitReason,
+        pending_tool_calls: Vec<PendingCall>,
+    },
     Failed(Failure),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WaitReason {
     Yield,
@@ -96,18 +123,18 @@ pub enum WaitReason {
     Approval,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PendingCall {
     pub id: String,
-    pub method: &'static str,
+    pub method: Cow<'static, str>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Failure {
     pub code: FailureCode,
     /// A stable word for the cause: a [`Reason`], or one that the cell's worker gave.
-    pub reason: &'static str,
+    pub reason: Cow<'static, str>,
     pub error: String,
     pub failure_phase: Phase,
     /// Whether a request other than a timer went out, so that effects may exist.
@@ -118,15 +145,16 @@ pub struct Failure {
 }
 
 /// A result as its caller was sent it, or would have been.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct LastResult {
+    #[serde(deserialize_with = "plain_json")]
     pub json: Value,
     #[serde(skip)]
     pub images: Vec<Image>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FailureCode {
@@ -138,7 +166,7 @@ pub enum FailureCode {
     Overloaded,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Input,
@@ -240,8 +268,12 @@ impl Failure {
         Self::of_cell(code, phase, reason.into(), error.into())
     }
 
+    pub fn is(&self, reason: Reason) -> bool {
+        self.reason == <&str>::from(reason)
+    }
+
     pub fn of_cell(code: FailureCode, failure_phase: Phase, reason: &'static str, error: String) -> Self {
-        Self { code, reason, error, failure_phase, bridge_dispatch_started: false, last_result: None }
+        Self { code, reason: reason.into(), error, failure_phase, bridge_dispatch_started: false, last_result: None }
     }
 }
 

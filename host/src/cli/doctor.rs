@@ -44,6 +44,7 @@ pub(super) fn run(config: Result<Config, ConfigError>) -> Result<ExitCode, Probl
     with_host(config, None, async |host| {
         checks.extend(engine(host.clone()).await);
         checks.push(state);
+        checks.extend(storage(&host).await);
         checks.extend(names.iter().map(|name| server(name, &host)));
         checks.extend(embeddings(&host).await);
         checks.extend(browser(&host).await);
@@ -101,6 +102,14 @@ fn server(name: &str, host: &Host) -> Check {
         (trouble, _) => (Verdict::Fail, trouble.unwrap_or_else(|| "is not up. RUST_LOG=debug shows why.".into())),
     };
     Check { subject: format!("server {name}"), verdict, finding }
+}
+
+async fn storage(host: &Host) -> Option<Check> {
+    let (verdict, finding) = match host.records.shared.as_ref()?.describe().await {
+        Ok(finding) => (Verdict::Pass, finding),
+        Err(error) => (Verdict::Fail, format!("{error}.")),
+    };
+    Some(Check { subject: "storage".into(), verdict, finding })
 }
 
 async fn embeddings(host: &Host) -> Option<Check> {

@@ -13,6 +13,7 @@ mod login;
 mod replay;
 mod runs;
 mod serve;
+mod storage;
 mod tools;
 mod ui;
 
@@ -75,6 +76,9 @@ enum Command {
     /// List, show, approve, deny, cancel or save runs
     #[command(after_help = "Example:\n  codecell runs list")]
     Runs(runs::Arguments),
+    /// Move stored runs from SQLite to PostgreSQL
+    #[command(subcommand, after_help = "Example:\n  codecell storage migrate")]
+    Storage(storage::Command),
     /// Sign in to an MCP server that uses OAuth
     #[command(after_help = "Example:\n  codecell login notes")]
     Login(login::Arguments),
@@ -155,6 +159,7 @@ fn run(Arguments { config: config_path, command, .. }: Arguments) -> Result<Exit
         Command::Tools(arguments) => with_host(config()?, None, async |host| tools::list(arguments, host).await),
         Command::Types => with_host(config()?, None, tools::declare),
         Command::Runs(arguments) => block_on(runs::run(arguments, config()?)),
+        Command::Storage(command) => block_on(storage::run(command, config()?)),
         Command::Ui(arguments) => block_on(ui::run(arguments, config()?)),
         Command::Login(arguments) => block_on(login::run(arguments, config()?)),
         Command::Serve(arguments) => block_on(serve::run(arguments, config()?)),

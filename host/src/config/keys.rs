@@ -71,7 +71,7 @@ pub(super) fn is_misspelt_policy(key: &str, value: &Value) -> bool {
 }
 
 fn is_dotted_setting(key: &str) -> bool {
-    ["codeMode.", "browser.", "mcpServers.", "tools.codeMode", "search.embeddings", "history."]
+    ["codeMode.", "browser.", "mcpServers.", "tools.codeMode", "search.embeddings", "history.", "storage.url"]
         .iter()
         .any(|section| key.starts_with(section))
 }

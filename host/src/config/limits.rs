@@ -30,6 +30,8 @@ pub(super) struct Written {
     #[schemars(with = "Option<std::num::NonZeroU64>")]
     snapshot_ttl_seconds: Value,
     #[schemars(with = "Option<std::num::NonZeroU64>")]
+    resident_seconds: Value,
+    #[schemars(with = "Option<std::num::NonZeroU64>")]
     max_waiting_runs: Value,
     #[schemars(with = "Option<std::num::NonZeroU64>")]
     max_running_cells: Value,
@@ -78,6 +80,13 @@ impl From<Written> for Limits {
                 128,
             ),
             waiting_ttl: Duration::from_secs(ttl_seconds as u64),
+            resident: Duration::from_secs(limit(
+                "residentSeconds",
+                &written.resident_seconds,
+                default.resident.as_secs() as usize,
+                1,
+                86_400,
+            ) as u64),
             max_waiting_runs: limit("maxWaitingRuns", &written.max_waiting_runs, default.max_waiting_runs, 1, 100_000),
             max_running_cells: limit(
                 "maxRunningCells",

@@ -11,6 +11,7 @@ pub(crate) mod schema;
 mod secrets;
 mod serve;
 mod server;
+mod storage;
 #[cfg(test)]
 mod tests;
 pub(crate) mod variables;
@@ -42,6 +43,8 @@ pub struct Config {
     pub(crate) browser: codecell_browser::Settings,
     pub(crate) policy: codecell_tools::policy::Settings,
     pub(crate) state_dir: PathBuf,
+    /// Absent for SQLite.
+    pub(crate) storage: Option<codecell_runs::storage::Address>,
     pub(crate) serve: Serve,
     /// The file that was read, and what of it is ignored.
     pub(crate) file: Option<PathBuf>,
@@ -82,6 +85,8 @@ struct Written {
     cells_dir: Option<PathBuf>,
     /// The folder for what outlasts a process. A relative path starts from this file's folder.
     state_dir: Option<PathBuf>,
+    #[schemars(with = "Option<storage::Written>")]
+    storage: Option<Value>,
     serve: Option<Serve>,
     /// `mcpServers`, as in VS Code's mcp.json.
     #[schemars(with = "ServersSchema")]
@@ -137,6 +142,7 @@ impl Default for Config {
             browser: Default::default(),
             policy: Default::default(),
             state_dir: default_state_dir(),
+            storage: None,
             serve: Serve::default(),
             file: None,
             warnings: Vec::new(),
@@ -191,6 +197,8 @@ impl Config {
             limits: reader.limits(written.tools.and_then(|tools| tools.code_mode), written.code_mode)?,
             servers: reader.servers(found.entries, &Ancestors::of(file)),
             browser: reader.browser(written.browser.unwrap_or_default(), written.secrets.unwrap_or_default())?,
+            storage: (written.storage.filter(|section| !found.is_foreign || section.get("url").is_some()))
+                .map_or(Ok(None), storage::read)?,
             serve: written.serve.unwrap_or_default(),
             state_dir: state_dir.map_or_else(|| Ok(default_state_dir()), |folder| locate("stateDir", &folder, file))?,
             file: Some(file.to_owned()),

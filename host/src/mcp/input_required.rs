@@ -10,12 +10,12 @@ use rmcp::{
     ErrorData,
     model::{CallToolRequestParams, InputRequiredResult},
 };
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 use uuid::Uuid;
 
-use codecell_runs::{result::Question, run::Answers};
+use codecell_runs::{result::Question, run::Answers, storage::Postgres};
 
 /// Past this the oldest state lapses. Its run still waits.
 const MAX_OPEN: usize = 4096;
@@ -24,15 +24,20 @@ const MAX_ROUNDS: u32 = 8;
 
 /// The questions that one client has been sent, by run.
 #[derive(Default)]
-pub(super) struct OpenQuestions(Mutex<LinkedHashMap<Uuid, Asked>>);
+pub(super) struct OpenQuestions {
+    here: Mutex<LinkedHashMap<Uuid, (String, Asked)>>,
+    /// With the token's name, for a client whose next request any host may get.
+    shared: Option<(Postgres, String)>,
+}
 
+#[derive(Serialize, Deserialize)]
 struct Asked {
-    key: Uuid,
     question_ids: Vec<String>,
     exchange: Exchange,
 }
 
 /// One call by the model, over all of its rounds.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Exchange {
     request: [u8; 32],
     rounds: u32,
@@ -53,29 +58,48 @@ impl Exchange {
 }
 
 impl OpenQuestions {
-    pub fn ask(
+    pub fn new(shared: Option<(Postgres, String)>) -> Self {
+        Self { here: Mutex::default(), shared }
+    }
+
+    /// Only this is kept and compared, so neither the database nor the time of a comparison tells of the key.
+    fn digest(&self, key: &str, exchange: &Exchange) -> String {
+        let token = self.shared.as_ref().map(|(_, token)| token);
+        format!("{:x}", Sha256::digest(json!([token, key, exchange.request]).to_string()))
+    }
+
+    pub async fn ask(
         &self,
         run_id: &str,
         questions: Vec<Question>,
         exchange: Exchange,
     ) -> Result<InputRequiredResult, ErrorData> {
-        let (run, key) = (Uuid::try_parse(run_id).unwrap_or_default(), Uuid::new_v4());
+        let (run, key) = (Uuid::try_parse(run_id).unwrap_or_default(), Uuid::new_v4().simple().to_string());
         let question_ids = questions.iter().map(|question| question.id.clone()).collect();
         let request = |Question { id, form }| (id, json!({ "method": "elicitation/create", "params": form }));
         let requests =
             serde_json::from_value(Value::Object(questions.into_iter().map(request).collect())).map_err(|error| {
                 ErrorData::internal_error(format!("A question cannot be sent: {error}. {}", advice(run)), None)
             })?;
-        let mut open = self.0.lock();
-        open.insert(run, Asked { key, question_ids, exchange: Exchange { rounds: exchange.rounds + 1, ..exchange } });
+        let digest = self.digest(&key, &exchange);
+        let asked = Asked { question_ids, exchange: Exchange { rounds: exchange.rounds + 1, ..exchange } };
+        let is_stored = match &self.shared {
+            Some((database, _)) => {
+                database.keep_request_state(run, digest.clone(), json!(asked).to_string()).await.is_ok()
+            }
+            None => false,
+        };
+        let mut open = self.here.lock();
+        open.remove(&run);
+        open.extend((!is_stored).then_some((run, (digest, asked))));
         if open.len() > MAX_OPEN {
             open.pop_front();
         }
-        Ok(InputRequiredResult::new(Some(requests), Some(format!("{run}.{}", key.simple()))))
+        Ok(InputRequiredResult::new(Some(requests), Some(format!("{run}.{key}"))))
     }
 
     /// Spends the state of a repeated request. It gives the run, and the answers to what was asked.
-    pub fn resume(
+    pub async fn resume(
         &self,
         state: &str,
         repeated: &Exchange,
@@ -88,12 +112,23 @@ impl OpenQuestions {
             ErrorData::invalid_params(format!("Nothing was approved: {cause}. {advice}"), None)
         };
         let (run, key) = parsed.ok_or_else(refusal)?;
-        let mut open = self.0.lock();
-        let fits = |asked: &Asked| {
-            let is_key = asked.key.simple().to_string().as_bytes().ct_eq(key.as_bytes());
-            bool::from(is_key) && asked.exchange.request == repeated.request
+        let digest = self.digest(key, repeated);
+        let here = {
+            let mut open = self.here.lock();
+            open.get(&run).is_some_and(|(kept, _)| *kept == digest).then(|| open.remove(&run)).flatten()
         };
-        let asked = open.get(&run).is_some_and(fits).then(|| open.remove(&run)).flatten().ok_or_else(refusal)?;
+        let asked = match (here, &self.shared) {
+            (Some((_, asked)), _) => Some(asked),
+            (None, Some((database, _))) => {
+                let failed = |error| {
+                    ErrorData::internal_error(format!("Nothing was approved, because {error}. {}", advice(run)), None)
+                };
+                let state = database.spend_request_state(run, digest).await.map_err(failed)?;
+                state.and_then(|json| serde_json::from_str::<Asked>(&json).ok())
+            }
+            (None, None) => None,
+        };
+        let asked = asked.ok_or_else(refusal)?;
         let answers = asked.question_ids.iter().filter_map(|id| responses.remove_entry(id)).collect();
         Ok((run, answers, asked.exchange))
     }

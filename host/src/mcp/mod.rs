@@ -146,7 +146,7 @@ impl ServerHandler for Server {
         if let (Some(state), Some(exchange)) = (&request.request_state, &mut exchange) {
             let run;
             (run, options.answers, *exchange) =
-                self.open_questions.resume(state, exchange, request.input_responses.unwrap_or_default())?;
+                self.open_questions.resume(state, exchange, request.input_responses.unwrap_or_default()).await?;
             (action, resumed) = (Action::Wait { run_id: run.to_string() }, Some(run));
             if !exchange.may_ask() {
                 options.asking = Asking::Nobody;
@@ -157,14 +157,14 @@ impl ServerHandler for Server {
         let performed = context.ct.run_until_cancelled(self.perform(action, options, &context));
         let mut result = performed.await.unwrap_or_else(cancelled);
         if let (Some(run), Status::Failed(failure)) = (resumed, &mut result.status)
-            && (failure.code == FailureCode::Overloaded || failure.reason == <&str>::from(Reason::Closing))
+            && (failure.code == FailureCode::Overloaded || failure.is(Reason::Closing))
         {
             failure.error = format!("codecell could not take the answers now. {}", input_required::advice(run));
         }
         if let Some(mut exchange) = exchange {
             exchange.warnings.append(&mut result.warnings);
             if let (Status::Waiting { run_id, .. }, false) = (&result.status, result.questions.is_empty()) {
-                return self.open_questions.ask(run_id, result.questions, exchange).map(Into::into);
+                return self.open_questions.ask(run_id, result.questions, exchange).await.map(Into::into);
             }
             result.warnings = exchange.warnings;
         }

@@ -135,12 +135,11 @@ impl Isolate {
                 Err(refusal) => return Some(Ending::Failed(refusal)),
             };
             self.state.borrow_mut().borrow_mut::<Bridge>().locates_requests = mode != StartMode::Live;
-            if let StartMode::Playback { manifest } = mode {
-                if manifest.is_some_and(|manifest| !self.prelude.install_catalog(scope, &manifest)) {
-                    let refusal =
-                        CellFailure::refusal(FailureReason::DamagedCatalog, "The recorded catalog is damaged.");
-                    return Some(Ending::Failed(refusal));
-                }
+            if let StartMode::Playback { manifest } = mode
+                && manifest.is_some_and(|manifest| !self.prelude.install_catalog(scope, &manifest))
+            {
+                let refusal = CellFailure::refusal(FailureReason::DamagedCatalog, "The recorded catalog is damaged.");
+                return Some(Ending::Failed(refusal));
             }
             self.prelude.seed(scope, seed);
             let promise =

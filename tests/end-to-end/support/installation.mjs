@@ -10,12 +10,15 @@ export function installation(t, codeMode = {}, env = {}, settings = {}) {
   const ledgerServer = (variables, more) => server("tests/end-to-end/support/ledger-tools.mjs", { env: { LEDGER: ledger, ...variables }, ...more });
   const config = { stateDir, mcpServers: { tools: ledgerServer(env) }, codeMode: { timeoutMs: 60_000, ...codeMode }, ...settings };
   const effects = () => readFileSync(ledger, "utf8").split("\n").slice(0, -1);
-  const command = (...args) => run([...args, "--config", configFile(config)]);
+  const commandWith = (more, ...args) => run([...args, "--config", configFile({ ...config, ...more })]);
+  const command = (...args) => commandWith({}, ...args);
   return {
+    config,
     stateDir,
     database: join(stateDir, "runs.sqlite"),
     effects,
     command,
+    commandWith,
     /** An entry for `mcpServers` that writes to the same ledger. */
     ledgerServer,
     untilEffect: (key) => eventually(() => effects().includes(key), `the call ${key} arrived`),

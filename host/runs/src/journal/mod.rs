@@ -154,6 +154,10 @@ impl Journal {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        if self.is_whole() { self.bytes + self.head.source.len() } else { 0 }
+    }
+
     /// One that has outgrown its bound holds nothing.
     pub fn is_whole(&self) -> bool {
         self.bytes <= MAX_BYTES

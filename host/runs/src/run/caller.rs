@@ -10,7 +10,7 @@ use super::questions::{Answers, Asking};
 use crate::result::{CellResult, Failure, Reason};
 use codecell_tools::trace::TraceContext;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CallOptions {
     /// For a new run: what its author called it, and the program that sent it.
     pub title: Option<String>,

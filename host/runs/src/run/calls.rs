@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use tracing::Instrument;
 use uuid::Uuid;
 
-use super::services::{ClientContext, RunServices};
+use super::{client::ClientContext, services::RunServices};
 use crate::{
     generation::Generation,
     journal::Call,
@@ -106,6 +106,7 @@ impl ToolCalls {
             decision: Decision::Undecided,
             by: None,
             outcome: None,
+            is_put_off: false,
         }
     }
 
@@ -249,6 +250,11 @@ impl ToolCalls {
 
     pub fn running_tools(&self) -> Vec<String> {
         self.running.values().cloned().collect()
+    }
+
+    /// The calls that are not sent get their lines from the process that goes on with the run.
+    pub fn put_off_audit(&mut self) {
+        self.unsent.values_mut().for_each(|unsent| unsent.line.is_put_off = true);
     }
 
     pub fn cancel_all(&mut self) {

@@ -128,6 +128,13 @@ impl Run {
             self.client.notify(notice);
         }
         self.keep(&mut result, kind).await?;
+        // Only now is it certain that no other process has gone on with the run.
+        if matches!(result.status, Status::Completed { .. }) {
+            result.warnings.extend(self.client.store.commit(std::mem::take(&mut self.local.writes)).err());
+        }
+        if let Some(cause) = self.pause() {
+            result.warnings.push(format!("This run's end is not stored yet, because the database is away ({cause})."));
+        }
         Some((result, kind))
     }
 
@@ -141,6 +148,7 @@ impl Run {
         let is_successor = machine.journal().head.retry.is_some() && (is_stored || stored_predecessor.is_none());
         let is_wanted = machine.journal().is_whole() && (result.retry.is_some() || is_successor);
         let may_stay_in_memory = matches!(result.status, Status::Completed { .. })
+            && self.services.shared.is_none()
             && (machine.journal().head.retry.is_none() || matches!(self.predecessor, Some(Predecessor::InMemory(_))));
         let is_retryable = is_wanted && !may_stay_in_memory && !machine.is_abandoned();
         let outcome = match self.writer.as_mut().filter(|_| is_stored || is_retryable) {
@@ -173,7 +181,7 @@ impl Run {
         tracing::info!(
             status = if failure.is_some() { "failed" } else { "completed" },
             code = failure.map(|failure| <&str>::from(failure.code)),
-            reason = failure.map(|failure| failure.reason),
+            reason = failure.map(|failure| failure.reason.as_ref()),
             calls = self.machine.state().sent_calls.count(),
             ms = self.started.elapsed().as_millis() as u64,
             "run ended"
@@ -190,8 +198,6 @@ impl Run {
 
     fn final_result(&mut self, stop: Stop, kind: EndKind) -> CellResult {
         let status = self.status_of(stop);
-        let writes = std::mem::take(&mut self.local.writes);
-        let refusal = matches!(status, Status::Completed { .. }).then(|| self.client.store.commit(writes).err());
         let mut result = self.with_output(status);
         if matches!(&result.status, Status::Completed { value } if value.is_null()) && result.output.is_empty() {
             result.called = report::called(&self.machine.state().sent_calls);
@@ -200,7 +206,6 @@ impl Run {
         if kind == EndKind::Finished {
             result.warnings.extend(self.client.take_notices());
         }
-        result.warnings.extend(refusal.flatten());
         result
     }
 }

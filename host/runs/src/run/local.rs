@@ -6,10 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use codecell_runtime::protocol::{Method, Request};
 use serde_json::{Value, value::RawValue};
 
-use super::{
-    images::Images,
-    services::{ClientContext, RunServices},
-};
+use super::{client::ClientContext, images::Images, services::RunServices};
 use crate::{
     journal::Entry,
     machine::RunState,
@@ -37,8 +34,8 @@ impl LocalRequests {
         Self { services, client, writes: Writes::default(), images: Images::default() }
     }
 
-    /// Does again, for a run from storage, what this entry did in the process that has ended.
-    pub fn restore(&mut self, catalog: &Catalog, state: &RunState, entry: &Entry) {
+    /// Does again, for a run from storage, what this entry did. A client that `has_results` still has what it saved.
+    pub fn restore(&mut self, catalog: &Catalog, state: &RunState, entry: &Entry, has_results: bool) {
         let (open, reply) = match entry {
             Entry::Answered { id, reply, .. } => (state.request(*id), &reply.outcome),
             Entry::Reported => return self.images = Images::default(),
@@ -52,6 +49,7 @@ impl LocalRequests {
             return;
         };
         match open.request.method {
+            Method::SaveResult | Method::DeleteResult if has_results => {}
             Method::SaveResult => {
                 let reference: Value = serde_json::from_str(reply.get()).unwrap_or_default();
                 if let (Some(id), Ok(value)) = (reference["id"].as_str(), json(&open.request.payload)) {

@@ -3,9 +3,12 @@
 mod answers;
 mod caller;
 mod calls;
+mod client;
 mod deadline;
+mod dormant;
 mod end;
 mod extra_content;
+pub mod forwarding;
 mod history_updates;
 mod idle_workers;
 mod images;
@@ -14,6 +17,7 @@ mod questions;
 mod rebuild;
 mod recent;
 mod report;
+mod residence;
 mod retries;
 mod server_questions;
 mod services;
@@ -36,9 +40,10 @@ use uuid::Uuid;
 
 pub use self::{
     caller::CallOptions,
+    client::ClientContext,
     idle_workers::{IdleWorkers, MAX_IDLE_WORKERS},
     questions::{Answers, Asker, Asking},
-    services::{ClientContext, PictureReader, RunServices},
+    services::{PictureReader, RunServices},
     start::{MAX_SOURCE_BYTES, RetryOf, exec, wait},
     waiting::WaitingRuns,
 };
@@ -132,6 +137,12 @@ struct Run {
     worker_lease: Option<WorkerLease>,
     /// While it waits.
     expires: Instant,
+    /// When it was last answered `waiting`.
+    idle_since: Instant,
+    /// Its room is needed, or another host may do better.
+    must_leave: bool,
+    /// This host is closing, and others go on.
+    is_handing_over: bool,
 }
 
 impl Run {
@@ -166,6 +177,9 @@ impl Run {
             permits_to_wait: None,
             worker_lease: None,
             expires: now,
+            idle_since: now,
+            must_leave: false,
+            is_handing_over: false,
             services,
             client,
             machine,
@@ -176,22 +190,38 @@ impl Run {
         run
     }
 
+    /// Why the run's write cannot go on, while the database is away.
+    fn pause(&self) -> Option<&str> {
+        self.writer.as_ref()?.pause.as_deref()
+    }
+
     fn generation(&self) -> Arc<Generation> {
         self.generation.clone().unwrap_or_else(|| self.services.tools.latest())
     }
 
     async fn run(mut self) {
-        let Err(stop) = self.event_loop().await;
-        Box::pin(self.end(stop)).await;
+        match self.event_loop().await {
+            Ok(()) => self.leave(),
+            Err(stop) => Box::pin(self.end(stop)).await,
+        }
     }
 
     /// It awaits nothing but the next event, so calls go on while the run is stored or rebuilt.
-    async fn event_loop(&mut self) -> Result<std::convert::Infallible, Stop> {
+    /// It returns when the run is to be left to storage.
+    async fn event_loop(&mut self) -> Result<(), Stop> {
         let mut alarm = std::pin::pin!(sleep_until(self.deadline.alarm()));
         loop {
             self.advance()?;
             self.schedule_history_update();
-            let due = self.next_alarm().into_iter().chain(self.history.as_ref().and_then(|updates| updates.due)).min();
+            let leaving = self.time_to_leave();
+            if leaving.is_some_and(|time| time <= Instant::now()) {
+                return Ok(());
+            }
+            let due = [self.next_alarm(), leaving, self.history.as_ref().and_then(|updates| updates.due)]
+                .into_iter()
+                .flatten()
+                .min();
+            let may_hand_over = self.services.shared.is_some() && !self.is_handing_over;
             // Ringing early costs one more pass, which is less than a new timer for each turn.
             if let Some(due) = due.filter(|due| *due < alarm.deadline() || alarm.is_elapsed()) {
                 alarm.as_mut().reset(due);
@@ -210,6 +240,7 @@ impl Run {
                 (id, answer) = self.questions.next_answer() => Event::Answer(id, answer),
                 event = self.turns.worker.next() => Event::Worker(event),
                 Some(()) = OptionFuture::from(self.worker_lease.as_mut().map(WorkerLease::evicted)) => Event::Evicted,
+                () = self.services.draining.cancelled(), if may_hand_over => Event::Draining,
             };
             self.machine.set_time(now_ms());
             self.handle(event)?;
@@ -242,7 +273,14 @@ impl Run {
             }
             Event::Answer(id, answer) => self.accept_answer(&id, answer),
             Event::Worker(event) => self.handle_worker_event(event)?,
-            Event::Evicted => self.give_up_worker(),
+            Event::Evicted => {
+                self.must_leave = true;
+                self.give_up_worker();
+            }
+            Event::Draining => self.is_handing_over = true,
+            Event::Storage(StorageEvent::Paused) => {}
+            Event::Storage(StorageEvent::Back) if matches!(self.phase, Phase::Waiting) => self.machine.suspend(),
+            Event::Storage(StorageEvent::Back) => {}
         }
         Ok(())
     }
@@ -275,7 +313,9 @@ impl Run {
             self.run_commands();
             let next = match &self.phase {
                 Phase::Running => self.run_cell()?,
-                Phase::Storing(_) | Phase::Reporting(_) | Phase::Asking(_) if self.machine.is_up_to_date() => {
+                Phase::Storing(_) | Phase::Reporting(_) | Phase::Asking(_)
+                    if self.machine.is_up_to_date() || self.pause().is_some() =>
+                {
                     self.report()?
                 }
                 Phase::Finishing(stop) if !self.machine.has_active_calls() => return Err(stop.clone()),
@@ -349,8 +389,9 @@ enum Event {
     Call(u32, Progress),
     Answer(String, serde_json::Value),
     Worker(rebuild::WorkerEvent),
-    /// Another waiting run needs the room for its worker.
+    /// Another waiting run needs its room.
     Evicted,
+    Draining,
 }
 
 impl From<Halt> for Stop {

@@ -23,7 +23,7 @@ const AFTER_CUT: &str = "To see another part, exec the changed cell with retryOf
 pub(super) fn waiting(run: Uuid, state: &RunState) -> Status {
     let unanswered = state.requests().filter(|open| !matches!(open.stage, Stage::Answered(_)));
     let pending = unanswered
-        .map(|open| PendingCall { id: open.request.id.to_string(), method: method_name(&open.request.method) });
+        .map(|open| PendingCall { id: open.request.id.to_string(), method: method_name(&open.request.method).into() });
     let only_yields = state.requests().all(|open| match open.request.method {
         Method::Yield => matches!(open.stage, Stage::Pending),
         Method::ShowImage { .. } => true,
@@ -82,12 +82,12 @@ pub(super) fn retry_after_failure(run: Uuid, sent_calls: Option<&SentCalls>) -> 
             call.summary().to_owned() + &place.map(|place| format!(" at {}", shortened(place))).unwrap_or_default();
         ListedCall { n, tool: call.name().to_owned(), status: call.status(), summary }
     });
-    RetryOffer { retry_id: run.to_string(), calls: calls.collect(), omitted_calls, retry_hint: AFTER_FAILURE }
+    RetryOffer { retry_id: run.to_string(), calls: calls.collect(), omitted_calls, retry_hint: AFTER_FAILURE.into() }
 }
 
 /// For a completed run whose result was cut.
 pub(super) fn retry_after_cut(run: Uuid) -> RetryOffer {
-    RetryOffer { retry_id: run.to_string(), calls: Vec::new(), omitted_calls: None, retry_hint: AFTER_CUT }
+    RetryOffer { retry_id: run.to_string(), calls: Vec::new(), omitted_calls: None, retry_hint: AFTER_CUT.into() }
 }
 
 /// Each tool once for each way that its calls ended, such as `add ×3` and `pay (failed)`.

@@ -9,11 +9,13 @@ use uuid::Uuid;
 use super::{
     Predecessor, Run,
     caller::{CallOptions, Caller},
+    client::ClientContext,
+    dormant::Dormant,
     local::LocalRequests,
     rebuild::WorkerSlot,
     report,
     retries::RetryState,
-    services::{ClientContext, RunServices},
+    services::RunServices,
     upgrade::upgrade,
     waiting::{self, Callers},
     writer::JournalWriter,
@@ -28,7 +30,11 @@ use codecell_tools::text::{parse_json, prefix_within};
 
 pub const MAX_SOURCE_BYTES: usize = 4 << 20;
 
+pub(super) const HELD_ELSEWHERE: &str = "This run belongs to another codecell process, which is still running. Wait on it \
+                                         there, or here once that process has ended.";
+
 /// The arguments `retryOf` and `rerun`.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct RetryOf {
     pub id: String,
     pub rerun: Vec<usize>,
@@ -43,6 +49,9 @@ pub async fn exec(
     mut options: CallOptions,
 ) -> Result<CellResult, Failure> {
     check_source(&source)?;
+    if let Some(storage) = &services.storage {
+        services.waiting.recount(&**storage).await;
+    }
     let generation = services.tools.ready().await;
     let (retry, predecessor, spent) = match retry_of {
         Some(retry_of) => {
@@ -92,8 +101,7 @@ pub async fn exec(
         ));
     }
     let claim = Claim { run: id, epoch: 0 };
-    let writer = (services.storage.clone())
-        .map(|storage| JournalWriter::new(storage, claim, client.token.clone(), stored_predecessor));
+    let writer = JournalWriter::new(services, claim, client.token.clone(), stored_predecessor);
     let local = LocalRequests::new(services.clone(), client.clone());
     let (caller, result) = Caller::new(options);
     let mut run = Run::new(id, services.clone(), client.clone(), machine, local, writer, caller);
@@ -244,36 +252,51 @@ pub async fn wait(
 ) -> Result<CellResult, Failure> {
     let id = Uuid::try_parse(run_id.trim()).map_err(|_| waiting::unknown(run_id))?;
     let (caller, result) = Caller::new(options);
-    if let Some((caller, callers)) = services.waiting.resume(id, &client.token, caller) {
-        spawn(services, id, recover(services.clone(), client.clone(), id, caller, callers));
+    if let Some((caller, callers, dormant)) = services.waiting.resume(id, &client.token, caller) {
+        let client = dormant.as_ref().map_or(client, |run| &run.client).clone();
+        spawn(services, id, recover(services.clone(), client, id, (caller, callers), dormant));
     }
     Ok(result.await)
 }
 
 /// Takes a run from storage, and restores all that the process which had it held for it.
-async fn recover(services: Arc<RunServices>, client: Arc<ClientContext>, id: Uuid, caller: Caller, callers: Callers) {
+async fn recover(
+    services: Arc<RunServices>,
+    client: Arc<ClientContext>,
+    id: Uuid,
+    (caller, callers): (Caller, Callers),
+    dormant: Option<Box<Dormant>>,
+) {
     let claimed = match &services.storage {
         Some(storage) => storage.claim(id, &client.token).await,
         None => Ok(Claimed::Unknown),
     };
     let Ok(Claimed::Granted { claim, journal, orders }) = claimed else {
+        let still_waiting = dormant.filter(|_| claimed.is_err());
         let answer = explain(&services, id, claimed).await;
         services.waiting.remove(id, callers, answer.clone(), None);
+        still_waiting.into_iter().for_each(|run| services.waiting.make_dormant(id, run));
         caller.answer(answer);
         return;
     };
-    let mut writer =
-        services.storage.clone().map(|storage| JournalWriter::new(storage, claim, client.token.clone(), None));
+    let mut writer = JournalWriter::new(&services, claim, client.token.clone(), None);
     writer.iter_mut().for_each(JournalWriter::subscribe);
     let generation = services.tools.ready().await;
     let journal = upgrade(journal, &generation, &services.tools.policy);
     let mut local = LocalRequests::new(services.clone(), client.clone());
-    let machine = Machine::recover(journal, now_ms(), |state, entry| local.restore(&generation.catalog, state, entry));
+    let has_results = client.is_shared() || dormant.as_ref().is_some_and(|run| run.epoch + 1 == claim.epoch);
+    let machine = Machine::recover(journal, now_ms(), |state, entry| {
+        local.restore(&generation.catalog, state, entry, has_results)
+    });
     drop(generation);
     let mut run = Run::new(id, services, client, machine, local, writer, caller);
     // It was allowed to wait once, so it is not stopped for want of a share now.
     (run.callers, run.permits_to_wait, run.is_known) = (Some(callers), Some(Vec::new()), true);
     run.quiet_waits = Some(0);
+    if let Some(Dormant { permits_to_wait, quiet_waits, warnings, .. }) = dormant.map(|run| *run) {
+        (run.permits_to_wait, run.quiet_waits) = (Some(permits_to_wait), quiet_waits);
+        warnings.into_iter().for_each(|warning| run.machine.warn(warning));
+    }
     match orders.into_iter().try_for_each(|order| run.apply_order(order)) {
         Ok(()) => run.run().await,
         Err(stop) => run.end(stop).await,
@@ -299,12 +322,7 @@ async fn explain(services: &RunServices, id: Uuid, claimed: Result<Claimed, Stor
             return waiting::stopped(kind, left);
         }
         Ok(Claimed::Unknown | Claimed::Granted { .. }) => return waiting::unknown(&id.to_string()).into(),
-        Ok(Claimed::Held) => (
-            Reason::RunBusy,
-            "This run belongs to another codecell process, which is still running. Wait on it there, or here once that \
-             process has ended."
-                .into(),
-        ),
+        Ok(Claimed::Held) => (Reason::RunBusy, HELD_ELSEWHERE.into()),
         Ok(Claimed::Abandoned) => (
             Reason::RunAbandoned,
             "This run cannot be rebuilt, because it went on after it could no longer be stored. Calls that it had made \

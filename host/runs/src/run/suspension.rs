@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{
-    Next, Phase, Run, caller::Caller, deadline::Hold, questions::Asking, rebuild::WorkerSlot, report, waiting,
-};
+use super::{Next, Phase, Run, caller::Caller, deadline::Hold, questions::Asking, report, waiting};
 use crate::{
     cell::Stop,
     journal,
@@ -66,6 +64,10 @@ impl Run {
         if is_connected && is_for_model {
             self.add_notes(&mut result);
             result.warnings.extend(self.client.take_notices());
+            result.warnings.extend(self.pause().map(|cause| {
+                let risk = if self.machine.stored_entries().is_none() { " Until then it will not survive a restart." } else { "" };
+                format!("This run is paused, because the database is away ({cause}). It goes on once that is back, so call wait.{risk}")
+            }));
             let has_news =
                 !result.output.is_empty() || matches!(result.status, Status::Waiting { reason: WaitReason::Yield, .. });
             self.quiet_waits = Some(self.quiet_waits.filter(|_| !has_news).map_or(0, |count| count + 1));
@@ -74,10 +76,11 @@ impl Run {
             return Err(Stop::Cancelled);
         }
         self.is_known |= is_for_model;
-        self.expires = Instant::now() + self.time_to_live();
-        if let WorkerSlot::Ready(_) = self.turns.worker {
-            self.worker_lease = Some(self.services.idle_workers.lease(self.id));
-        }
+        (self.expires, self.idle_since) = (Instant::now() + self.time_to_live(), Instant::now());
+        // A journal that is not stored cannot make room.
+        let bytes = self.machine.stored_entries().map_or(0, |_| self.machine.journal().bytes());
+        self.worker_lease = None;
+        self.worker_lease = Some(self.services.idle_workers.lease(self.id, bytes));
         let pool = self.generation().pool.clone();
         tokio::spawn(async move { pool.refill().await });
         Ok(Next::AwaitEvent)
@@ -139,7 +142,7 @@ impl Run {
         }
         if let Phase::Waiting | Phase::Running | Phase::Asking(_) = self.phase {
             self.deadline.restart(self.hold(), Instant::now());
-            (self.phase, self.worker_lease) = (Phase::Running, None);
+            (self.phase, self.worker_lease, self.must_leave) = (Phase::Running, None, false);
         }
         self.hear_caller();
     }

@@ -35,7 +35,10 @@ pub(super) struct Turns {
     pub is_output_exact: bool,
     /// What the worker has read of the clock in its present turn.
     clock: Vec<ClockReading>,
+    /// When that turn began, or the rebuild.
     began: Instant,
+    /// How long its turns have taken, which a rebuild would take again.
+    pub busy: Duration,
     was_quick: bool,
     kills: usize,
 }
@@ -48,6 +51,7 @@ impl Turns {
             is_output_exact: false,
             clock: Vec::new(),
             began: Instant::now(),
+            busy: Duration::ZERO,
             was_quick: false,
             kills: 0,
         }
@@ -74,6 +78,7 @@ impl Run {
         match self.turns.worker {
             WorkerSlot::Empty if !self.machine.journal().is_whole() => return Err(Stop::WorkerKilled),
             WorkerSlot::Empty => {
+                self.turns.began = Instant::now();
                 self.turns.worker =
                     WorkerSlot::rebuild(&self.services, &self.generation(), self.machine.journal().clone());
                 return Ok(Next::AwaitEvent);
@@ -121,15 +126,24 @@ impl Run {
     pub(super) fn handle_worker_event(&mut self, event: WorkerEvent) -> Result<(), Stop> {
         match event {
             WorkerEvent::Message(Ok(message)) => self.accept(message),
+            // A host with another release of V8 may do as before.
+            WorkerEvent::Rebuilt(Rebuilt::Failed(Stop::Refused(mut failure)))
+                if self.services.shared.is_some() && self.is_known =>
+            {
+                failure.error += "\nThe run is left for another host: call wait again, or ask the user to cancel it.";
+                self.must_leave = true;
+                self.suspend(Some(Status::Failed(failure)))
+            }
             WorkerEvent::Message(Err(stop)) | WorkerEvent::Rebuilt(Rebuilt::Failed(stop)) => self.lose_worker(stop),
             WorkerEvent::Rebuilt(Rebuilt::Ready(playback)) => {
-                self.turns.budget = playback.budget;
+                (self.turns.budget, self.turns.busy) = (playback.budget, self.turns.began.elapsed());
                 self.attach(WorkerSlot::Ready(playback.worker));
                 self.phase = playback.stop.map_or(Phase::Running, Phase::Finishing);
                 Ok(())
             }
             WorkerEvent::Rebuilt(Rebuilt::Unavailable(cause)) => {
                 let error = format!("The run is still waiting, so call wait again later. {cause}");
+                self.must_leave = self.services.shared.is_some();
                 // A caller of `exec` needs the run's id, which only a `waiting` result has.
                 if !self.is_known {
                     self.machine.warn(error);
@@ -161,6 +175,7 @@ impl Run {
             .map_err(|ProtocolViolation(what)| Stop::protocol_violation(what))?;
         let now = Instant::now();
         (self.turns.kills, self.turns.was_quick) = (0, now - self.turns.began < QUICK_TURN);
+        self.turns.busy += now - self.turns.began;
         if let Some(ending) = ending {
             self.phase = Phase::Finishing(ending.into());
         } else if self.machine.turns_in_progress() == 0 {

@@ -1,15 +1,27 @@
 //! The waiting-run store: the runs that `wait` can reach by id, and how the latest ones ended.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::{
+    sync::mpsc,
+    task::AbortHandle,
+    time::{Instant, sleep_until},
+};
 use uuid::Uuid;
 
-use super::{caller::Caller, recent::RecentRuns};
+use super::{
+    caller::Caller,
+    dormant::{Dormant, DormantRuns},
+    recent::RecentRuns,
+};
 use crate::{
     result::{CellResult, Failure, LastResult, Reason},
-    storage::EndKind,
+    storage::{Claim, EndKind, Storage},
 };
 use codecell_tools::text::{json_bytes, prefix_within};
 
@@ -28,6 +40,10 @@ struct State {
     runs: HashMap<Uuid, Registered>,
     /// How many of those have been suspended.
     waiting: usize,
+    dormant: DormantRuns,
+    /// When the next of them is forgotten, and the task that does it.
+    sweep: Option<(Instant, AbortHandle)>,
+    next_recount: Instant,
     /// What `wait` answers for each.
     ended: RecentRuns<CellResult>,
 }
@@ -57,7 +73,14 @@ impl WaitingRuns {
     pub fn new(capacity: usize) -> Self {
         Self {
             capacity,
-            state: Mutex::new(State { runs: HashMap::new(), waiting: 0, ended: RecentRuns::new(MAX_REMEMBERED_BYTES) }),
+            state: Mutex::new(State {
+                runs: HashMap::new(),
+                waiting: 0,
+                dormant: HashMap::new(),
+                sweep: None,
+                next_recount: Instant::now(),
+                ended: RecentRuns::new(MAX_REMEMBERED_BYTES),
+            }),
         }
     }
 
@@ -69,7 +92,7 @@ impl WaitingRuns {
     /// Counts a registered run as waiting, from its first suspension to its end.
     pub(super) fn admit(&self, id: Uuid) -> Result<(), Failure> {
         let mut state = self.state.lock();
-        if state.waiting >= self.capacity {
+        if state.waiting + state.dormant.len() >= self.capacity {
             let error = format!(
                 "This cell had to be suspended, but {} runs are waiting already, which is the limit (codeMode.maxWaitingRuns). \
                  It was stopped. Finish some of the others with wait, or let them expire.",
@@ -82,7 +105,12 @@ impl WaitingRuns {
     }
 
     /// Hands the caller to its run, or answers it. If the run is not known here it is registered, and the caller comes back.
-    pub(super) fn resume(&self, id: Uuid, token: &str, caller: Caller) -> Option<(Caller, Callers)> {
+    pub(super) fn resume(
+        &self,
+        id: Uuid,
+        token: &str,
+        caller: Caller,
+    ) -> Option<(Caller, Callers, Option<Box<Dormant>>)> {
         let mut state = self.state.lock();
         let (caller, answer) = match state.runs.get(&id) {
             Some(run) if run.token == token => (run.callers.try_send(caller).err()?.into_inner(), busy().into()),
@@ -92,7 +120,8 @@ impl WaitingRuns {
                 None => {
                     let callers = state.register(id, token);
                     state.count_as_waiting(id);
-                    return Some((caller, callers));
+                    let is_own = state.dormant.get(&id).is_some_and(|run| run.client.token == token);
+                    return Some((caller, callers, is_own.then(|| state.dormant.remove(&id)).flatten()));
                 }
             },
         };
@@ -101,7 +130,63 @@ impl WaitingRuns {
     }
 
     pub fn count(&self) -> usize {
-        self.state.lock().waiting
+        let state = self.state.lock();
+        state.waiting + state.dormant.len()
+    }
+
+    pub(super) fn is_resident(&self, id: Uuid) -> bool {
+        self.state.lock().runs.contains_key(&id)
+    }
+
+    /// From now on `wait` takes the run from storage.
+    pub(super) fn make_dormant(self: &Arc<Self>, id: Uuid, run: Box<Dormant>) {
+        let mut state = self.state.lock();
+        state.waiting -= usize::from(state.runs.remove(&id).is_some_and(|run| run.is_waiting));
+        self.sweep_by(&mut state, run.expires);
+        state.dormant.insert(id, run);
+    }
+
+    fn sweep_by(self: &Arc<Self>, state: &mut State, due: Instant) {
+        if state.sweep.as_ref().is_some_and(|(next, _)| *next <= due) {
+            return;
+        }
+        let this = Arc::downgrade(self);
+        let task = tokio::spawn(async move {
+            sleep_until(due).await;
+            let Some(this) = this.upgrade() else { return };
+            let (mut state, now) = (this.state.lock(), Instant::now());
+            state.dormant.retain(|_, run| run.expires > now);
+            state.sweep = None;
+            if let Some(earliest) = state.dormant.values().map(|run| run.expires).min() {
+                this.sweep_by(&mut state, earliest.max(now + Duration::from_secs(1)));
+            }
+        });
+        state.sweep.replace((due, task.abort_handle())).into_iter().for_each(|(_, earlier)| earlier.abort());
+    }
+
+    /// Near the limit, forgets the dormant runs that another process has resumed or cancelled.
+    pub(super) async fn recount(&self, storage: &dyn Storage) {
+        let began = Instant::now();
+        let known: HashSet<_> = {
+            let mut state = self.state.lock();
+            if state.dormant.is_empty()
+                || (state.waiting + state.dormant.len() + 1) * 4 <= self.capacity * 3
+                || began < state.next_recount
+            {
+                return;
+            }
+            state.next_recount = began + Duration::from_secs(60);
+            state.dormant.iter().map(|(&run, dormant)| Claim { run, epoch: dormant.epoch }).collect()
+        };
+        let waiting = storage.waiting_claims().await.map(HashSet::from_iter);
+        let mut state = self.state.lock();
+        for gone in waiting.iter().flat_map(|waiting| known.difference(waiting)) {
+            if state.dormant.get(&gone.run).is_some_and(|run| run.epoch == gone.epoch) {
+                state.dormant.remove(&gone.run);
+            }
+        }
+        // It takes a twentieth of the time at most.
+        state.next_recount = began + began.elapsed() * 20;
     }
 
     /// Takes a run out, and gives `answer` to the callers that had queued. With a `ttl`, later ones get it too.

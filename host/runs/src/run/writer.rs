@@ -2,20 +2,30 @@
 
 use std::{ops::Range, sync::Arc};
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::{StreamExt, future::OptionFuture, stream::BoxStream};
 
+use super::services::RunServices;
 use crate::{
     machine::{Machine, Survives, Write, WriteOutcome},
-    storage::{Batch, Claim, End, NewRun, Operation, Order, Storage},
+    storage::{Batch, Claim, End, NewRun, Operation, Order, Postgres, Storage},
 };
 
 pub(super) enum StorageEvent {
     Written(WriteOutcome),
     Order(Order),
+    /// The write in progress waits for the database.
+    Paused,
+    /// The database is back, and lacks the run.
+    Back,
 }
 
 pub(super) struct JournalWriter {
     storage: Arc<dyn Storage>,
+    shared: Option<Postgres>,
+    /// Why the write in progress waits.
+    pub pause: Option<String>,
+    /// The run's first write failed because the database was away.
+    missed_database: bool,
     claim: Claim,
     token: String,
     /// The stored run that this one retries.
@@ -25,8 +35,25 @@ pub(super) struct JournalWriter {
 }
 
 impl JournalWriter {
-    pub fn new(storage: Arc<dyn Storage>, claim: Claim, token: String, retry_of: Option<Claim>) -> Self {
-        Self { storage, claim, token, retry_of, in_progress: None, orders: None }
+    /// Absent if runs are not durable.
+    pub fn new(services: &RunServices, claim: Claim, token: String, retry_of: Option<Claim>) -> Option<Self> {
+        let (storage, shared) = (services.storage.clone()?, services.shared.clone());
+        Some(Self {
+            storage,
+            shared,
+            pause: None,
+            missed_database: false,
+            claim,
+            token,
+            retry_of,
+            in_progress: None,
+            orders: None,
+        })
+    }
+
+    pub fn release(self) -> Claim {
+        self.storage.release(self.claim);
+        self.claim
     }
 
     pub fn subscribe(&mut self) {
@@ -61,18 +88,45 @@ impl JournalWriter {
 
     /// Nothing is lost if the future is dropped.
     pub async fn next(&mut self) -> StorageEvent {
-        let orders = futures::future::OptionFuture::from(self.orders.as_mut().map(StreamExt::next));
+        let orders = OptionFuture::from(self.orders.as_mut().map(StreamExt::next));
+        let may_pause = self.in_progress.is_some() && self.pause.is_none();
+        let away = OptionFuture::from(self.shared.as_ref().filter(|_| may_pause).map(Postgres::until_away));
+        let back = OptionFuture::from(self.shared.as_ref().filter(|_| self.missed_database).map(Postgres::until_back));
         tokio::select! {
             biased;
-            Some(outcome) = finish(&mut self.in_progress) => StorageEvent::Written(outcome),
+            Some(outcome) = finish(&mut self.in_progress) => {
+                self.pause = None;
+                self.missed_database = matches!(outcome, WriteOutcome::Failed(_)) && self.shared.as_ref().is_some_and(Postgres::is_away);
+                StorageEvent::Written(outcome)
+            }
             Some(Some(order)) = orders => StorageEvent::Order(order),
+            Some(cause) = away => {
+                self.pause = Some(cause);
+                StorageEvent::Paused
+            }
+            Some(()) = back => {
+                self.missed_database = false;
+                StorageEvent::Back
+            }
             else => std::future::pending().await,
         }
     }
 
-    /// Waits for the write in progress, if there is one.
+    /// Waits for the write in progress, if there is one. It leaves one that is paused to go on by itself.
     pub async fn finish_write(&mut self) -> Option<WriteOutcome> {
-        finish(&mut self.in_progress).await
+        self.in_progress.as_ref()?;
+        let away = OptionFuture::from(self.shared.as_ref().map(Postgres::until_away));
+        tokio::select! {
+            biased;
+            outcome = finish(&mut self.in_progress) => {
+                self.pause = None;
+                outcome
+            }
+            Some(cause) = away => {
+                (self.pause, self.in_progress) = (Some(cause), None);
+                None
+            }
+        }
     }
 
     /// The run's last write.
@@ -81,7 +135,11 @@ impl JournalWriter {
         let entries = if end.is_retryable { machine.stored_entries().unwrap_or(0)..all } else { all..all };
         let batch = Batch { end: Some(end), ..self.batch(machine, entries, expires_at, survives) };
         self.in_progress = Some(self.storage.append(batch));
-        let outcome = self.finish_write().await.expect("a write was started");
+        let Some(outcome) = self.finish_write().await else {
+            // The end of a stored run is written once the database is back.
+            let failed = || WriteOutcome::Failed("the database is away".into());
+            return machine.stored_entries().map_or_else(failed, |_| WriteOutcome::Written);
+        };
         if let (WriteOutcome::Failed(_), Some(_)) = (&outcome, machine.stored_entries()) {
             // If this fails too, the stored journal still has every call that was sent.
             let _ = self.storage.abandon(self.claim).await;

@@ -39,12 +39,13 @@ pub enum SavedBy {
 pub struct SavedResults {
     max_bytes: usize,
     /// The one used longest ago first.
-    values: Mutex<LinkedHashMap<String, (Json, SavedBy)>>,
+    pub(super) values: Mutex<LinkedHashMap<String, (Json, SavedBy)>>,
+    pub(super) changed: super::Changed,
 }
 
 impl SavedResults {
     pub fn new(max_bytes: usize) -> Self {
-        Self { max_bytes, values: Mutex::default() }
+        Self { max_bytes, values: Mutex::default(), changed: Mutex::default() }
     }
 
     /// The reference takes at most `reference_bytes` as JSON.
@@ -73,8 +74,11 @@ impl SavedResults {
         }
         while values.len() >= MAX_RESULTS || values.values().map(size).sum::<usize>() + bytes > max_bytes {
             let oldest = values.iter().find(|(_, (_, by))| *by == SavedBy::Host).map(|(id, _)| id.clone());
-            values.remove(&oldest.expect("the lasting values leave room"));
+            let oldest = oldest.expect("the lasting values leave room");
+            values.remove(&oldest);
+            self.note_change(&oldest);
         }
+        self.note_change(&id);
         values.insert(id, (value, by));
         Ok(())
     }
@@ -84,7 +88,11 @@ impl SavedResults {
     }
 
     pub fn delete(&self, id: &str) -> Result<(), CallError> {
-        self.values.lock().remove(id).map(drop).ok_or_else(|| unknown(id))
+        self.values.lock().remove(id).map(|_| self.note_change(id)).ok_or_else(|| unknown(id))
+    }
+
+    fn note_change(&self, id: &str) {
+        self.changed.lock().iter_mut().for_each(|changed| changed.extend([id.to_owned()]));
     }
 }
 

@@ -12,7 +12,8 @@ const MAX_TOTAL_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Store {
-    values: Mutex<BTreeMap<String, Json>>,
+    pub(super) values: Mutex<BTreeMap<String, Json>>,
+    pub(super) changed: super::Changed,
 }
 
 /// What one run has stored, or deleted, and no other cell can see yet.
@@ -63,6 +64,7 @@ impl Store {
                  while it ran. Free some with store(key, undefined)."
             ));
         }
+        self.changed.lock().iter_mut().for_each(|changed| changed.extend(writes.0.keys().cloned()));
         for (key, value) in writes.0 {
             match value {
                 Some(value) => values.insert(key, value),

@@ -1,25 +1,32 @@
 //! Runs that outlast the process: what a database must do for them.
 
+mod postgres;
 mod sqlite;
 mod tables;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{future::BoxFuture, stream::BoxStream};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::{
-    sqlite::Sqlite,
+    postgres::{Address, Forwarded, Lease, Postgres, Receiver},
+    sqlite::{Export, Sqlite},
     tables::{Field, Statement, Tables},
 };
 use crate::{
-    journal::{About, Entry, Head, Journal},
+    journal::{About, Entry, Head, Journal, rows},
     machine::{QUESTION_BASE, Survives, Verdict, WriteOutcome},
 };
 
 /// How long a run that expired or was cancelled can be looked up and retried: nobody was there to see it end.
-pub const STOPPED_RUN_TTL: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+pub const STOPPED_RUN_TTL: Duration = Duration::from_secs(24 * 3600);
+const STOPPED_RUN_TTL_MS: i64 = STOPPED_RUN_TTL.as_millis() as i64;
+/// Of the run database, and so of the journals that this codecell writes.
+const FORMAT: i64 = 3;
+/// A verdict or an answer for each request that a cell can have open, and a cancellation.
+const MAX_QUEUED_ORDERS: usize = 129;
 
 /// It names the database, the cause and the next step.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -35,7 +42,11 @@ pub trait Storage: Send + Sync {
     fn append(&self, batch: Batch) -> Operation<WriteOutcome>;
     /// Bars a run from being rebuilt or retried. It must work when nothing more can be appended.
     fn abandon(&self, claim: Claim) -> Operation<WriteOutcome>;
-    /// Takes over a waiting run whose process has ended, which ends any earlier claim.
+    /// Leaves a waiting run to whichever process claims it next.
+    fn release(&self, claim: Claim);
+    /// The latest claim of each waiting run.
+    fn waiting_claims(&self) -> Operation<Vec<Claim>>;
+    /// Takes over a waiting run that no living process has, which ends any earlier claim.
     fn claim(&self, run: Uuid, token: &str) -> Operation<Claimed>;
     /// What a retry of this run would go on from. A run that was cut off before anybody knew its id is cancelled.
     fn load_for_retry(&self, run: Uuid, token: &str) -> Operation<Retryable>;
@@ -65,10 +76,18 @@ impl dyn Storage + '_ {
 }
 
 /// The right to write a run.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Claim {
     pub run: Uuid,
     pub epoch: i64,
+}
+
+const SELECT_CLAIMS: &str = "SELECT id, epoch FROM runs WHERE state = 'waiting'";
+
+impl Claim {
+    fn read_all(rows: &[Vec<Field>]) -> Vec<Self> {
+        rows.iter().filter_map(|row| Some(Self { run: row[0].text().parse().ok()?, epoch: row[1].integer() })).collect()
+    }
 }
 
 /// The part of a run's journal that is not stored yet.
@@ -246,4 +265,41 @@ fn verdict_taken_by(entry: &Entry) -> Option<u32> {
         Entry::Settled { number, .. } => Some(QUESTION_BASE | number),
         _ => None,
     }
+}
+
+impl Order {
+    /// From a verdict's request, whether it approves, and its details.
+    fn read(row: &[Field]) -> Self {
+        let verdict = if row[1].integer() == 1 { Verdict::Approved } else { Verdict::Refused };
+        Self::Decide {
+            request: row[0].integer() as u32,
+            verdict,
+            details: serde_json::from_str(row[2].text()).unwrap_or_default(),
+        }
+    }
+}
+
+/// An order stands even if the run's process is slow to see it.
+async fn await_receipt(written: Operation<()>, is_untaken: impl Fn() -> Operation<bool>) -> Result<(), StorageError> {
+    written.await?;
+    let received = async move {
+        while is_untaken().await? {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    };
+    tokio::time::timeout(Duration::from_secs(10), received).await.unwrap_or(Ok(()))
+}
+
+/// `head` is the run's head, catalog and bindings, and each of `entries` a position and an entry.
+fn read_journal(run: Uuid, head: &[Field], entries: &[Vec<Field>]) -> Result<Journal, StorageError> {
+    let read = |(row, position): (&Vec<Field>, i64)| match row[0].integer() == position {
+        true => rows::read_entry(row[1].text()),
+        false => Err(format!("entry {position} is missing")),
+    };
+    let bindings = Some(head[2].text()).filter(|json| !json.is_empty());
+    let head = rows::read_head(run, head[0].text(), head[1].text().to_owned(), bindings);
+    let journal =
+        head.and_then(|head| Ok(Journal::new(head, entries.iter().zip(0..).map(read).collect::<Result<_, _>>()?)));
+    journal.map_err(|fault| StorageError(format!("the journal of run {run} is damaged: {fault}")))
 }

@@ -57,3 +57,9 @@ impl From<&str> for Field {
         Self::Text(text.to_owned())
     }
 }
+
+impl From<uuid::Uuid> for Field {
+    fn from(id: uuid::Uuid) -> Self {
+        Self::Text(id.to_string())
+    }
+}

@@ -64,6 +64,10 @@ pub(crate) async fn serve_http(
     transport.max_request_body_bytes = MAX_MESSAGE_BYTES;
     let state =
         Arc::new(HttpServer { host: host.clone(), auth, tenants, transport, unanswered: watch::Sender::new(()) });
+    let server = Arc::downgrade(&state);
+    crate::client::Client::answer_other_hosts(&host, move |token| {
+        Some(server.upgrade()?.tenants.iter().find(|tenant| tenant.name == token)?.sessionless_server().client)
+    });
     let routes = Router::new()
         .route("/mcp", any(mcp))
         .route("/healthz", get(health))
@@ -78,6 +82,10 @@ pub(crate) async fn serve_http(
     host.runs.draining.cancel();
     if timeout(host.limits.timeout + SLOW_TOOLS, host.concurrency.drain()).await.is_err() {
         tracing::warn!("closing with {} cells still waiting for their tools", host.concurrency.running());
+    }
+    // Each waiting run is handed over once its calls have answered.
+    if host.runs.shared.is_some() && timeout(SLOW_TOOLS, host.runs.tasks.closed()).await.is_err() {
+        tracing::warn!("closing with calls in flight, whose outcomes the next host takes as unknown");
     }
     host.runs.closing.cancel();
     // A client that does not read its answer holds up nothing.

@@ -11,7 +11,12 @@ use std::{
 use rmcp::{ErrorData, transport::streamable_http_server::session::local::LocalSessionManager};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::{client::Client, config::Serve, host::Host, mcp::Server};
+use crate::{
+    client::Client,
+    config::Serve,
+    host::Host,
+    mcp::{Server, input_required::OpenQuestions},
+};
 use codecell_runs::{admission::Quota, run::ClientContext};
 
 const MAX_SESSIONS: usize = 4096;
@@ -25,7 +30,7 @@ pub(super) struct Tenant {
     pub host: Arc<Host>,
     /// No other token's requests are looked up here, so none can use these sessions.
     pub sessions: Arc<LocalSessionManager>,
-    name: String,
+    pub name: String,
     max_sessions: usize,
     session_permits: Arc<Semaphore>,
     sessions_opened: AtomicU64,
@@ -87,6 +92,11 @@ impl Tenant {
         let own = Quota::new("this client", &self.host.limits, self.running_per_client);
         let quotas = std::iter::once(own).chain(self.quota.clone()).collect();
         let context = ClientContext::isolated(&name, self.name.clone(), quotas, &self.host.limits);
-        Server::new(self.host.clone(), Client::new(&self.host, context))
+        let shared = self.host.runs.shared.clone().filter(|_| suffix.is_empty());
+        let open_questions = Arc::new(OpenQuestions::new(shared.clone().map(|database| (database, self.name.clone()))));
+        Server {
+            open_questions,
+            ..Server::new(self.host.clone(), Client::new(&self.host, context.shared_through(shared)))
+        }
     }
 }

@@ -78,10 +78,15 @@ pub struct AuditLine {
     pub by: Option<String>,
     /// Absent unless the call was sent.
     pub outcome: Option<CallStatus>,
+    /// The call has not ended, and a later line will tell of it.
+    pub is_put_off: bool,
 }
 
 impl Drop for AuditLine {
     fn drop(&mut self) {
+        if self.is_put_off {
+            return;
+        }
         let Self { audit, client, run, tool, by, .. } = &*self;
         let decision: &str = self.decision.into();
         let outcome = match self.outcome {

@@ -18,15 +18,15 @@ use crate::{
     journal::{Journal, now_ms, rows},
     machine::{Survives, Verdict, WriteOutcome},
     storage::{
-        Batch, Claim, Claimed, EndKind, NewRun, Order, Retryable, SELECT_SUMMARIES, STOPPED_RUN_TTL, Statement,
-        StorageError, Summary, verdict_taken_by,
+        Batch, Claim, Claimed, EndKind, FORMAT, NewRun, Order, Retryable, SELECT_CLAIMS, SELECT_SUMMARIES,
+        STOPPED_RUN_TTL_MS, Statement, StorageError, Summary, read_journal, verdict_taken_by,
     },
 };
 use codecell_tools::private_folder;
 
-const MIGRATIONS: [&str; 3] =
+pub(super) const FILE_NAME: &str = "runs.sqlite";
+pub(super) const MIGRATIONS: [&str; FORMAT as usize] =
     [include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
-const STOPPED_RUN_TTL_MS: i64 = STOPPED_RUN_TTL.as_millis() as i64;
 
 pub(super) struct Database {
     connection: Connection,
@@ -39,8 +39,8 @@ pub(super) struct Database {
 }
 
 impl Database {
-    pub fn open(state_dir: &Path, file_name: &str) -> Result<Self> {
-        let (connection, abandoned) = (file::open(state_dir, file_name, &MIGRATIONS)?, state_dir.join("abandoned"));
+    pub fn open(state_dir: &Path) -> Result<Self> {
+        let (connection, abandoned) = (file::open(state_dir, FILE_NAME, &MIGRATIONS)?, state_dir.join("abandoned"));
         private_folder::create(&abandoned)?;
         let locks = ProcessLocks::join(&state_dir.join("owners"))?;
         Ok(Self { connection, locks, abandoned, survives: None, has_free_space: false })
@@ -121,8 +121,21 @@ impl Database {
         Ok(outcome)
     }
 
+    pub fn release(&mut self, Claim { run, epoch }: Claim) -> Result<()> {
+        self.set_sync(Survives::Crash)?;
+        let update =
+            Statement::new("UPDATE runs SET owner = NULL WHERE id = $1 AND epoch = $2", [run.into(), epoch.into()]);
+        file::execute(&self.connection, &update).map(drop)
+    }
+
+    pub fn waiting_claims(&mut self) -> Result<Vec<Claim>> {
+        Ok(Claim::read_all(&file::query(&self.connection, &Statement::new(SELECT_CLAIMS, []))?))
+    }
+
     /// `is_here` says whether this process has the run.
     pub fn claim(&mut self, run: Uuid, token: &str, is_here: bool) -> Result<Claimed> {
+        // A loss of power ends the claim's process too.
+        self.set_sync(Survives::Crash)?;
         let (marker, id) = (self.marker(run), run.to_string());
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
         let Some(row) = Row::read(&transaction, &id, token)? else { return Ok(Claimed::Unknown) };
@@ -233,12 +246,14 @@ impl Database {
         for id in cancelled.query_map([holder], |row| row.get::<_, String>(0))? {
             orders.extend(id?.parse().map(|run: Uuid| (run, Order::Cancel)));
         }
-        let select = "SELECT run, request, approved, details FROM verdicts CROSS JOIN runs ON id = run WHERE owner = ?";
-        orders.extend(verdicts(connection, select, holder)?);
+        let select = "SELECT run, request, approved, details FROM verdicts CROSS JOIN runs ON id = run WHERE owner = $1 ORDER BY request";
+        let rows = file::query(connection, &Statement::new(select, [holder.as_str().into()]))?;
+        orders.extend(rows.iter().filter_map(|row| Some((row[0].text().parse().ok()?, Order::read(&row[1..])))));
         Ok(orders)
     }
 
-    pub fn expire(&mut self) -> Result<()> {
+    /// Gives when the next run expires.
+    pub fn expire(&mut self) -> Result<Option<i64>> {
         self.set_sync(Survives::Crash)?;
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
         let overdue: Vec<(String, String, Option<String>)> = (transaction
@@ -269,7 +284,8 @@ impl Database {
             // Few runs have one.
             let _ = fs::remove_file(self.marker(run));
         }
-        Ok(self.locks.remove_dead()?)
+        self.locks.remove_dead()?;
+        Ok(self.connection.query_row("SELECT min(expires_at) FROM runs", [], |row| row.get(0))?)
     }
 }
 
@@ -358,40 +374,16 @@ fn drop_journal(connection: &Connection, id: &str) -> Result<()> {
 }
 
 fn load_journal(connection: &Connection, run: Uuid) -> Result<Option<Journal>> {
-    let id = run.to_string();
-    let damaged = |fault| StorageError(format!("the journal of run {id} is damaged: {fault}"));
-    let select = "SELECT head, manifest, (SELECT manifest FROM catalogs WHERE digest = bindings) \
-                  FROM runs JOIN catalogs ON digest = catalog WHERE id = ?";
-    let found = connection.prepare_cached(select)?.query_row([&id], |row| row.try_into()).optional()?;
-    let Some((head, manifest, bindings)): Option<(String, String, Option<String>)> = found else { return Ok(None) };
-    let mut select =
-        connection.prepare_cached("SELECT position, entry FROM entries WHERE run = ? ORDER BY position")?;
-    let mut entries = Vec::new();
-    for row in select.query_map([&id], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, String>(1)?)))? {
-        let (position, entry) = row?;
-        if position != entries.len() as i64 {
-            return Err(damaged(format!("entry {} is missing", entries.len())));
-        }
-        entries.push(rows::read_entry(&entry).map_err(damaged)?);
-    }
-    Ok(Some(Journal::new(rows::read_head(run, &head, manifest, bindings.as_deref()).map_err(damaged)?, entries)))
+    let query = |sql| file::query(connection, &Statement::new(sql, [run.into()]));
+    let head = query(
+        "SELECT head, manifest, (SELECT manifest FROM catalogs WHERE digest = bindings) \
+         FROM runs JOIN catalogs ON digest = catalog WHERE id = $1",
+    )?;
+    let entries = query("SELECT position, entry FROM entries WHERE run = $1 ORDER BY position")?;
+    head.first().map(|head| read_journal(run, head, &entries)).transpose()
 }
 
 fn orders_of(connection: &Connection, id: &str) -> Result<Vec<Order>> {
-    let select = "SELECT run, request, approved, details FROM verdicts WHERE run = ?";
-    Ok(verdicts(connection, select, id)?.into_iter().map(|(_, order)| order).collect())
-}
-
-/// `select` takes one argument, and gives each verdict's run, request, whether it approves, and its details.
-fn verdicts(connection: &Connection, select: &str, argument: &str) -> Result<Vec<(Uuid, Order)>> {
-    let mut select = connection.prepare_cached(select)?;
-    let mut rows: Vec<(String, u32, bool, Option<String>)> =
-        select.query_map([argument], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
-    rows.sort_unstable();
-    let order = |(run, request, is_approved, details): (String, u32, bool, Option<String>)| {
-        let verdict = if is_approved { Verdict::Approved } else { Verdict::Refused };
-        let details = details.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-        Some((run.parse().ok()?, Order::Decide { request, verdict, details }))
-    };
-    Ok(rows.into_iter().filter_map(order).collect())
+    let select = "SELECT request, approved, details FROM verdicts WHERE run = $1 ORDER BY request";
+    Ok(file::query(connection, &Statement::new(select, [id.into()]))?.iter().map(|row| Order::read(row)).collect())
 }

@@ -8,8 +8,8 @@ use rusqlite::{Connection, TransactionBehavior::Immediate};
 use super::file::{self, Result};
 use crate::storage::{Field, Operation, Statement, StorageError, Tables};
 
-const FILE_NAME: &str = "history.sqlite";
-const MIGRATIONS: [&str; 1] = [include_str!("../history-1.sql")];
+pub(super) const FILE_NAME: &str = "history.sqlite";
+pub(super) const MIGRATIONS: [&str; 1] = [include_str!("../history-1.sql")];
 
 pub(super) struct HistoryFile {
     state_dir: Arc<Path>,

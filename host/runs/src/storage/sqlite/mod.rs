@@ -1,6 +1,7 @@
 //! [`Storage`] in one file of `stateDir`. It is opened when it is first needed, and has a thread of its own.
 
 mod database;
+mod export;
 mod file;
 mod history_file;
 mod process_locks;
@@ -20,21 +21,27 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
-use self::{database::Database, file::Result, history_file::HistoryFile};
-use super::{Batch, Claim, Claimed, Operation, Order, Page, Retryable, Storage, StorageError, Summary, Tables};
-use crate::{journal::Journal, machine::WriteOutcome};
-
-const FILE_NAME: &str = "runs.sqlite";
+pub use self::export::Export;
+use self::{
+    database::{Database, FILE_NAME},
+    file::Result,
+    history_file::HistoryFile,
+};
+use super::{
+    Batch, Claim, Claimed, MAX_QUEUED_ORDERS, Operation, Order, Page, Retryable, Storage, StorageError, Summary,
+    Tables, await_receipt,
+};
+use crate::{
+    journal::{Journal, now_ms},
+    machine::WriteOutcome,
+};
 
 /// SQLite does not announce another process's writes.
 const ORDER_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(60);
+const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
 /// From a deletion to the shrinking of the files, which many deletions share.
 const SHRINK_DELAY: Duration = Duration::from_secs(1);
-const RECEIPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
-const RECEIPT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A verdict or an answer for each request that a cell can have open, and a cancellation.
-const MAX_QUEUED_ORDERS: usize = 129;
 
 type Job = Box<dyn FnOnce(Result<&mut Database>) + Send>;
 /// The stored runs that this process has.
@@ -99,6 +106,15 @@ impl Storage for Sqlite {
         self.run(move |database| database.abandon(claim))
     }
 
+    fn release(&self, claim: Claim) {
+        // If it fails, the run stays this process's, which can claim it again.
+        drop(self.run(move |database| database.release(claim)));
+    }
+
+    fn waiting_claims(&self) -> Operation<Vec<Claim>> {
+        self.run_or(Vec::new(), Database::waiting_claims)
+    }
+
     fn claim(&self, run: Uuid, token: &str) -> Operation<Claimed> {
         let (token, is_here) = (token.to_owned(), self.has_run(run));
         self.run_or(Claimed::Unknown, move |database| database.claim(run, &token, is_here))
@@ -131,17 +147,7 @@ impl Storage for Sqlite {
 
     fn order(&self, run: Uuid, orders: Vec<Order>) -> Operation<()> {
         let (this, written) = (self.clone(), self.run(move |database| database.order(run, &orders)));
-        Box::pin(async move {
-            written.await?;
-            let received = async {
-                while this.run(move |database| database.has_untaken_orders(run)).await? {
-                    tokio::time::sleep(RECEIPT_POLL_INTERVAL).await;
-                }
-                Ok(())
-            };
-            // An order stands even if the run's process is slow to see it.
-            tokio::time::timeout(RECEIPT_TIMEOUT, received).await.unwrap_or(Ok(()))
-        })
+        Box::pin(await_receipt(written, move || this.run(move |database| database.has_untaken_orders(run))))
     }
 
     fn subscribe(&self, run: Uuid) -> BoxStream<'static, Order> {
@@ -166,13 +172,15 @@ fn serve(state_dir: &Path, queue: &mpsc::Receiver<Job>, subscribers: &Subscriber
     let (mut next_poll, mut next_expiry) = (Instant::now(), Instant::now());
     let mut next_shrink: Option<Instant> = None;
     loop {
-        let pause = if subscribers.lock().is_empty() { EXPIRY_INTERVAL } else { ORDER_POLL_INTERVAL };
-        match queue
-            .recv_timeout(next_shrink.map_or(pause, |due| pause.min(due.saturating_duration_since(Instant::now()))))
-        {
+        let poll = (!subscribers.lock().is_empty()).then(|| Instant::now() + ORDER_POLL_INTERVAL);
+        let due = [poll, next_shrink, open.as_ref().and(Some(next_expiry))].into_iter().flatten().min();
+        match queue.recv_timeout(due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()))) {
             // One that could not be opened is tried again: the disk may have room by now.
-            Ok(job) => match open.take().map_or_else(|| Database::open(state_dir, FILE_NAME), Ok) {
-                Ok(database) => job(Ok(open.insert(database))),
+            Ok(job) => match open.take().map_or_else(|| Database::open(state_dir), Ok) {
+                Ok(database) => {
+                    job(Ok(open.insert(database)));
+                    next_expiry = next_expiry.min(Instant::now() + EXPIRY_INTERVAL);
+                }
                 Err(error) => job(Err(error)),
             },
             Err(RecvTimeoutError::Timeout) => {}
@@ -187,8 +195,12 @@ fn serve(state_dir: &Path, queue: &mpsc::Receiver<Job>, subscribers: &Subscriber
             }
         }
         if let Some(database) = open.as_mut().filter(|_| now >= next_expiry) {
-            next_expiry = now + EXPIRY_INTERVAL;
-            database.expire().unwrap_or_else(|error| tracing::warn!("expired runs were not removed: {error}"));
+            let earliest = database.expire().unwrap_or_else(|error| {
+                tracing::warn!("expired runs were not removed: {error}");
+                Some(0)
+            });
+            let left = earliest.map_or(NEVER, |time| Duration::from_millis((time - now_ms()).max(0) as u64));
+            next_expiry = now + left.clamp(EXPIRY_INTERVAL, NEVER);
         }
         if let Some(database) = open.as_mut().filter(|database| database.has_free_space) {
             if next_shrink.take_if(|due| now >= *due).is_none() {

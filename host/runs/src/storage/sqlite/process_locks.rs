@@ -36,6 +36,16 @@ impl ProcessLocks {
         }
     }
 
+    /// Whether any other process is alive.
+    pub fn has_company(&self) -> io::Result<bool> {
+        for entry in fs::read_dir(&self.folder)? {
+            if self.is_alive(entry?.file_name().to_str().filter(|name| *name != self.own_name))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub fn remove_dead(&self) -> io::Result<()> {
         for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;
