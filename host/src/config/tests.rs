@@ -75,6 +75,7 @@ fn limits_have_defaults() {
         max_snapshot_bytes: 10 << 20,
         max_pending_calls: 16,
         waiting_ttl: Duration::from_secs(900),
+        resident: Duration::from_secs(60),
         max_waiting_runs: 64,
         max_running_cells: 256,
         durable: true,

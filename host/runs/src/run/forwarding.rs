@@ -130,11 +130,10 @@ pub async fn route<Here: Future<Output = CellResult>>(
     loop {
         let is_resident = run.is_some_and(|run| services.waiting.is_resident(run));
         let (mut host, mut version) = (None, None);
-        if client.shared.is_some() || run.is_some() && !is_resident {
-            if let Ok((holder, home, latest)) = database.whereabouts(&client.token, run).await {
-                (host, version) =
-                    (holder.or(home.filter(|_| client.shared.is_some())).filter(|_| !is_resident), Some(latest));
-            }
+        let must_ask = client.is_shared() || run.is_some() && !is_resident;
+        if must_ask && let Ok((holder, home, latest)) = database.whereabouts(&client.token, run).await {
+            host = holder.or(home.filter(|_| client.is_shared())).filter(|_| !is_resident);
+            version = Some(latest);
         }
         let result = match host {
             None => Some(client.with_shared_values(version, here(call.clone(), options.clone())).await),

@@ -16,6 +16,7 @@ use crate::{
 /// A turn took at most `timeoutMs` when it first ran, but the machine may be busier now.
 const PLAYBACK_TIMEOUT_FACTOR: u32 = 3;
 
+#[expect(clippy::large_enum_variant, reason = "a run has one slot, which nearly always holds a worker")]
 pub(super) enum WorkerSlot {
     Empty,
     Rebuilding(BoxFuture<'static, Rebuilt>),
