@@ -129,6 +129,28 @@ test("a host that is paused or cut off past its lease repeats nothing, and serve
   assert.deepEqual(site.effects().toSorted(), ["first", "first", "x", "y"]);
 });
 
+test("a host that is cut off gives no result for a run that another may finish, and keeps none of its writes", async (t) => {
+  const database = postgres.newDatabase();
+  const [site, link] = [hostsOn(t, database, { timeoutMs: 500 }), await database.link(t)];
+  const [cutOff, other] = await Promise.all([site.host(link), site.host()]);
+  const { runId } = await cutOff.exec('await yield_control(); await store("who", "run"); return 1;');
+  link.cut();
+  const paused = await cutOff.wait(runId);
+  assert.deepEqual([paused.status, /paused/.test(paused.warnings.join())], ["waiting", true]);
+  assertValue(await untilEnd(other, runId), 1);
+  await other.exec('await store("who", "later");');
+  link.mend();
+  assertValue((await untilEnd(cutOff, runId)).lastResult, 1);
+  for (const host of [cutOff, other]) assertValue(await host.exec('return load("who");'), "later");
+});
+
+test("what a run stores reaches the other hosts, though a session finished it", async (t) => {
+  const { a, b } = await two(t);
+  const { runId } = await a.exec('await yield_control(); await store("x", 1);');
+  assertValue(await (await a.connect(TOKENS.ada)).wait(runId), null);
+  assertValue(await b.exec('return load("x");'), 1);
+});
+
 test("a commit whose answer is lost is made once, and the run goes on", async (t) => {
   const database = postgres.newDatabase();
   const [site, link] = [hostsOn(t, database), await database.link(t)];
@@ -193,6 +215,7 @@ test("doctor checks the database, and no message has its password", (t) => {
   assert.match(doctor({ url }), /pass +storage: PostgreSQL at 127\.0\.0\.1:\d+ answers/);
   assert.match(doctor({ url: url.replace("made-up", "wrong") }), /FAIL +storage: .*authentication failed/);
   assert.match(doctor({ url: url.replace(encodeURIComponent(PASSWORD), PASSWORD) }), /FAIL +configuration: .*%40 for @/);
+  assert.match(doctor({ url: "postgres://127.0.0.1:1/db?password=made-up-p@ssword" }), /FAIL +configuration: .*%40 for @/);
   for (const storage of [url, { uri: url }]) assert.match(doctor(storage), /FAIL +configuration: .*storage has one key/);
 });
 

@@ -1,14 +1,14 @@
 // What every storage must do. Each test runs on SQLite and on PostgreSQL.
 import assert from "node:assert/strict";
 import { readFileSync, readdirSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import test, { after } from "node:test";
 import { sampleId } from "../formats/sample.mjs";
 import { assertFailed, file, inRepository, scratch } from "./support/codecell.mjs";
 import { listed } from "./support/history.mjs";
 import { assertReason, assertValue, installation, statuses, texts } from "./support/installation.mjs";
 import { startPostgres } from "./support/postgres.mjs";
-import { eventually } from "./support/processes.mjs";
+import { BALLAST, ballasted, eventually } from "./support/processes.mjs";
 
 const postgres = await startPostgres(after);
 
@@ -80,21 +80,37 @@ for (const kind of ["SQLite", "PostgreSQL"]) {
   });
 
   test(`${kind}: an idle run leaves memory, and goes on as if it had not`, async (t) => {
-    const auditLog = join(scratch(), "audit.jsonl");
-    const site = on(t, { residentSeconds: 1 }, { policy: { approve: ["put"], auditLog } });
+    const site = on(t, { residentSeconds: 1 });
     const codecell = await site.launch();
-    const runId = await codecell.suspend(`const drawn = Math.random(); await act({ key: "" + drawn }); await store("k", 1);
-      const { id } = await results.save([1]); await look({ key: id }); await act({ key: "a" }); await put({ key: "held" });
+    const { runId, output } = await codecell.exec(`const drawn = Math.random(); await store("k", 1); const { id } = await results.save([1]);
+      json([drawn, id]); await act({ key: "a" }); await yield_control();
       return [drawn, await load("k"), await results.load(id).catch(() => "deleted")];`);
-    const [drawn, id] = site.effects();
+    const [drawn, id] = output[0].value;
     await codecell.value(`await results.delete("${id}");`);
     await site.untilStored();
+    const result = await codecell.wait(runId);
+    assertValue(result, [drawn, 1, "deleted"]);
+    assert.deepEqual([result.output, site.effects()], [undefined, ["a"]]);
+  });
+
+  test(`${kind}: an approved call goes out with no wait, however long the person took`, async (t) => {
+    const site = on(t, { residentSeconds: 1 }, { policy: { approve: ["act"] } });
+    const codecell = await site.launch();
+    const runId = await codecell.suspend(`${BALLAST} return (await act({ key: "held" })).times;`);
+    await eventually(() => ballasted(codecell.pid).length === 0, "the run gave up its worker");
     site.runs("approve", runId);
-    assertValue(await codecell.wait(runId), [Number(drawn), 1, "deleted"]);
-    assert.deepEqual(site.effects().slice(2), ["a", "held"]);
-    await codecell.client.close();
-    const lines = readFileSync(auditLog, "utf8").trim().split("\n").map((line) => JSON.parse(line));
-    assert.deepEqual(lines.filter(({ tool }) => tool === "put").map(({ decision }) => decision), ["approved"]);
+    await site.untilEffect("held");
+    assertValue(await codecell.wait(runId), 1);
+  });
+
+  test(`${kind}: a retry that has left memory and is cancelled can be retried`, async (t) => {
+    const site = on(t, { residentSeconds: 1 });
+    const codecell = await site.launch();
+    const cut = await codecell.exec('await act({ key: "a" }); text("x".repeat(1e5));');
+    const { runId } = await codecell.retry(cut, 'await act({ key: "a" }); await yield_control();');
+    await site.untilStored();
+    site.runs("cancel", runId);
+    assert.equal((await codecell.retry(await codecell.wait(runId), 'await act({ key: "a" });')).reusedCalls, 1);
   });
 
   test(`${kind}: a run stays in memory while a call is in flight, or if its rebuild would be slow`, async (t) => {

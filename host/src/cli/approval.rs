@@ -105,5 +105,6 @@ pub(super) async fn answer(
     let lines = calls.iter().map(|(_, call)| format!("{verb} {}", in_words(call)));
     let lead = if is_live { verb_of_question } else { "Saved for when the run goes on, if its server still asks" };
     let lines = lines.chain(question.map(|(_, open)| format!("{lead}: {}", open.message())));
-    Ok(printable(&lines.collect::<Vec<_>>().join("\n")))
+    let later = (!is_live && approved && !calls.is_empty()).then(|| "It goes out at the run's next wait.".to_owned());
+    Ok(printable(&lines.chain(later).collect::<Vec<_>>().join("\n")))
 }

@@ -85,6 +85,13 @@ impl ClientContext {
         result
     }
 
+    /// For a run that another client's `wait` has finished. What fails here is written with this client's next call.
+    pub(super) async fn share_values(&self) {
+        if let Some(shared) = &self.shared {
+            let _ = shared.write(&self.store, &self.results).await;
+        }
+    }
+
     pub(super) fn has_used_tabs(&self) -> bool {
         !self.issued_ids.lock().is_empty()
     }

@@ -2,9 +2,16 @@
 
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use serde_json::json;
 
-use super::{Predecessor, Run, rebuild::WorkerSlot, report, start::retry_came_second, waiting};
+use super::{
+    Predecessor, Run,
+    rebuild::WorkerSlot,
+    report,
+    start::retry_came_second,
+    waiting::{self, Callers},
+};
 use crate::{
     cell::Stop,
     journal::now_ms,
@@ -13,6 +20,9 @@ use crate::{
     storage::{End, EndKind, STOPPED_RUN_TTL},
 };
 
+/// How long a caller waits for a database that is away: if it can call `wait`, and if it cannot.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
 const PICTURE_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Run {
@@ -20,10 +30,7 @@ impl Run {
         self.calls.cancel_all();
         self.machine.stop_calls();
         self.permits_to_wait = None;
-        let last_write = match &mut self.writer {
-            Some(writer) => writer.finish_write().await,
-            None => None,
-        };
+        let last_write = self.finish_write().await;
         let has_lost_claim =
             last_write.is_some_and(|outcome| self.machine.finish_write(outcome) == Err(Halt::ClaimLost));
         let kept_stop = self.history.is_some().then(|| stop.clone());
@@ -69,6 +76,36 @@ impl Run {
         tokio::task::yield_now().await;
         drop(worker);
         pool.refill().await;
+    }
+
+    /// While the database is away another host may go on with the run, so its callers get no result but `waiting`.
+    async fn finish_write(&mut self) -> Option<WriteOutcome> {
+        let writer = self.writer.as_mut()?;
+        let Some(database) = &self.services.shared else { return writer.finish_write().await };
+        loop {
+            let patience =
+                if self.callers.is_some() { self.services.limits.timeout.min(LONGEST_PAUSE) } else { SHORT_PAUSE };
+            let away = async { (database.until_away().await, tokio::time::sleep(patience).await).0 };
+            tokio::select! {
+                biased;
+                outcome = writer.finish_write() => return outcome,
+                Some(Some(caller)) = OptionFuture::from(self.callers.as_mut().map(Callers::recv)) => {
+                    if let Some(earlier) = self.caller.replace(caller) {
+                        earlier.answer(waiting::busy());
+                    }
+                }
+                cause = away, if self.caller.is_some() => {
+                    // No other host can know of this run. Its record is written once the database is back.
+                    if self.callers.is_none() {
+                        return Some(WriteOutcome::Written);
+                    }
+                    let result = CellResult { warnings: vec![waiting::paused(&cause)], ..waiting::still_waiting(self.id).into() };
+                    if let Some(caller) = self.caller.take() {
+                        caller.answer(result);
+                    }
+                }
+            }
+        }
     }
 
     /// Of the page that the cell last used.
@@ -131,9 +168,7 @@ impl Run {
         // Only now is it certain that no other process has gone on with the run.
         if matches!(result.status, Status::Completed { .. }) {
             result.warnings.extend(self.client.store.commit(std::mem::take(&mut self.local.writes)).err());
-        }
-        if let Some(cause) = self.pause() {
-            result.warnings.push(format!("This run's end is not stored yet, because the database is away ({cause})."));
+            self.client.share_values().await;
         }
         Some((result, kind))
     }
@@ -156,10 +191,15 @@ impl Run {
                 let end = End { kind, result: json!(result).to_string(), is_retryable };
                 // If any other end is lost with the power, the run is rebuilt, and still sends nothing twice.
                 let survives = if kind == EndKind::Cancelled { Survives::PowerLoss } else { Survives::Crash };
-                Some(writer.end(machine, end, now_ms() + ttl.as_millis() as i64, survives).await)
+                writer.start_end(machine, end, now_ms() + ttl.as_millis() as i64, survives);
+                self.finish_write().await
             }
             None => None,
         };
+        if is_stored && let (Some(WriteOutcome::Failed(_)), Some(writer)) = (&outcome, &mut self.writer) {
+            let _ = writer.abandon().await;
+        }
+        let machine = &self.machine;
         let is_in_memory = match (outcome, stored_predecessor) {
             (Some(WriteOutcome::Written), _) => is_wanted && !is_retryable,
             (Some(WriteOutcome::ClaimLost), _) if is_stored => return None,

@@ -13,9 +13,10 @@ use super::{
     questions::{Answers, Asking},
     services::RunServices,
     start::{HELD_ELSEWHERE, RetryOf},
+    waiting,
 };
 use crate::{
-    result::{CellResult, Failure, Image, Question, Reason, Status, WaitReason},
+    result::{CellResult, Failure, Image, Question, Reason, Status},
     storage::{Forwarded, Postgres},
 };
 use codecell_tools::trace::TraceContext;
@@ -139,7 +140,11 @@ pub async fn route<Here: Future<Output = CellResult>>(
             None => Some(client.with_shared_values(version, here(call.clone(), options.clone())).await),
             Some(host) => {
                 let request = serde_json::json!(Request::new(&client.token, call.clone(), options.clone())).to_string();
-                match database.forward(&host, request, give_up, options.disconnected.clone(), &services.closing).await {
+                // A host that is closing waits for this as for a run of its own.
+                let _counted = services.tasks.subscribe();
+                let forwarded =
+                    database.forward(&host, request, give_up, options.disconnected.clone(), &services.closing);
+                match services.closing.run_until_cancelled(forwarded).await.unwrap_or(Forwarded::Unknown) {
                     Forwarded::Answered(text) => match read_answer(&text) {
                         Some(CellResult { status: Status::Failed(failure), .. })
                             if failure.is(Reason::Closing)
@@ -157,15 +162,10 @@ pub async fn route<Here: Future<Output = CellResult>>(
         let has_moved = |result: &CellResult| matches!(&result.status, Status::Failed(failure) if failure.is(Reason::ClaimLost) || failure.error == HELD_ELSEWHERE);
         match (result, run) {
             (Some(result), _) if run.is_none() || !has_moved(&result) => return result,
-            _ if Instant::now() < give_up => sleep(PAUSE).await,
+            _ if Instant::now() < give_up && !services.closing.is_cancelled() => sleep(PAUSE).await,
             (_, Some(run)) => {
-                let status = Status::Waiting {
-                    run_id: run.to_string(),
-                    reason: WaitReason::PendingTools,
-                    pending_tool_calls: Vec::new(),
-                };
                 let warning = "The host that has this run does not answer. The run is kept, so call wait again.";
-                return CellResult { warnings: vec![warning.into()], ..status.into() };
+                return CellResult { warnings: vec![warning.into()], ..waiting::still_waiting(run).into() };
             }
             (_, None) => {
                 let error = format!(

@@ -215,7 +215,11 @@ impl Run {
             self.schedule_history_update();
             let leaving = self.time_to_leave();
             if leaving.is_some_and(|time| time <= Instant::now()) {
-                return Ok(());
+                if !self.must_stay() {
+                    return Ok(());
+                }
+                self.give_up_worker();
+                continue;
             }
             let due = [self.next_alarm(), leaving, self.history.as_ref().and_then(|updates| updates.due)]
                 .into_iter()
@@ -274,7 +278,7 @@ impl Run {
             Event::Answer(id, answer) => self.accept_answer(&id, answer),
             Event::Worker(event) => self.handle_worker_event(event)?,
             Event::Evicted => {
-                self.must_leave = true;
+                (self.must_leave, self.worker_lease) = (true, None);
                 self.give_up_worker();
             }
             Event::Draining => self.is_handing_over = true,

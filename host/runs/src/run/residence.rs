@@ -28,14 +28,22 @@ impl Run {
         }
         match self.must_leave || self.is_handing_over {
             true => Some(self.idle_since),
+            false if self.must_stay() && !self.can_give_up_worker() => None,
             false => (self.turns.busy < SLOW_REBUILD).then(|| self.idle_since + services.limits.resident),
         }
+    }
+
+    /// An approved call goes out at once only if a process has its run. So such a run gives up only its worker.
+    pub(super) fn must_stay(&self) -> bool {
+        self.machine.awaits_a_person() && !self.must_leave && !self.is_handing_over
     }
 
     /// It awaits nothing, so no caller comes in between.
     pub(super) fn leave(mut self) {
         self.update_history();
         self.calls.put_off_audit();
+        // From here on, storage says whether this retry is still going on.
+        self.services.retries.end(self.id, &self.client.token, None, Duration::ZERO);
         let claim = self.writer.take().expect("only a stored run leaves").release();
         let mut warnings = self.machine.take_warnings();
         warnings.extend(self.extra_content.take_warning(&self.client.results));

@@ -321,6 +321,10 @@ async fn explain(services: &RunServices, id: Uuid, claimed: Result<Claimed, Stor
             };
             return waiting::stopped(kind, left);
         }
+        Ok(Claimed::Unknown) if services.shared.is_some() => {
+            let advice = "If its result warned that it was not stored, only its own host has it yet: wait again.";
+            (Reason::UnknownRun, format!("{} {advice}", waiting::unknown(&id.to_string()).error))
+        }
         Ok(Claimed::Unknown | Claimed::Granted { .. }) => return waiting::unknown(&id.to_string()).into(),
         Ok(Claimed::Held) => (Reason::RunBusy, HELD_ELSEWHERE.into()),
         Ok(Claimed::Abandoned) => (

@@ -65,8 +65,12 @@ impl Run {
             self.add_notes(&mut result);
             result.warnings.extend(self.client.take_notices());
             result.warnings.extend(self.pause().map(|cause| {
-                let risk = if self.machine.stored_entries().is_none() { " Until then it will not survive a restart." } else { "" };
-                format!("This run is paused, because the database is away ({cause}). It goes on once that is back, so call wait.{risk}")
+                let risk = if self.machine.stored_entries().is_none() {
+                    " Until then it will not survive a restart."
+                } else {
+                    ""
+                };
+                waiting::paused(cause) + risk
             }));
             let has_news =
                 !result.output.is_empty() || matches!(result.status, Status::Waiting { reason: WaitReason::Yield, .. });

@@ -203,11 +203,17 @@ impl Run {
         self.machine.reset_turns();
     }
 
+    pub(super) fn can_give_up_worker(&self) -> bool {
+        matches!(self.turns.worker, WorkerSlot::Ready(_)) && self.has_room_to_rebuild()
+    }
+
+    /// Its lease stays, for its journal.
     pub(super) fn give_up_worker(&mut self) {
-        self.worker_lease = None;
-        if self.has_room_to_rebuild() {
+        let lease = self.worker_lease.take();
+        if self.can_give_up_worker() {
             self.drop_worker();
         }
+        self.worker_lease = lease;
     }
 
     fn lose_worker(&mut self, cause: Stop) -> Result<(), Stop> {

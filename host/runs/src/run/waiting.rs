@@ -20,7 +20,7 @@ use super::{
     recent::RecentRuns,
 };
 use crate::{
-    result::{CellResult, Failure, LastResult, Reason},
+    result::{CellResult, Failure, LastResult, Reason, Status, WaitReason},
     storage::{Claim, EndKind, Storage},
 };
 use codecell_tools::text::{json_bytes, prefix_within};
@@ -211,6 +211,15 @@ pub(super) fn unknown(run_id: &str) -> Failure {
     Failure::new(Reason::UnknownRun, error)
 }
 
+/// For a run whose requests are not known here.
+pub(super) fn still_waiting(run: Uuid) -> Status {
+    Status::Waiting { run_id: run.to_string(), reason: WaitReason::PendingTools, pending_tool_calls: Vec::new() }
+}
+
+pub(super) fn paused(cause: &str) -> String {
+    format!("This run is paused, because the database is away ({cause}). It goes on once that is back, so call wait.")
+}
+
 pub(super) fn busy() -> Failure {
     Failure::new(Reason::RunBusy, "Another wait on this run is in progress, and will get its result.")
 }
@@ -237,5 +246,5 @@ pub(super) fn stopped(kind: EndKind, left: CellResult) -> CellResult {
     };
     let mut failure = Failure::new(reason, format!("This run {cause}. {advice}."));
     failure.bridge_dispatch_started = left.retry.as_ref().is_none_or(|offer| !offer.calls.is_empty());
-    CellResult { status: crate::result::Status::Failed(failure), ..left }
+    CellResult { status: Status::Failed(failure), ..left }
 }

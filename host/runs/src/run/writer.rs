@@ -112,39 +112,22 @@ impl JournalWriter {
         }
     }
 
-    /// Waits for the write in progress, if there is one. It leaves one that is paused to go on by itself.
+    /// Waits for the write in progress, if there is one. Nothing is lost if the future is dropped.
     pub async fn finish_write(&mut self) -> Option<WriteOutcome> {
-        self.in_progress.as_ref()?;
-        let away = OptionFuture::from(self.shared.as_ref().map(Postgres::until_away));
-        tokio::select! {
-            biased;
-            outcome = finish(&mut self.in_progress) => {
-                self.pause = None;
-                outcome
-            }
-            Some(cause) = away => {
-                (self.pause, self.in_progress) = (Some(cause), None);
-                None
-            }
-        }
+        finish(&mut self.in_progress).await
     }
 
-    /// The run's last write.
-    pub async fn end(&mut self, machine: &Machine, end: End, expires_at: i64, survives: Survives) -> WriteOutcome {
+    /// Begins the run's last write.
+    pub fn start_end(&mut self, machine: &Machine, end: End, expires_at: i64, survives: Survives) {
         let all = machine.journal().entries().len();
         let entries = if end.is_retryable { machine.stored_entries().unwrap_or(0)..all } else { all..all };
         let batch = Batch { end: Some(end), ..self.batch(machine, entries, expires_at, survives) };
         self.in_progress = Some(self.storage.append(batch));
-        let Some(outcome) = self.finish_write().await else {
-            // The end of a stored run is written once the database is back.
-            let failed = || WriteOutcome::Failed("the database is away".into());
-            return machine.stored_entries().map_or_else(failed, |_| WriteOutcome::Written);
-        };
-        if let (WriteOutcome::Failed(_), Some(_)) = (&outcome, machine.stored_entries()) {
-            // If this fails too, the stored journal still has every call that was sent.
-            let _ = self.storage.abandon(self.claim).await;
-        }
-        outcome
+    }
+
+    /// If this fails too, the stored journal still has every call that was sent.
+    pub fn abandon(&self) -> Operation<WriteOutcome> {
+        self.storage.abandon(self.claim)
     }
 }
 

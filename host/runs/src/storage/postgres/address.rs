@@ -21,7 +21,10 @@ impl Address {
         let url = url.trim();
         let (place, query) = url.split_once('?').unwrap_or((url, ""));
         let advice = "Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for @, %2F for / and %3F for ? in the password";
-        if !place.starts_with("postgres://") && !place.starts_with("postgresql://") || place.matches('@').count() > 1 {
+        if !place.starts_with("postgres://") && !place.starts_with("postgresql://")
+            || place.matches('@').count() > 1
+            || query.contains('@')
+        {
             return Err(format!("it is not a URL of PostgreSQL. {advice}"));
         }
         let (mut roots, mut kept) = (Vec::new(), Vec::new());
