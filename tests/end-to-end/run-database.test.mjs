@@ -155,11 +155,11 @@ test("the files are private, and hold no credential from the configuration", asy
   assert.deepEqual([held.includes("stored-argument"), held.includes("made-up-credential")], [true, false]);
 });
 
-test("a cell that never suspends or fails leaves nothing on disk but the shapes of results", async (t) => {
+test("a cell that never suspends or fails leaves nothing on disk but the lists of tools and the shapes of results", async (t) => {
   const site = installation(t);
   const codecell = await site.launch();
   await codecell.value('await store("a", await act({ key: "a" })); await results.save([1]); text("x".repeat(1e5));');
   assertFailed(await codecell.wait(WAITING), "invalid_input", /Unknown runId/);
   await codecell.client.close();
-  assert.deepEqual(everything(site.stateDir), [join(site.stateDir, "result-shapes-1.json")]);
+  assert.deepEqual(readdirSync(site.stateDir).toSorted(), ["known-tools-1", "result-shapes-1.json"]);
 });
