@@ -38,6 +38,7 @@ test("approvals", async (parent) => {
   await parent.test("a run is cancelled", async () => {
     const { runId } = await exec("Cancel it", 'await put({ key: "cancelled" })');
     await press(section(page, "Cancel it"), "Cancel run");
+    await see(page, "Cancelled: Cancel it");
     await see(page, "Nothing awaits you.");
     assertReason(await codecell.wait(runId), "invalid_input", "run_cancelled");
     assert.match((await audited("cancelled")).by, /^ui:./);
