@@ -155,7 +155,12 @@ impl ServerHandler for Server {
 
         let cancelled = || Failure::new(Reason::Cancelled, "The call was cancelled.").into();
         let performed = context.ct.run_until_cancelled(self.perform(action, options, &context));
-        let mut result = performed.await.unwrap_or_else(cancelled);
+        // The end of the input cancels the call and closes the host, and the run may hear of either first.
+        let is_cut_off = |result: &CellResult| {
+            context.ct.is_cancelled()
+                && matches!(&result.status, Status::Failed(failure) if failure.is(Reason::Closing))
+        };
+        let mut result = performed.await.filter(|result| !is_cut_off(result)).unwrap_or_else(cancelled);
         if let (Some(run), Status::Failed(failure)) = (resumed, &mut result.status)
             && (failure.code == FailureCode::Overloaded || failure.is(Reason::Closing))
         {

@@ -9,7 +9,7 @@ use crate::{
     limits::Limits,
     result::CellResult,
     saved::{SavedResults, SharedValues, Store},
-    storage::Postgres,
+    storage::{Postgres, StorageError},
 };
 use codecell_tools::tool::{ClientState, IssuedIds, ToolId};
 
@@ -76,20 +76,20 @@ impl ClientContext {
         let is_home = if self.has_used_tabs() { shared.become_home().await } else { Ok(true) };
         result.warnings.extend(match read.and(written).and(is_home) {
             Ok(true) => None,
-            Ok(false) => Some("Another host has this client's tabs, and later cells see those, not the ones that this cell used.".into()),
-            Err(error) => Some(format!(
-                "This call had only this host's copy of the store, the saved results and the tabs, because {error}. What it \
-                 stored reaches the other hosts with this host's next call."
-            )),
+            Ok(false) => Some(
+                "Another host has this client's tabs, and later cells see those, not the ones that this cell used."
+                    .into(),
+            ),
+            Err(error) => Some(not_shared(&error)),
         });
+        result.warnings.dedup();
         result
     }
 
-    /// For a run that another client's `wait` has finished. What fails here is written with this client's next call.
-    pub(super) async fn share_values(&self) {
-        if let Some(shared) = &self.shared {
-            let _ = shared.write(&self.store, &self.results).await;
-        }
+    /// For a run that another client's `wait` has finished. The error is a warning.
+    pub(super) async fn share_values(&self) -> Result<(), String> {
+        let Some(shared) = &self.shared else { return Ok(()) };
+        shared.write(&self.store, &self.results).await.map_err(|error| not_shared(&error))
     }
 
     pub(super) fn has_used_tabs(&self) -> bool {
@@ -128,4 +128,11 @@ impl ClientContext {
     pub(super) fn take_notices(&self) -> Vec<String> {
         std::mem::take(&mut self.notices.lock())
     }
+}
+
+fn not_shared(error: &StorageError) -> String {
+    format!(
+        "This call had only this host's copy of the store, the saved results and the tabs, because {error}. What it \
+         stored reaches the other hosts with this host's next call."
+    )
 }

@@ -168,7 +168,7 @@ impl Run {
         // Only now is it certain that no other process has gone on with the run.
         if matches!(result.status, Status::Completed { .. }) {
             result.warnings.extend(self.client.store.commit(std::mem::take(&mut self.local.writes)).err());
-            self.client.share_values().await;
+            result.warnings.extend(self.client.share_values().await.err());
         }
         Some((result, kind))
     }

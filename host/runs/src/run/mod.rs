@@ -32,10 +32,7 @@ mod writer;
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
-use tokio::{
-    sync::OwnedSemaphorePermit,
-    time::{Instant, sleep_until},
-};
+use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
 pub use self::{
@@ -51,6 +48,7 @@ use self::{
     caller::Caller,
     calls::{Progress, ToolCalls},
     deadline::{Deadline, Hold},
+    dormant::PermitsToWait,
     extra_content::ExtraContent,
     history_updates::HistoryUpdates,
     idle_workers::WorkerLease,
@@ -133,7 +131,7 @@ struct Run {
     /// Whether a client has been given its id.
     is_known: bool,
     /// Its part of its client's quotas, once it has been suspended.
-    permits_to_wait: Option<Vec<OwnedSemaphorePermit>>,
+    permits_to_wait: Option<PermitsToWait>,
     worker_lease: Option<WorkerLease>,
     /// While it waits.
     expires: Instant,

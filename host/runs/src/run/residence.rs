@@ -53,9 +53,9 @@ impl Run {
             permits_to_wait: self.permits_to_wait.take().unwrap_or_default(),
             expires: self.expires,
             quiet_waits: self.quiet_waits,
-            warnings,
+            warnings: warnings.into(),
         };
-        self.services.waiting.make_dormant(self.id, Box::new(dormant));
+        self.services.waiting.make_dormant(self.id, dormant);
         self.history = None;
     }
 }

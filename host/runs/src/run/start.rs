@@ -265,7 +265,7 @@ async fn recover(
     client: Arc<ClientContext>,
     id: Uuid,
     (caller, callers): (Caller, Callers),
-    dormant: Option<Box<Dormant>>,
+    dormant: Option<Dormant>,
 ) {
     let claimed = match &services.storage {
         Some(storage) => storage.claim(id, &client.token).await,
@@ -291,9 +291,9 @@ async fn recover(
     drop(generation);
     let mut run = Run::new(id, services, client, machine, local, writer, caller);
     // It was allowed to wait once, so it is not stopped for want of a share now.
-    (run.callers, run.permits_to_wait, run.is_known) = (Some(callers), Some(Vec::new()), true);
+    (run.callers, run.permits_to_wait, run.is_known) = (Some(callers), Some(Default::default()), true);
     run.quiet_waits = Some(0);
-    if let Some(Dormant { permits_to_wait, quiet_waits, warnings, .. }) = dormant.map(|run| *run) {
+    if let Some(Dormant { permits_to_wait, quiet_waits, warnings, .. }) = dormant {
         (run.permits_to_wait, run.quiet_waits) = (Some(permits_to_wait), quiet_waits);
         warnings.into_iter().for_each(|warning| run.machine.warn(warning));
     }

@@ -105,12 +105,7 @@ impl WaitingRuns {
     }
 
     /// Hands the caller to its run, or answers it. If the run is not known here it is registered, and the caller comes back.
-    pub(super) fn resume(
-        &self,
-        id: Uuid,
-        token: &str,
-        caller: Caller,
-    ) -> Option<(Caller, Callers, Option<Box<Dormant>>)> {
+    pub(super) fn resume(&self, id: Uuid, token: &str, caller: Caller) -> Option<(Caller, Callers, Option<Dormant>)> {
         let mut state = self.state.lock();
         let (caller, answer) = match state.runs.get(&id) {
             Some(run) if run.token == token => (run.callers.try_send(caller).err()?.into_inner(), busy().into()),
@@ -139,7 +134,7 @@ impl WaitingRuns {
     }
 
     /// From now on `wait` takes the run from storage.
-    pub(super) fn make_dormant(self: &Arc<Self>, id: Uuid, run: Box<Dormant>) {
+    pub(super) fn make_dormant(self: &Arc<Self>, id: Uuid, run: Dormant) {
         let mut state = self.state.lock();
         state.waiting -= usize::from(state.runs.remove(&id).is_some_and(|run| run.is_waiting));
         self.sweep_by(&mut state, run.expires);
@@ -167,7 +162,7 @@ impl WaitingRuns {
     /// Near the limit, forgets the dormant runs that another process has resumed or cancelled.
     pub(super) async fn recount(&self, storage: &dyn Storage) {
         let began = Instant::now();
-        let known: HashSet<_> = {
+        let known: Vec<_> = {
             let mut state = self.state.lock();
             if state.dormant.is_empty()
                 || (state.waiting + state.dormant.len() + 1) * 4 <= self.capacity * 3
@@ -178,15 +173,17 @@ impl WaitingRuns {
             state.next_recount = began + Duration::from_secs(60);
             state.dormant.iter().map(|(&run, dormant)| Claim { run, epoch: dormant.epoch }).collect()
         };
-        let waiting = storage.waiting_claims().await.map(HashSet::from_iter);
-        let mut state = self.state.lock();
-        for gone in waiting.iter().flat_map(|waiting| known.difference(waiting)) {
-            if state.dormant.get(&gone.run).is_some_and(|run| run.epoch == gone.epoch) {
-                state.dormant.remove(&gone.run);
+        for batch in known.chunks(Claim::BATCH) {
+            let Ok(waiting) = storage.waiting_claims(batch).await.map(HashSet::<_>::from_iter) else { break };
+            let mut state = self.state.lock();
+            for gone in batch.iter().filter(|claim| !waiting.contains(claim)) {
+                if state.dormant.get(&gone.run).is_some_and(|run| run.epoch == gone.epoch) {
+                    state.dormant.remove(&gone.run);
+                }
             }
         }
         // It takes a twentieth of the time at most.
-        state.next_recount = began + began.elapsed() * 20;
+        self.state.lock().next_recount = began + began.elapsed() * 20;
     }
 
     /// Takes a run out, and gives `answer` to the callers that had queued. With a `ttl`, later ones get it too.

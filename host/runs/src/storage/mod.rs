@@ -44,8 +44,8 @@ pub trait Storage: Send + Sync {
     fn abandon(&self, claim: Claim) -> Operation<WriteOutcome>;
     /// Leaves a waiting run to whichever process claims it next.
     fn release(&self, claim: Claim);
-    /// The latest claim of each waiting run.
-    fn waiting_claims(&self) -> Operation<Vec<Claim>>;
+    /// The latest claims of those runs that wait, of up to [`Claim::BATCH`].
+    fn waiting_claims(&self, among: &[Claim]) -> Operation<Vec<Claim>>;
     /// Takes over a waiting run that no living process has, which ends any earlier claim.
     fn claim(&self, run: Uuid, token: &str) -> Operation<Claimed>;
     /// What a retry of this run would go on from. A run that was cut off before anybody knew its id is cancelled.
@@ -82,9 +82,16 @@ pub struct Claim {
     pub epoch: i64,
 }
 
-const SELECT_CLAIMS: &str = "SELECT id, epoch FROM runs WHERE state = 'waiting'";
-
 impl Claim {
+    pub const BATCH: usize = 256;
+
+    /// A short batch is repeated, so that one prepared statement serves all.
+    fn select_waiting(among: &[Self]) -> Statement {
+        let ids: Vec<Field> = among.iter().cycle().take(Self::BATCH).map(|claim| claim.run.into()).collect();
+        let places = Vec::from_iter((1..=ids.len()).map(|n| format!("${n}"))).join(", ");
+        Statement::new(format!("SELECT id, epoch FROM runs WHERE id IN ({places}) AND state = 'waiting'"), ids)
+    }
+
     fn read_all(rows: &[Vec<Field>]) -> Vec<Self> {
         rows.iter().filter_map(|row| Some(Self { run: row[0].text().parse().ok()?, epoch: row[1].integer() })).collect()
     }

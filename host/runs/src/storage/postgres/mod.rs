@@ -264,8 +264,8 @@ impl Storage for Postgres {
         self.once(|this| async move { this.take(run, token).await })
     }
 
-    fn waiting_claims(&self) -> Operation<Vec<Claim>> {
-        self.query(Statement::new(super::SELECT_CLAIMS, [])).map(|rows| Ok(Claim::read_all(&rows?))).boxed()
+    fn waiting_claims(&self, among: &[Claim]) -> Operation<Vec<Claim>> {
+        self.query(Claim::select_waiting(among)).map(|rows| Ok(Claim::read_all(&rows?))).boxed()
     }
 
     fn load_for_retry(&self, run: Uuid, token: &str) -> Operation<Retryable> {

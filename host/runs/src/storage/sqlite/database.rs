@@ -18,8 +18,8 @@ use crate::{
     journal::{Journal, now_ms, rows},
     machine::{Survives, Verdict, WriteOutcome},
     storage::{
-        Batch, Claim, Claimed, EndKind, FORMAT, NewRun, Order, Retryable, SELECT_CLAIMS, SELECT_SUMMARIES,
-        STOPPED_RUN_TTL_MS, Statement, StorageError, Summary, read_journal, verdict_taken_by,
+        Batch, Claim, Claimed, EndKind, FORMAT, NewRun, Order, Retryable, SELECT_SUMMARIES, STOPPED_RUN_TTL_MS,
+        Statement, StorageError, Summary, read_journal, verdict_taken_by,
     },
 };
 use codecell_tools::private_folder;
@@ -128,8 +128,8 @@ impl Database {
         file::execute(&self.connection, &update).map(drop)
     }
 
-    pub fn waiting_claims(&mut self) -> Result<Vec<Claim>> {
-        Ok(Claim::read_all(&file::query(&self.connection, &Statement::new(SELECT_CLAIMS, []))?))
+    pub fn claims(&mut self, statement: &Statement) -> Result<Vec<Claim>> {
+        Ok(Claim::read_all(&file::query(&self.connection, statement)?))
     }
 
     /// `is_here` says whether this process has the run.

@@ -111,8 +111,9 @@ impl Storage for Sqlite {
         drop(self.run(move |database| database.release(claim)));
     }
 
-    fn waiting_claims(&self) -> Operation<Vec<Claim>> {
-        self.run_or(Vec::new(), Database::waiting_claims)
+    fn waiting_claims(&self, among: &[Claim]) -> Operation<Vec<Claim>> {
+        let statement = Claim::select_waiting(among);
+        self.run_or(Vec::new(), move |database| database.claims(&statement))
     }
 
     fn claim(&self, run: Uuid, token: &str) -> Operation<Claimed> {
