@@ -7,7 +7,7 @@ import { DIFFERENCES, PAGES } from "./support/accessibility-pages.mjs";
 import { accessibilityOracle } from "./support/chromium.mjs";
 import { start } from "./support/codecell.mjs";
 
-// The deliberate differences, as docs/browser-reading.md lists them.
+// The deliberate differences, as docs/reference/browser-reading.md lists them.
 const DATE_FIELDS = ["Date", "DateTime", "InputTime"];
 const RENAMED = {
   image: "img",

@@ -10,7 +10,7 @@ const [FIRST, LAST] = (process.env.SEEDS ?? "1-15").split("-").map(Number);
 const LOCATORS_ON_A_PAGE = 150;
 const AsyncFunction = (async () => {}).constructor;
 
-// The one difference that docs/page.md lists: what a snapshot shows under a role and a name is found by them.
+// The one difference that docs/reference/page.md lists: what a snapshot shows under a role and a name is found by them.
 // These are the elements that it applies to. A difference counts as that one if it goes when they do.
 const SHOWN_OTHERWISE = `summary, :is(td, th, tr, form, section)[title], :is(p, dd, dt, caption):is([title], [aria-label]), figure[title],
   input:is([type=submit], [type=button]), input:is([type=checkbox], [type=radio]):is([hidden], [aria-hidden], [style])`;

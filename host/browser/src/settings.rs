@@ -11,7 +11,7 @@ use crate::permissions::Permissions;
 use crate::policy::SsrfPolicy;
 use crate::secrets::{HttpCredentials, Secrets};
 
-/// The `browser` block of the configuration file. docs/browser.md describes each key.
+/// The `browser` block of the configuration file. docs/reference/browser-settings.md describes each key.
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Settings {

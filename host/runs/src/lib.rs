@@ -1,6 +1,6 @@
 //! Runs: the journal, the state machine and its loop, storage, and recordings.
 //!
-//! It knows nothing of MCP, the browser or configuration files.
+//! It imports no MCP transport, browser or configuration file, though it answers a cell's requests about the first two.
 
 pub mod admission;
 mod cell;

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::variables::expand;
 
-/// Who may use `codecell serve`. docs/deploying.md describes each key.
+/// Who may use `codecell serve`. docs/reference/serve.md describes each key.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub(crate) struct Serve {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::variables::expand;
 use codecell_runs::storage::Address;
 
-/// Where runs and the history are kept. docs/deploying.md describes it.
+/// Where runs and the history are kept. docs/guides/deploy.md describes it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Storage")]

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 const MAX_TIMEOUT_MS: u64 = 30_000;
 const MAX_REPLY_BYTES: usize = 8 << 20;
 
-/// `browser.decision`. docs/browser-judge.md describes each key.
+/// `browser.decision`. docs/reference/browser-settings.md describes each key.
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Provider {

@@ -1,4 +1,5 @@
-//! Refs: short names for elements. A ref is stable while its element lives, and never comes to mean another.
+//! Refs: short names for elements. A ref is stable while its element lives, and never comes to mean another
+//! in this process.
 
 use std::collections::HashMap;
 use std::fmt;

@@ -26,7 +26,7 @@ pub use ui_addresses::UiAddresses;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// `browser.ssrfPolicy`. docs/browser.md describes each key.
+/// `browser.ssrfPolicy`. docs/reference/browser-settings.md describes each key.
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SsrfPolicy {

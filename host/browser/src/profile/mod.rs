@@ -43,7 +43,7 @@ pub(crate) struct Profile {
     pub download_dir: Arc<Folder>,
     /// Whose share its context counts against, if there are several tokens.
     pub token: OnceLock<String>,
-    /// Outlives each browser, so that a `tabId` is never reused.
+    /// Outlives each browser, so that a `tabId` is never reused in this process.
     tab_count: Arc<AtomicU64>,
     running: Mutex<Option<Arc<Running>>>,
     /// Held while a browser starts or stops.

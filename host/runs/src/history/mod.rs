@@ -16,7 +16,7 @@ pub use self::{
 };
 use crate::{recording::RunResult, storage::Tables};
 
-/// Keeps finished runs, tool results included. docs/history.md describes each key.
+/// Keeps finished runs, tool results included. docs/reference/history.md describes each key.
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object such as { days: 7 }")]
 #[schemars(rename = "History")]

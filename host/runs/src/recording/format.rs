@@ -1,4 +1,4 @@
-//! A recording: one JSON object a line. docs/recordings.md describes it. These types are the stored format.
+//! A recording: one JSON object a line. docs/reference/formats.md describes it. These types are the stored format.
 
 use std::{
     collections::{HashMap, HashSet},

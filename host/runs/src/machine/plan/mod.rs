@@ -1,4 +1,4 @@
-//! Whether a call is sent, answered from the record, or rejected. docs/durability.md states these rules.
+//! Whether a call is sent, answered from the record, or rejected. docs/reference/durability.md states these rules.
 
 mod conflict;
 mod scopes;

@@ -1,4 +1,4 @@
-//! [`Storage`] in PostgreSQL, which any number of hosts share. docs/deploying.md describes it.
+//! [`Storage`] in PostgreSQL, which any number of hosts share. docs/guides/deploy.md describes it.
 
 mod address;
 mod clients;
