@@ -27,16 +27,29 @@ function isChecked(element) {
 }
 
 /**
+ * Capitals that come from a style sheet are no part of the data.
+ * @param {string} shown
+ * @param {string} written It may have hidden text too.
+ */
+function asWritten(shown, written) {
+  const words = tidy(shown);
+  if (written.includes(words)) return shown;
+  const at = written.toLowerCase().indexOf(words.toLowerCase());
+  const part = written.slice(at, at + words.length);
+  return at >= 0 && part.toLowerCase() === words.toLowerCase() ? part : shown;
+}
+
+/**
  * What a cell shows. With no text, that is what its pictures stand for and its fields hold.
  * @param {Element} cell
+ * @param {boolean} [isHeader] The state of a field, such as the box that selects all rows, names no column.
  */
-function cellText(cell) {
+function cellText(cell, isHeader) {
   // Spaces at the start are left only where the page keeps them, as in code.
   const shown = (cell instanceof HTMLElement && !cell.shadowRoot ? cell.innerText : tidy(textOf(cell))).replace(/^[\n\xa0]+/, "").trimEnd();
-  const written = tidy(cell.textContent ?? "");
-  // Capitals that come from a style sheet are no part of the data.
-  if (shown) return shown !== written && shown.toLowerCase() === written.toLowerCase() ? written : shown;
+  if (shown) return asWritten(shown, tidy(cell.textContent ?? ""));
   const stands = (/** @type {Element} */ part) => {
+    if (isHeader && part.matches("input, textarea")) return "";
     if (part instanceof HTMLInputElement) return /^(checkbox|radio)$/.test(part.type) ? String(part.checked) : part.type === "password" ? "" : part.value;
     return part instanceof HTMLTextAreaElement ? part.value : (part.getAttribute("alt") ?? part.ariaLabel ?? "");
   };
@@ -63,7 +76,7 @@ function gridOf(table) {
     for (const cell of own) {
       while (line.texts[left] !== undefined) left++;
       const span = (/** @type {string} */ name) => Number(Reflect.get(cell, `${name}Span`) ?? cell.getAttribute(`aria-${name}span`) ?? 1);
-      const [text, width] = [cellText(cell), Math.min(span("col") || 1, 1000)];
+      const [text, width] = [cellText(cell, line.isHeader), Math.min(span("col") || 1, 1000)];
       // A span ends with its group of rows, and a span of 0 goes as far as that.
       for (const below of grid.slice(top, top + (span("row") || grid.length))) {
         if (below.row.parentElement !== line.row.parentElement && cell instanceof HTMLTableCellElement) break;

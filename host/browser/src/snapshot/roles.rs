@@ -1,5 +1,7 @@
 //! The ARIA role of an element: the one it declares, else the one that HTML gives it.
 
+use std::num::NonZeroU32;
+
 use super::dom::{Dom, Id};
 
 pub(super) const GENERIC: &str = "generic";
@@ -222,8 +224,8 @@ fn native_role(dom: &Dom, node: Id) -> &'static str {
         "search" => "search",
         "section" => when(is_labelled(), "region"),
         "select" => {
-            let rows = dom.filled(node, "size").and_then(|size| size.parse().ok());
-            if rows.map_or(dom.has(node, "multiple"), |rows: u32| rows > 1) { "listbox" } else { "combobox" }
+            let rows = dom.filled(node, "size").and_then(|size| size.parse::<NonZeroU32>().ok());
+            if rows.map_or(dom.has(node, "multiple"), |rows| rows.get() > 1) { "listbox" } else { "combobox" }
         }
         "svg" => when(is_labelled() || dom.child_named(node, "title").is_some(), "img"),
         "table" => "table",
