@@ -118,6 +118,8 @@ async fn a_failure_names_its_reason() {
         ("throw 1;", "exception"),
         ("throw Object.assign(new Error(), { code: 'denied' });", "exception"),
         ("queueMicrotask(() => null.a); await 0;", "exception"),
+        // Only Linux bounds a buffer.
+        #[cfg(target_os = "linux")]
         ("new ArrayBuffer(2 ** 29);", "out_of_memory"),
         ("await results.load(1);", "invalid_request"),
     ] {

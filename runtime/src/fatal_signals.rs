@@ -82,6 +82,11 @@ pub(crate) fn begin_turn() {
     unsafe {
         *libc::__errno_location() = 0
     };
+    #[cfg(target_os = "macos")]
+    // SAFETY: this is the calling thread's own `errno`.
+    unsafe {
+        *libc::__error() = 0
+    };
 }
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _context: *mut c_void) {

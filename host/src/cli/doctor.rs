@@ -149,9 +149,14 @@ async fn engine(host: Arc<Host>) -> Vec<Check> {
             Status::Failed(failure) => (Verdict::Fail, failure.error),
             other => (Verdict::Fail, format!("`return 6 * 7;` gave {}", serde_json::json!(other))),
         };
-    let layers = LAYERS.iter().map(|layer| sandbox(layer, &host, verdict == Verdict::Pass));
-    let mut checks: Vec<_> =
-        std::iter::once(Check { subject: "engine".into(), verdict, finding }).chain(layers).collect();
+    let mut checks = vec![Check { subject: "engine".into(), verdict, finding }];
+    if cfg!(target_os = "linux") {
+        checks.extend(LAYERS.iter().map(|layer| sandbox(layer, &host, verdict == Verdict::Pass)));
+    } else {
+        // Not a failure, since nothing on this machine can mend it.
+        let finding = "only V8 confines a cell on this system. For seccomp and Landlock, run codecell on Linux.";
+        checks.push(Check { subject: "sandbox".into(), verdict: Verdict::Warn, finding: finding.into() });
+    }
     checks.push(memory(&host).await);
     checks
 }
@@ -166,11 +171,18 @@ async fn memory(host: &Host) -> Check {
     let (verdict, finding) = match Client::local(host).exec(cell, None, CallOptions::default()).await.status {
         Status::Completed { value } if value == false => refused,
         Status::Failed(failure) if failure.reason == Failure::new(Reason::OutOfMemory, "").reason => refused,
+        Status::Completed { .. } if !cfg!(target_os = "linux") => (
+            Verdict::Warn,
+            format!(
+                "on this system the limit of {limit} MiB bounds a cell's heap, but not its buffers. To bound both, \
+                 run codecell on Linux."
+            ),
+        ),
         Status::Completed { .. } => (
             Verdict::Fail,
             format!(
                 "a cell got a buffer of {tried} MiB, although its limit is {limit} MiB. This kernel does not enforce \
-                 RLIMIT_DATA, as under gVisor or macOS. Limit the memory of codecell's container instead."
+                 RLIMIT_DATA, as under gVisor. Limit the memory of codecell's container instead."
             ),
         ),
         _ => (Verdict::Warn, "unknown, because the cell that tries it did not run".into()),

@@ -59,7 +59,7 @@ pub struct ConfigError {
     problem: String,
 }
 
-/// The configuration file of codecell. docs/configuration.md describes each key.
+/// The configuration file of codecell. docs/reference/configuration.md describes each key.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(title = "codecell configuration")]
@@ -237,7 +237,12 @@ pub(crate) fn named_file(explicit: Option<&Path>) -> Option<PathBuf> {
 }
 
 pub(crate) fn usual_file() -> Option<PathBuf> {
-    Some(dirs::config_dir()?.join("codecell").join("config.json"))
+    Some(xdg_folder("XDG_CONFIG_HOME").or_else(dirs::config_dir)?.join("codecell").join("config.json"))
+}
+
+/// `dirs` ignores these variables on macOS.
+fn xdg_folder(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute())
 }
 
 /// An MCP client chooses the working folder, so a relative path starts from the file instead.
@@ -252,5 +257,6 @@ fn locate(key: &str, path: &Path, file: &Path) -> Result<PathBuf, String> {
 }
 
 pub(crate) fn default_state_dir() -> PathBuf {
-    dirs::state_dir().or_else(dirs::data_local_dir).unwrap_or_else(std::env::temp_dir).join("codecell")
+    let folder = xdg_folder("XDG_STATE_HOME").or_else(dirs::state_dir).or_else(dirs::data_local_dir);
+    folder.unwrap_or_else(std::env::temp_dir).join("codecell")
 }

@@ -92,6 +92,7 @@ impl Isolate {
     }
 
     /// Empties the young generation, which each fork would otherwise copy at its first collection.
+    #[cfg(target_os = "linux")]
     pub fn collect_garbage(&mut self) {
         self.runtime.v8_isolate().memory_pressure_notification(v8::MemoryPressureLevel::Critical);
         self.runtime.v8_isolate().memory_pressure_notification(v8::MemoryPressureLevel::None);

@@ -3,11 +3,15 @@
 use std::{
     fs::{self, File, Permissions, TryLockError},
     io,
-    os::{fd::AsRawFd, unix::fs::PermissionsExt},
+    os::{
+        fd::AsRawFd,
+        unix::fs::{PermissionsExt, symlink},
+    },
     path::{Path, PathBuf},
 };
 
 use sha2::{Digest, Sha256};
+use tempfile::TempDir;
 use tokio::net::{UnixListener, UnixStream};
 
 /// What a socket address holds on every Unix.
@@ -23,6 +27,13 @@ pub(super) struct Address {
 pub(super) struct Lock {
     socket: PathBuf,
     _file: File,
+}
+
+/// A path to a socket that fits in an address, and is good until this is dropped.
+struct ShortPath {
+    path: PathBuf,
+    _folder: Option<File>,
+    _link: Option<TempDir>,
 }
 
 impl Address {
@@ -42,18 +53,31 @@ impl Address {
         fs::set_permissions(&self.folder, Permissions::from_mode(0o700))
     }
 
-    /// A path to the socket that fits in an address, and is good while `folder` is open.
-    fn short_path(&self, folder: &File) -> PathBuf {
+    fn short_path(&self) -> io::Result<ShortPath> {
         let path = self.file("sock");
-        if cfg!(target_os = "linux") && path.as_os_str().len() > MAX_ADDRESS_BYTES {
-            return format!("/proc/self/fd/{}/{}.sock", folder.as_raw_fd(), self.stem).into();
+        if path.as_os_str().len() <= MAX_ADDRESS_BYTES {
+            Ok(ShortPath { path, _folder: None, _link: None })
+        } else if cfg!(target_os = "linux") {
+            let folder = File::open(&self.folder)?;
+            let path = format!("/proc/self/fd/{}/{}.sock", folder.as_raw_fd(), self.stem).into();
+            Ok(ShortPath { path, _folder: Some(folder), _link: None })
+        } else {
+            self.linked_path()
         }
-        path
+    }
+
+    /// Through a link in /tmp, since TMPDIR may itself be too long.
+    fn linked_path(&self) -> io::Result<ShortPath> {
+        let private = Permissions::from_mode(0o700);
+        let holder = tempfile::Builder::new().prefix("codecell-").permissions(private).tempdir_in("/tmp")?;
+        let link = holder.path().join("owners");
+        symlink(std::path::absolute(&self.folder)?, &link)?;
+        Ok(ShortPath { path: link.join(format!("{}.sock", self.stem)), _folder: None, _link: Some(holder) })
     }
 
     pub async fn connect(&self) -> Option<UnixStream> {
-        let folder = File::open(&self.folder).ok()?;
-        UnixStream::connect(self.short_path(&folder)).await.ok().filter(is_same_user)
+        let short = self.short_path().ok()?;
+        UnixStream::connect(&short.path).await.ok().filter(is_same_user)
     }
 
     /// Gives `None` if another process holds the lock.
@@ -68,8 +92,7 @@ impl Address {
         let lock = Lock { socket: self.file("sock"), _file: file };
         // An owner that was killed leaves its socket behind.
         let _ = fs::remove_file(&lock.socket);
-        let folder = File::open(&self.folder)?;
-        let listener = UnixListener::bind(self.short_path(&folder))?;
+        let listener = UnixListener::bind(&self.short_path()?.path)?;
         fs::set_permissions(&lock.socket, Permissions::from_mode(0o600))?;
         Ok(Some((lock, listener)))
     }
@@ -83,4 +106,23 @@ impl Drop for Lock {
 
 pub(super) fn is_same_user(stream: &UnixStream) -> bool {
     stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_link_reaches_a_socket_whose_path_is_too_long_and_leaves_nothing() {
+        let root = tempfile::tempdir().unwrap();
+        let address = Address::new(&root.path().join("long".repeat(30)), "codecell");
+        address.make_folder().unwrap();
+        let short = address.linked_path().unwrap();
+        let _listener = UnixListener::bind(&short.path).unwrap();
+        let holder = short.path.ancestors().nth(2).unwrap().to_owned();
+        drop(short);
+        assert!(!holder.exists());
+        UnixStream::connect(&address.linked_path().unwrap().path).await.unwrap();
+        assert!(address.connect().await.is_some());
+    }
 }

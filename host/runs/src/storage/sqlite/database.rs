@@ -1,4 +1,4 @@
-//! The SQL of the run database. docs/durability.md describes the format.
+//! The SQL of the run database. docs/reference/formats.md describes the format.
 
 use std::{
     fs::{self, File},
@@ -41,6 +41,10 @@ pub(super) struct Database {
 impl Database {
     pub fn open(state_dir: &Path) -> Result<Self> {
         let (connection, abandoned) = (file::open(state_dir, FILE_NAME, &MIGRATIONS)?, state_dir.join("abandoned"));
+        if cfg!(target_os = "macos") {
+            // There a plain sync leaves the data in the drive's cache, which a power loss empties.
+            connection.pragma_update(None, "fullfsync", true)?;
+        }
         private_folder::create(&abandoned)?;
         let locks = ProcessLocks::join(&state_dir.join("owners"))?;
         Ok(Self { connection, locks, abandoned, survives: None, has_free_space: false })
