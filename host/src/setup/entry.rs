@@ -26,7 +26,8 @@ pub(super) struct Existing {
     pub config_file: Option<PathBuf>,
     /// It runs codecell itself, and not a script or a remote one.
     is_plain: bool,
-    is_runnable: bool,
+    /// Its program is there, and not in a cache.
+    will_run: bool,
 }
 
 pub(super) fn existing(document: &Document) -> Option<Existing> {
@@ -44,7 +45,7 @@ pub(super) fn existing(document: &Document) -> Option<Existing> {
     Some(Existing {
         config_file: named.map(PathBuf::from),
         is_plain: runs_codecell(&entry.value),
-        is_runnable: entry.value["command"].as_str().is_some_and(|command| which::which(command).is_ok()),
+        will_run: entry.value["command"].as_str().and_then(|name| which::which(name).ok()).is_some_and(will_last),
         name: entry.name,
     })
 }
@@ -83,7 +84,7 @@ pub(super) fn add(
         return Ok(false);
     }
     let is_current = |existing: &Existing| {
-        existing.is_runnable
+        existing.will_run
             && existing.config_file.clone().or_else(crate::config::usual_file).as_deref() == Some(config_file)
     };
     let fields = command(client, config_file)?;
@@ -98,6 +99,12 @@ pub(super) fn add(
     }
 
     let entry = document.value[block][name].clone();
+    if !existing.as_ref().is_some_and(is_current) && !std::env::current_exe().is_ok_and(will_last) {
+        notes.push(format!(
+            "This codecell is in the cache of npx or uvx, so {title} will lose it when that is cleared. Install it \
+             with `npm install --global` or `uv tool install`, and run `codecell init` again."
+        ));
+    }
     match client {
         ClientKind::Codex => {
             let mut passed = entry["env_vars"].as_array().cloned().unwrap_or_default();
@@ -136,6 +143,11 @@ pub(super) fn add(
         notes.push(format!("The settings of {title} turn {name:?} off, or do not allow it. Change that there."));
     }
     Ok(existing.is_none())
+}
+
+/// npx and uvx run a program from these folders of their caches.
+fn will_last(program: PathBuf) -> bool {
+    !program.iter().filter_map(|folder| folder.to_str()).any(|folder| matches!(folder, "_npx" | "archive-v0"))
 }
 
 fn command(client: ClientKind, config_file: &Path) -> Result<Value, String> {
