@@ -7,13 +7,13 @@ use chromiumoxide::cdp::js_protocol::runtime::{
     CallArgument, CallFunctionOnParams, ExecutionContextId, ReleaseObjectParams, SerializationOptions,
     SerializationOptionsSerialization,
 };
-use codecell_js::page;
+use codecell_js::page::{self, Function};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::error::{Code, Error, Result};
-use crate::page::{Frame, Page};
+use crate::page::{Frame, NOT_KEPT, Page};
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
@@ -35,10 +35,15 @@ pub(crate) struct Evaluated {
 impl Evaluated {
     /// What was returned, or the first line of what was thrown.
     pub fn outcome(self) -> Result<RemoteObject, String> {
-        match self.exception_details {
+        match self.thrown() {
             None => Ok(self.result),
-            Some(_) => Err(self.result.description.unwrap_or_default().lines().next().unwrap_or_default().into()),
+            Some(thrown) => Err(thrown.into()),
         }
+    }
+
+    fn thrown(&self) -> Option<&str> {
+        let description = self.exception_details.and(Some(self.result.description.as_deref().unwrap_or_default()))?;
+        Some(description.lines().next().unwrap_or_default())
     }
 
     fn returned(self) -> Result<RemoteObject> {
@@ -51,19 +56,38 @@ fn decode<T: DeserializeOwned>(object: RemoteObject) -> Result<T> {
         .map_err(|error| Error::new(format!("The page gave an unreadable answer: {error}.")))
 }
 
-fn function_call(function: &str, arguments: &[Value], by_value: bool) -> CallFunctionOnParams {
+/// It lacks its function and its `this`.
+fn function_call(arguments: &[Value], by_value: bool) -> CallFunctionOnParams {
     let arguments = arguments.iter().map(|value| CallArgument { value: Some(value.clone()), ..Default::default() });
     CallFunctionOnParams {
         arguments: Some(arguments.collect()),
         return_by_value: Some(by_value),
         await_promise: Some(true),
-        ..CallFunctionOnParams::new(function)
+        ..CallFunctionOnParams::new("")
     }
 }
 
-async fn call_in_world(page: &Page, frame: &Frame, mut call: CallFunctionOnParams) -> Result<RemoteObject> {
+/// Sends a call in our own world.
+async fn send(frame: &Frame, function: Function, call: CallFunctionOnParams) -> Result<Evaluated> {
+    if let Some(function_declaration) = frame.kept_functions.recall(function) {
+        let reply: Evaluated =
+            frame.session.send(CallFunctionOnParams { function_declaration, ..call.clone() }).await?;
+        if reply.thrown() != Some(NOT_KEPT) {
+            return Ok(reply);
+        }
+    }
+    let function_declaration = frame.kept_functions.keep(function);
+    frame.session.send(CallFunctionOnParams { function_declaration, ..call }).await
+}
+
+async fn call_in_world(
+    page: &Page,
+    frame: &Frame,
+    function: Function,
+    mut call: CallFunctionOnParams,
+) -> Result<RemoteObject> {
     call.execution_context_id = Some(ExecutionContextId::new(page.world(frame).await?));
-    let reply = frame.session.send::<Evaluated>(call).await.inspect_err(|_| page.forget_world(frame))?;
+    let reply = send(frame, function, call).await.inspect_err(|_| page.forget_world(frame))?;
     // Context ids start again in each process, so after a navigation this one may have named another context.
     if page.shows(frame.document) { reply.returned() } else { Err(Error::document_gone()) }
 }
@@ -72,17 +96,17 @@ async fn call_in_world(page: &Page, frame: &Frame, mut call: CallFunctionOnParam
 pub(crate) async fn call<T: DeserializeOwned>(
     page: &Page,
     frame: &Frame,
-    function: &str,
+    function: Function,
     arguments: &[Value],
 ) -> Result<T> {
-    decode(call_in_world(page, frame, function_call(function, arguments, true)).await?)
+    decode(call_in_world(page, frame, function, function_call(arguments, true)).await?)
 }
 
 /// Calls a page function that returns an array of elements or nulls, and gives their `backendNodeId`s.
-pub(crate) async fn nodes_of(page: &Page, frame: &Frame, function: &str) -> Result<Vec<Option<i64>>> {
-    let mut call = function_call(function, &[], false);
+pub(crate) async fn nodes_of(page: &Page, frame: &Frame, function: Function) -> Result<Vec<Option<i64>>> {
+    let mut call = function_call(&[], false);
     call.serialization_options = Some(SerializationOptions::new(SerializationOptionsSerialization::Deep));
-    Ok(listed_nodes(frame, call_in_world(page, frame, call).await?))
+    Ok(listed_nodes(frame, call_in_world(page, frame, function, call).await?))
 }
 
 fn listed_nodes(frame: &Frame, array: RemoteObject) -> Vec<Option<i64>> {
@@ -106,18 +130,18 @@ pub(crate) async fn call_for_nodes(
     page: &Page,
     frame: &Frame,
     this: Option<&Element>,
-    function: &str,
+    function: Function,
     arguments: &[Value],
     gives_array: bool,
 ) -> Result<Returned> {
-    let mut call = function_call(function, arguments, false);
+    let mut call = function_call(arguments, false);
     call.serialization_options =
         gives_array.then(|| SerializationOptions::new(SerializationOptionsSerialization::Deep));
     let returned = match this {
-        None => call_in_world(page, frame, call).await?,
+        None => call_in_world(page, frame, function, call).await?,
         Some(this) => {
             call.object_id = Some(this.object_id.clone().into());
-            frame.session.send::<Evaluated>(call).await?.returned()?
+            send(frame, function, call).await?.returned()?
         }
     };
     Ok(match returned {
@@ -166,14 +190,19 @@ impl Element {
     }
 
     /// The element that a page function returns, if it returns one.
-    pub async fn returned_by(page: &Page, frame: &Frame, function: &str, arguments: &[Value]) -> Result<Option<Self>> {
-        let found = call_in_world(page, frame, function_call(function, arguments, false)).await?;
+    pub async fn returned_by(
+        page: &Page,
+        frame: &Frame,
+        function: Function,
+        arguments: &[Value],
+    ) -> Result<Option<Self>> {
+        let found = call_in_world(page, frame, function, function_call(arguments, false)).await?;
         Ok(found.object_id.map(|object_id| Self { frame: frame.clone(), object_id }))
     }
 
     async fn select(page: &Page, frame: &Frame, selector: &str, only: bool) -> Result<Option<Self>> {
         let found =
-            call_in_world(page, frame, function_call(page::SELECT, &[json!(selector), json!(only)], false)).await?;
+            call_in_world(page, frame, page::SELECT, function_call(&[json!(selector), json!(only)], false)).await?;
         match (found.object_id, found.value.as_u64()) {
             (Some(object_id), _) => Ok(Some(Self { frame: frame.clone(), object_id })),
             (None, None) => Err(invalid_selector(selector)),
@@ -209,16 +238,21 @@ impl Element {
         Ok(Self { frame, object_id: object_id.ok_or_else(Error::document_gone)? })
     }
 
-    /// Calls a page function with the element as `this`, and awaits its JSON result.
-    pub async fn call<T: DeserializeOwned>(&self, function: &str, arguments: &[Value]) -> Result<T> {
-        decode(self.evaluate(function, arguments).await?.returned()?)
+    /// Calls a page function with the element, which our own world holds, as `this`. It awaits its JSON result.
+    pub async fn call<T: DeserializeOwned>(&self, function: Function, arguments: &[Value]) -> Result<T> {
+        decode(send(&self.frame, function, self.call_with(arguments)).await?.returned()?)
     }
 
-    /// `call`, for a caller that tells exceptions apart.
-    pub async fn evaluate(&self, function: &str, arguments: &[Value]) -> Result<Evaluated> {
-        let mut call = function_call(function, arguments, true);
-        call.object_id = Some(self.object_id.clone().into());
-        self.frame.session.send(call).await
+    /// Calls any source with the element as `this`, for a caller that tells exceptions apart.
+    pub async fn evaluate(&self, source: &str) -> Result<Evaluated> {
+        self.frame
+            .session
+            .send(CallFunctionOnParams { function_declaration: source.into(), ..self.call_with(&[]) })
+            .await
+    }
+
+    fn call_with(&self, arguments: &[Value]) -> CallFunctionOnParams {
+        CallFunctionOnParams { object_id: Some(self.object_id.clone().into()), ..function_call(arguments, true) }
     }
 
     pub async fn in_page_world(&self, page: &Page) -> Result<Self> {

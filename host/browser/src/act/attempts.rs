@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use codecell_js::page::Function;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -168,7 +169,7 @@ impl<'a> Attempts<'a> {
     pub async fn until_ready<'t, T: CheckResult>(
         self,
         page: &'t Page,
-        function: &str,
+        function: Function,
         arguments: &[Value],
     ) -> Result<Ready<'t, T>> {
         self.until_ready_with(page, function, |_| Ok(arguments.to_vec())).await
@@ -178,7 +179,7 @@ impl<'a> Attempts<'a> {
     pub async fn until_ready_with<'t, T: CheckResult>(
         mut self,
         page: &'t Page,
-        function: &str,
+        function: Function,
         arguments: impl Fn(&Element) -> Result<Vec<Value>>,
     ) -> Result<Ready<'t, T>> {
         let target = self.target;

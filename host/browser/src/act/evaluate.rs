@@ -59,7 +59,7 @@ impl Script {
                 Some(element) => {
                     let call =
                         format!("function () {{ return ({RUN_SCRIPT})(async (el) => {code}, this, {truth_only}) }}");
-                    (delivery::mark()?, element.evaluate(&call, &[]).await?)
+                    (delivery::mark()?, element.evaluate(&call).await?)
                 }
                 None => {
                     let mut call =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use codecell_js::page;
 
 use crate::args::Args;
-use crate::element::{self, Element};
+use crate::element::Element;
 use crate::error::{Code, Error, Result};
 use crate::page::{Frame, Page};
 use crate::secrets::Secret;
@@ -44,8 +44,10 @@ impl Text {
 /// Puts a secret into the focused field of a frame.
 pub(super) async fn enter_secret(page: &Page, frame: &Frame, secret: &Secret, as_keys: bool) -> Result<()> {
     let arguments = [secret.value_for(&frame.url)?.into(), as_keys.into()];
+    // After a navigation the id of a world may name another page's, but that of an element names nothing.
+    let root = Element::first(page, frame, ":root").await?.ok_or_else(Error::document_gone)?;
     crate::delivery::mark()?;
-    match element::call(page, frame, page::ENTER_SECRET, &arguments).await? {
+    match root.call(page::ENTER_SECRET, &arguments).await? {
         true => Ok(()),
         false => {
             Err(Code::OperationFailed

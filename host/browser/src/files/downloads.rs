@@ -102,7 +102,7 @@ impl Downloads {
     pub fn subscribe(session: &Session) {
         let world = Some(String::from("codecell"));
         session.post(AddBindingParams { execution_context_name: world.clone(), ..AddBindingParams::new(BINDING) });
-        let source = format!("({})(() => {BINDING}(''))", page::WATCH_DOWNLOADS);
+        let source = format!("({})(() => {BINDING}(''))", page::WATCH_DOWNLOADS.source);
         session.post(AddScriptToEvaluateOnNewDocumentParams {
             world_name: world,
             run_immediately: Some(true),

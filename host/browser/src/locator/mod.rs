@@ -7,7 +7,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use codecell_js::page;
+use codecell_js::page::{self, Function};
 use codecell_js::strings::repair_surrogates;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -132,7 +132,7 @@ impl Locator {
         Ok(values.unwrap_or_else(|| json!([])))
     }
 
-    async fn value(&self, page: &Page, function: &str, goal: Value) -> Result<Option<Value>> {
+    async fn value(&self, page: &Page, function: Function, goal: Value) -> Result<Option<Value>> {
         Ok(if let Found::Value(value) = self.search(page, function, goal).await? { Some(value) } else { None })
     }
 
@@ -154,7 +154,7 @@ impl Locator {
         Ok(node.frame_id.and_then(|id| page.frame(&id)))
     }
 
-    async fn search(&self, page: &Page, function: &str, goal: Value) -> Result<Found> {
+    async fn search(&self, page: &Page, function: Function, goal: Value) -> Result<Found> {
         static SEARCHES: AtomicU64 = AtomicU64::new(0);
         let (holder, steps) = self.split_at_frame();
         let (root, steps) = match split_ref(steps) {

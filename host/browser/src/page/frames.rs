@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::kept_functions::KeptFunctions;
 use crate::devtools::{Event, Session};
 
 /// One document in one frame. It is new after each navigation or reload, and never reused in a tab.
@@ -46,6 +47,7 @@ pub(crate) struct Frame {
     pub(super) number: u32,
     /// The execution context of our isolated world in this document, once it has been made.
     pub(super) world: Option<i64>,
+    pub kept_functions: KeptFunctions,
 }
 
 #[derive(Deserialize, Default)]
@@ -133,6 +135,7 @@ impl Frames {
             routes: 0,
             number: old.map_or(self.frame_count, |old| old.number),
             world: None,
+            kept_functions: KeptFunctions::default(),
             loader: String::new(),
             is_pdf: false,
         };

@@ -4,6 +4,7 @@ mod details;
 mod dialogs;
 mod frames;
 mod guard;
+mod kept_functions;
 mod refs;
 
 use std::sync::Arc;
@@ -31,6 +32,7 @@ use dialogs::Dialogs;
 pub(crate) use frames::{DocumentId, Frame, LoadState, Navigation};
 use frames::{FrameTree, Frames};
 use guard::Guard;
+pub(crate) use kept_functions::NOT_KEPT;
 pub(crate) use refs::{Label, Ref, Refs, ref_number, with_refs_above};
 
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(20);
