@@ -7,6 +7,8 @@ use std::{
     os::{fd::FromRawFd, unix::net::UnixStream},
 };
 
+use rustix::net::{RecvFlags, recv};
+
 use crate::{frames, protocol::ToWorker};
 
 /// The socket to the host is standard input.
@@ -21,6 +23,11 @@ pub(crate) fn receive() -> ToWorker {
         static READER: RefCell<BufReader<&'static UnixStream>> = RefCell::new(BufReader::new(&**Box::leak(Box::new(socket()))));
     }
     READER.with_borrow_mut(frames::read).unwrap_or_else(|_| exit())
+}
+
+/// Whether a worker's first message has come already.
+pub(crate) fn has_message() -> bool {
+    recv(&*socket(), &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT).is_ok()
 }
 
 /// Ends the process without running destructors, which would only tear down a heap that is about to vanish.

@@ -9,11 +9,16 @@ mod worker;
 
 use std::{path::PathBuf, time::Duration};
 
+use tokio::{sync::Notify, time::timeout};
+
 pub use self::worker::{Worker, WorkerError};
 use self::{process::EngineCommand, spawned::SpawnedWorkers};
 use crate::protocol::Setup;
 
 const READY_WORKERS: usize = 3;
+
+/// Long enough for a client on this machine to read its answer.
+const PAUSE_AFTER_ANSWER: Duration = Duration::from_millis(3);
 
 /// Long enough for V8 to start on an overloaded machine.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,7 +47,10 @@ pub enum WorkerMode {
 pub struct Unavailable(String);
 
 /// Hands out workers for one [`Setup`]. Dropping it harms none of them.
-pub struct Pool(Workers);
+pub struct Pool {
+    workers: Workers,
+    taken: Notify,
+}
 
 enum Workers {
     #[cfg(target_os = "linux")]
@@ -53,26 +61,34 @@ enum Workers {
 impl Pool {
     pub fn new(Launch { program, workers }: Launch, setup: &Setup) -> Self {
         let command = EngineCommand::new(program, setup);
-        Self(match workers {
+        let workers = match workers {
             #[cfg(target_os = "linux")]
             WorkerMode::Fork => Workers::Forked(Box::new(forked::ForkedWorkers::new(command))),
             _ => Workers::Spawned(SpawnedWorkers::new(command)),
-        })
+        };
+        Self { workers, taken: Notify::new() }
     }
 
     /// A worker that has run no cell. Processes that died while they waited are replaced.
     pub async fn take(&self) -> Result<Worker, Unavailable> {
-        match &self.0 {
+        self.taken.notify_waiters();
+        match &self.workers {
             #[cfg(target_os = "linux")]
             Workers::Forked(workers) => workers.take().await,
             Workers::Spawned(workers) => workers.take().await,
         }
     }
 
+    /// Await this between a cell's answer and ending or starting workers, which would keep the client from a core.
+    /// It returns early when a worker is wanted.
+    pub async fn pause_after_answer(&self) {
+        let _ = timeout(PAUSE_AFTER_ANSWER, self.taken.notified()).await;
+    }
+
     /// Starts workers for the next cells. Called between cells, this keeps their start out of the way.
     /// A failure is met again, and reported, when a worker is needed.
     pub async fn refill(&self) {
-        match &self.0 {
+        match &self.workers {
             #[cfg(target_os = "linux")]
             Workers::Forked(workers) => workers.refill().await,
             Workers::Spawned(workers) => workers.refill().await,

@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 
 use crate::{
     arguments, fatal_signals, frames,
-    host_socket::{exit, receive, socket},
+    host_socket::{exit, has_message, receive, socket},
     isolate::{Isolate, Sink},
     protocol::{FromWorker, Setup},
     system,
@@ -80,7 +80,9 @@ fn run_cell(mut isolate: Isolate, setup: &Setup) -> ! {
     fatal_signals::install();
     let mut missing_layers = system::confine(setup.memory_bytes + MEMORY_SLACK_BYTES)
         .unwrap_or_else(|error| fatal_signals::crashed(format!("the worker could not be confined: {error}")));
-    isolate.warm_up(WARM_UP_CELL);
+    if !has_message() {
+        isolate.warm_up(WARM_UP_CELL);
+    }
 
     loop {
         let message = receive();

@@ -33,6 +33,7 @@ impl Run {
         let last_write = self.finish_write().await;
         let has_lost_claim =
             last_write.is_some_and(|outcome| self.machine.finish_write(outcome) == Err(Halt::ClaimLost));
+        let has_returned = matches!(stop, Stop::Returned(_));
         let kept_stop = self.history.is_some().then(|| stop.clone());
         if self.services.keeps_pictures()
             && !matches!(stop, Stop::Returned(_) | Stop::Cancelled | Stop::Expired | Stop::ClaimLost)
@@ -69,11 +70,11 @@ impl Run {
             // A caller that has gone can still read the result of a run that it knew by id.
             caller.answer(result);
         }
-        // The answer goes out first: ending one process and starting the next would each take a core from it.
-        let (worker, pool) =
-            (std::mem::replace(&mut self.turns.worker, WorkerSlot::Empty), self.generation().pool.clone());
+        let pool = self.generation().pool.clone();
+        // Any other worker may still be running, and is killed at once.
+        let worker = has_returned.then(|| std::mem::replace(&mut self.turns.worker, WorkerSlot::Empty));
         drop(self);
-        tokio::task::yield_now().await;
+        pool.pause_after_answer().await;
         drop(worker);
         pool.refill().await;
     }

@@ -86,7 +86,10 @@ impl Run {
         self.worker_lease = None;
         self.worker_lease = Some(self.services.idle_workers.lease(self.id, bytes));
         let pool = self.generation().pool.clone();
-        tokio::spawn(async move { pool.refill().await });
+        tokio::spawn(async move {
+            pool.pause_after_answer().await;
+            pool.refill().await;
+        });
         Ok(Next::AwaitEvent)
     }
 

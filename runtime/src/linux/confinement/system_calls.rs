@@ -5,7 +5,7 @@ use std::io;
 use libc::c_long;
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule, TargetArch,
+    SeccompRule, TargetArch, sock_filter,
 };
 
 use self::When::{Always, Argument};
@@ -23,6 +23,10 @@ enum When {
 const WHOLE: i32 = !0;
 /// Stands for the worker's process id until the filter is installed. No id is this large.
 const ITSELF: i32 = 0x7fff_c0de;
+
+/// Copies one unused register to another. The kernel would otherwise try the filter on each of its system calls, to
+/// cache the answers, which takes longer than a worker ever spends in the filter. It gives up at this instruction.
+const NO_CACHE: sock_filter = sock_filter { code: (libc::BPF_MISC | libc::BPF_TAX) as u16, jt: 0, jf: 0, k: 0 };
 
 const ALLOWED: &[(c_long, When)] = &[
     // The socket to the host is the only descriptor, and no call here makes or receives another.
@@ -99,7 +103,7 @@ impl Filter {
     }
 
     pub fn install(&self) -> io::Result<()> {
-        let mut program = self.0.clone();
+        let mut program = [&[NO_CACHE], &self.0[..]].concat();
         for instruction in program.iter_mut().filter(|instruction| instruction.k == ITSELF.cast_unsigned()) {
             instruction.k = std::process::id();
         }
