@@ -20,6 +20,13 @@ test("without the setting nothing is kept, and the command says how to turn it o
   assert.match(stderr, /history: \{\}/);
 });
 
+test("the cells that doctor tries are not kept", (t) => {
+  const site = keeping(t);
+  site.command("exec", "-e", "return 1;");
+  assert.match(site.command("doctor").stdout, /pass +memory/);
+  assert.deepEqual(titles(site), ["return 1;"]);
+});
+
 test("each way for a run to end is listed, newest first, with its client and its calls", async (t) => {
   const site = keeping(t);
   const codecell = await site.launch();

@@ -116,8 +116,8 @@ test("page", async (parent) => {
     const drawn = '<table><tr style=text-transform:uppercase><th>In stock<th>Code<tr><td><img alt=True width=9 height=9><td style=white-space:pre>  y</table>';
     assert.deepEqual(await on(drawn, 'return page.locator("table").table();'), [{ "In stock": "True", Code: "  y" }]);
     const sortable = `<table style="text-transform: uppercase"><thead><tr><th><input type=checkbox aria-label="Select all"><th><i hidden>sorted</i><p> <b style="display: inline-block"></b> </p><p>User name</p></thead>
-      <tr><td><input type=checkbox checked><td>ann</table><select multiple size=0></select>`;
-    assert.deepEqual(await on(sortable, 'return [await page.locator("table").table(), await page.getByRole("listbox").count()];'), [[{ "column 1": "true", "User name": "ann" }], 1]);
+      <tr><td><input type=checkbox checked><td>ann<tr><th><input value=all><th><span hidden>sum@</span>Sum</table><select multiple size=0></select>`;
+    assert.deepEqual(await on(sortable, 'return [await page.locator("table").table(), await page.getByRole("listbox").count()];'), [[{ "column 1": "true", "User name": "ann" }, { "column 1": "all", "User name": "SUM" }], 1]);
     assert.match(await failure("<p>a", 'page.locator("p").table()'), /not a table/);
   });
 

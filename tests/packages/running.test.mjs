@@ -42,7 +42,7 @@ async function listen(t, handler) {
 
 test("the tests do not run as root", () => assert.notEqual(process.getuid(), 0));
 
-for (const [way, { install, passes = SIGNALS, isCached = false, isSlow }] of Object.entries(WAYS)) {
+for (const [way, { install, passes = SIGNALS, endsWith = [], isCached = false, isSlow }] of Object.entries(WAYS)) {
   describe(way, { timeout: 600_000 }, () => {
     const home = newHome();
     const hasLauncher = passes !== SIGNALS;
@@ -126,6 +126,14 @@ for (const [way, { install, passes = SIGNALS, isCached = false, isSlow }] of Obj
       assert.equal(codecell(["--no-such-option"]).status, 2);
     });
 
+    test("a browser outlives the command that opened it", async (t) => {
+      const origin = await listen(t, (_, response) => response.setHeader("content-type", "text/html").end("<p>Still here"));
+      const browser = (...words) => promisify(execFile)(program, [...args, "--config", "config.json", "browser", ...words], home.options);
+      t.after(() => browser("stop"));
+      await browser("open", origin);
+      assert.match((await browser("text")).stdout, /Still here/);
+    });
+
     test("the end of its input ends it", async (t) => {
       const { ended, close, members } = await serve(t);
       close();
@@ -146,6 +154,14 @@ for (const [way, { install, passes = SIGNALS, isCached = false, isSlow }] of Obj
         const { child, ended, members } = await serve(t);
         child.kill(signal);
         assert.deepEqual(await ended, signal === "SIGKILL" ? [null, signal] : [128 + constants.signals[signal], null]);
+        await allGone(members);
+      });
+    }
+
+    for (const signal of process.platform === "linux" ? endsWith : []) {
+      test(`${signal} to its launcher ends it, with its input still open`, async (t) => {
+        const { child, members } = await serve(t);
+        child.kill(signal);
         await allGone(members);
       });
     }

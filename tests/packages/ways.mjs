@@ -35,7 +35,7 @@ export const WAYS = {
   // It unpacks the file at each start.
   "npx from the file": { install: () => ["npx", "--yes", "--package", NPM_PACKAGE, "codecell"], passes: [], isCached: true, isSlow: true },
   // npx signals only its shell, and Debian's sh stays in between.
-  npx: { install: npx(), passes: [] },
+  npx: { install: npx(), passes: [], endsWith: ["SIGTERM"] },
   "npx with bash": { install: npx("--script-shell=bash"), passes: ["SIGTERM", "SIGINT"] },
   uvx: { install: () => ["uvx", "--from", WHEEL, "codecell"], passes: ["SIGTERM", "SIGINT", "SIGHUP"], isCached: true },
   npm: {

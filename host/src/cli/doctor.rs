@@ -39,6 +39,8 @@ pub(super) fn run(config: Result<Config, ConfigError>) -> Result<ExitCode, Probl
     // The other checks are worth having even if the file is at fault.
     let mut config = config.unwrap_or_default();
     config.servers.iter_mut().for_each(|server| server.is_lazy = false);
+    // Its cells are not the user's.
+    config.history = None;
     let names: Vec<_> = config.servers.iter().map(|server| server.name.clone()).collect();
     let state = state_folder(&config.state_dir);
     with_host(config, None, async |host| {

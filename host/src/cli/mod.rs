@@ -10,6 +10,7 @@ mod init;
 mod listening;
 mod log;
 mod login;
+mod npx;
 mod replay;
 mod runs;
 mod serve;
@@ -128,6 +129,8 @@ pub fn main() -> ExitCode {
         _ => "warn",
     };
     log::start(arguments.log_format, usual_log);
+    #[cfg(target_os = "linux")]
+    npx::end_with_launcher();
     // The engine's processes never come back from `init`, so they get no exporter and keep their one thread.
     let runs_cells =
         matches!(arguments.command, Command::Mcp { .. } | Command::Serve(_) | Command::Exec(_) | Command::Ui(_));
@@ -219,10 +222,16 @@ fn block_on(work: impl Future<Output = Result<ExitCode, Problem>>) -> Result<Exi
     outcome
 }
 
+const STOP_SIGNALS: [SignalKind; 3] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+
 /// The status with which a shell reports the signal.
 async fn signalled() -> Result<ExitCode, Problem> {
+    first_of(STOP_SIGNALS.into_iter().chain(npx::end_of_launcher())).await
+}
+
+async fn first_of(signals: impl IntoIterator<Item = SignalKind>) -> Result<ExitCode, Problem> {
     let mut arrivals = Vec::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+    for kind in signals {
         let mut stream = signal(kind)?;
         arrivals.push(Box::pin(async move {
             stream.recv().await;

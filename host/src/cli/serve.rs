@@ -4,7 +4,7 @@ use std::{io::Write, net::SocketAddr, process::ExitCode};
 
 use futures::FutureExt;
 
-use super::{Problem, listening, signalled};
+use super::{Problem, STOP_SIGNALS, first_of, listening, signalled};
 use crate::{
     config::Config,
     host::Host,
@@ -52,7 +52,7 @@ pub(super) async fn run(Arguments { listen }: Arguments, config: Config) -> Resu
         served = serve_http(host.clone(), listener, auth, &settings, page.routes(), stop) => {
             served.map(|()| ExitCode::SUCCESS).map_err(Problem::from)
         }
-        second = async { signalled().await.and(signalled().await) } => second,
+        second = async { first_of(STOP_SIGNALS).await.and(first_of(STOP_SIGNALS).await) } => second,
     };
     host.shutdown().await;
     outcome

@@ -45,7 +45,9 @@ pub(super) fn existing(document: &Document) -> Option<Existing> {
     Some(Existing {
         config_file: named.map(PathBuf::from),
         is_plain: runs_codecell(&entry.value),
-        will_run: entry.value["command"].as_str().and_then(|name| which::which(name).ok()).is_some_and(will_last),
+        will_run: entry.value["command"]
+            .as_str()
+            .is_some_and(|name| which::which(name).is_ok() && will_last(name.into())),
         name: entry.name,
     })
 }

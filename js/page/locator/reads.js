@@ -47,7 +47,9 @@ function asWritten(shown, written) {
 function cellText(cell, isHeader) {
   // Spaces at the start are left only where the page keeps them, as in code.
   const shown = (cell instanceof HTMLElement && !cell.shadowRoot ? cell.innerText : tidy(textOf(cell))).replace(/^[\n\xa0]+/, "").trimEnd();
-  if (shown) return asWritten(shown, tidy(cell.textContent ?? ""));
+  const written = tidy(cell.textContent ?? "");
+  // A header's hidden words, such as how it is sorted, are no other spelling of it.
+  if (shown) return isHeader || shown.length === written.length ? asWritten(shown, written) : shown;
   const stands = (/** @type {Element} */ part) => {
     if (isHeader && part.matches("input, textarea")) return "";
     if (part instanceof HTMLInputElement) return /^(checkbox|radio)$/.test(part.type) ? String(part.checked) : part.type === "password" ? "" : part.value;
@@ -68,15 +70,17 @@ function gridOf(table) {
   const isDrawn = (/** @type {Element} */ element) => element.checkVisibility() || getComputedStyle(element).display === "contents";
   const rows = outermost(table, "tr, [role~=row]").filter(isDrawn);
   const grid = rows.map((row) => ({ row, isHeader: false, texts: /** @type {string[]} */ ([]) }));
+  let isInHead = true;
   grid.forEach((line, top) => {
     const own = outermost(line.row, cells).filter(isDrawn);
     const heads = (/** @type {Element} */ cell) => cell.matches("th:not([scope^=row], [role=rowheader]), [role~=columnheader]");
     line.isHeader = line.row.parentElement?.localName === "thead" || (own.some(heads) && own.every((cell) => heads(cell) || !cellText(cell)));
+    isInHead &&= line.isHeader || own.length === 0;
     let left = 0;
     for (const cell of own) {
       while (line.texts[left] !== undefined) left++;
       const span = (/** @type {string} */ name) => Number(Reflect.get(cell, `${name}Span`) ?? cell.getAttribute(`aria-${name}span`) ?? 1);
-      const [text, width] = [cellText(cell, line.isHeader), Math.min(span("col") || 1, 1000)];
+      const [text, width] = [cellText(cell, isInHead), Math.min(span("col") || 1, 1000)];
       // A span ends with its group of rows, and a span of 0 goes as far as that.
       for (const below of grid.slice(top, top + (span("row") || grid.length))) {
         if (below.row.parentElement !== line.row.parentElement && cell instanceof HTMLTableCellElement) break;

@@ -57,7 +57,7 @@ fn owner_command(config: Option<PathBuf>) -> OwnerCommand {
         if let Some(config) = &config {
             command.arg("--config").arg(config);
         }
-        command.args(["browser", &format!("--browser-profile={profile}"), "own"]);
+        command.args(["browser", &format!("--browser-profile={profile}"), "own"]).env_remove(super::npx::VARIABLE);
         Ok(command)
     })
 }
