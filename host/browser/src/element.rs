@@ -1,5 +1,7 @@
 //! Elements of a page, found by ref or CSS selector, and calls of our page functions on them.
 
+use std::collections::HashMap;
+
 use chromiumoxide::cdp::browser_protocol::dom::{
     BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, GetOuterHtmlParams, ResolveNodeParams,
 };
@@ -113,9 +115,12 @@ fn listed_nodes(frame: &Frame, array: RemoteObject) -> Vec<Option<i64>> {
     array.object_id.into_iter().for_each(|id| frame.session.post(ReleaseObjectParams::new(id)));
     let items = array.deep_serialized_value["value"].as_array().map_or(&[][..], Vec::as_slice);
     // An element that is in the array twice is described only the first time.
-    let first = |link: &Value| items.iter().find(|item| !link.is_null() && item["weakLocalObjectReference"] == *link);
-    let described = items.iter().map(|item| first(&item["weakLocalObjectReference"]).unwrap_or(item));
-    described.map(|item| item["value"]["backendNodeId"].as_i64()).collect()
+    let mut linked = HashMap::new();
+    let node_of = |item: &Value| {
+        let node = item["value"]["backendNodeId"].as_i64();
+        item["weakLocalObjectReference"].as_i64().map_or(node, |link| *linked.entry(link).or_insert(node))
+    };
+    items.iter().map(node_of).collect()
 }
 
 pub(crate) enum Returned {
